@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+export OPENVINO_TELEMETRY_OPTOUT := 1
+export NNCF_CI := 1
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test quick lint
+
+demo: .venv/demo.installed
+	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
+
+test: .venv/dev.installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+quick: .venv/dev.installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,3 @@
+from convpipe.cli import main
+
+main()

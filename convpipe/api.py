@@ -1,0 +1,97 @@
+"""Running pipelines from Python. The commands are built on the same code."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from convpipe.errors import BY_NAME, INTERRUPTED, InputError
+from convpipe.events import RunRecord
+
+if TYPE_CHECKING:
+    from convpipe.engine.recorder import Listener
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The flags that every command that runs something shares."""
+
+    output: PathLike | None = None
+    device: str = "cpu"
+    seed: int | None = None
+    trust_code: bool = False
+    jobs: int | None = None
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        if self.seed is not None and not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"The number of jobs must be at least 1, not {self.jobs}.")
+
+
+def run(
+    pipeline: PathLike | Mapping[str, Any],
+    *,
+    output: PathLike | None = None,
+    params: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    seed: int | None = None,
+    trust_code: bool = False,
+    jobs: int | None = None,
+    cache: bool = True,
+) -> RunRecord:
+    """Run a pipeline file, or the same content as a dict, and return the run record.
+
+    Raises CheckError, InputError or StageError, with the record as its `record`.
+    """
+    options = RunOptions(
+        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+    )
+    return raise_if_failed(start(pipeline, params, options))
+
+
+def start(
+    source: PathLike | Mapping[str, Any],
+    params: Mapping[str, Any] | None,
+    options: RunOptions,
+    listeners: Sequence["Listener"] = (),
+) -> RunRecord:
+    # Imported here, so that plugins and workers can import convpipe without the engine.
+    from convpipe.engine.runner import execute
+    from convpipe.engine.settings import Settings
+    from convpipe.pipeline.checking import load
+    from convpipe.registry import Registry
+
+    registry = Registry()
+    file_or_dict = source if isinstance(source, Mapping) else Path(source).expanduser()
+    pipeline = load(file_or_dict, registry, params)
+    settings = Settings(
+        seed=pipeline.seed if options.seed is None else options.seed,
+        device=options.device.lower(),
+        deterministic=pipeline.deterministic,
+        trust_code=options.trust_code,
+    )
+    return execute(
+        pipeline,
+        registry,
+        settings,
+        output=None if options.output is None else Path(options.output),
+        jobs=options.jobs,
+        cache=options.cache,
+        listeners=listeners,
+    )
+
+
+def raise_if_failed(record: RunRecord) -> RunRecord:
+    if record["exit_status"] == INTERRUPTED:
+        raise KeyboardInterrupt
+    for kind in BY_NAME.values():
+        if kind.exit_status == record["exit_status"]:
+            error = kind("\n".join(record["errors"]))
+            error.record = record
+            raise error
+    return record

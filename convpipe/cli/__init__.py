@@ -1,0 +1,56 @@
+"""The `convpipe` command."""
+
+import sys
+
+import typer
+
+from convpipe import __version__
+from convpipe.cli import cache, pipelines, reference
+from convpipe.cli.output import complain
+from convpipe.errors import INTERRUPTED, ConvpipeError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    pipelines.run,
+    pipelines.check,
+    pipelines.graph,
+    reference.stages,
+    reference.schema,
+    reference.doctor,
+):
+    app.command()(command)
+app.add_typer(cache.app, name="cache")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"convpipe {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Convert trained models, with evidence that they give the same answers."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="convpipe")
+    except ConvpipeError as error:
+        complain(str(error))
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,78 @@
+"""`run`, `check` and `graph`."""
+
+import contextlib
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from convpipe.cli.output import say, say_json
+from convpipe.cli.running import RunFlags, run_and_exit, with_flags
+from convpipe.errors import InputError
+
+if TYPE_CHECKING:
+    from convpipe.pipeline.dag import Pipeline
+
+File = Annotated[Path, typer.Argument(help="A pipeline file.")]
+Params = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+]
+
+
+class Drawing(StrEnum):
+    text = "text"
+    mermaid = "mermaid"
+
+
+@with_flags
+def run(file: File, params: Params = None, *, flags: RunFlags) -> None:
+    """Run a pipeline."""
+    run_and_exit(file.stem, lambda: (file, pairs(params, "--set")), flags)
+
+
+def check(
+    file: File,
+    params: Params = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Find every mistake in a pipeline, without running it."""
+    try:
+        pipeline = _load(file, params)
+    except InputError as error:
+        if json:
+            say_json({"status": "error", "errors": str(error).splitlines()})
+        raise
+    if json:
+        say_json({"status": "passed", "errors": []})
+    else:
+        count = len(pipeline.nodes)
+        say(f"{file}: no mistakes in its {count} stage{'s' * (count > 1)}.")
+
+
+def graph(
+    file: File,
+    params: Params = None,
+    format: Annotated[Drawing, typer.Option(help="How to draw it.")] = Drawing.text,
+) -> None:
+    """Draw a pipeline's stages and edges."""
+    from convpipe.pipeline import drawing
+
+    draw = drawing.as_mermaid if format is Drawing.mermaid else drawing.as_text
+    say(draw(_load(file, params)))
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    for text in texts or []:
+        if "=" not in text:
+            raise InputError(f"{flag} takes NAME=VALUE, not '{text}'.")
+    return {text.split("=")[0].strip(): text.split("=", 1)[1] for text in texts or []}
+
+
+def _load(file: Path, params: list[str] | None) -> "Pipeline":
+    from convpipe.pipeline.checking import load
+    from convpipe.registry import Registry
+
+    with contextlib.redirect_stdout(sys.stderr):
+        return load(file.expanduser(), Registry(), pairs(params, "--set"))

@@ -1,0 +1,105 @@
+"""What a stage or a flow is handed as its first argument."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from convpipe.artifacts import Artifact, Model
+from convpipe.backends import Predict
+from convpipe.sources import files_in
+from convpipe.stages import Stage
+
+if TYPE_CHECKING:
+    from convpipe.registry import Registry
+
+
+@dataclass(kw_only=True)
+class _Shared:
+    seed: int
+    device: str
+    trust_code: bool
+    """Whether code inside a model file may run."""
+    result: dict[str, Any] = field(default_factory=dict)
+    """JSON values for the run record."""
+    _registry: Registry
+    _progress: Callable[[int, int], None]
+    _notes: list[str] = field(default_factory=list)
+    _warnings: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        """Record a decision or a rewrite, with its reason."""
+        self._notes.append(str(text))
+
+    def warn(self, text: str) -> None:
+        """Record what the model's users must know. It is shown last, and kept in the evidence."""
+        self._warnings.append(str(text))
+
+    def progress(self, done: int, total: int) -> None:
+        """Say how far the work has come."""
+        self._progress(int(done), int(total))
+
+
+@dataclass(kw_only=True)
+class Context(_Shared):
+    """A stage's view of the run."""
+
+    out: Path
+    """An empty folder for the artifact's files."""
+    _cache: Path
+    _dependencies: list[Path] = field(default_factory=list)
+
+    def depends_on(self, path: Path | str) -> None:
+        """Name a file or folder that was read, though no option names it."""
+        self._dependencies.append(Path(path).absolute())
+
+    def keep(self, source: Path, name: str = "") -> Path:
+        """Put a file, or a folder's content, at `out / name`. Never write to the result.
+
+        Another artifact's files are shared by hard link. Any other file is copied.
+        """
+        target = self.out / (name or ("" if source.is_dir() else source.name))
+        for file in files_in(source):
+            copy = target / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.unlink(missing_ok=True)
+            if not (file.is_relative_to(self._cache) and _link(file, copy)):
+                shutil.copyfile(file, copy)
+        return target
+
+    def open(self, model: Model) -> Predict:
+        """Load a model through its backend, whichever plugin supplies that."""
+        return self._start(self._registry.backend(type(model)).open, model)
+
+    def open_scores(self, model: Model) -> Predict | None:
+        """Load the floats behind a model's discrete outputs, if its backend can."""
+        opener = self._registry.backend(type(model)).open_scores
+        return self._start(opener, model) if opener else None
+
+    def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
+        return opener(model, device=model.device or self.device, settings=dict(model.settings))
+
+
+@dataclass(kw_only=True)
+class FlowContext(_Shared):
+    """A flow's view of the run."""
+
+    _submit: Callable[[Stage, dict[str, Any]], Future[Artifact]]
+
+    def submit(self, stage: Stage | str, /, **arguments: Any) -> Future[Any]:
+        """Start a stage or flow. The future gives its artifact, or raises its ConvpipeError."""
+        name = stage if isinstance(stage, str) else stage.name
+        return self._submit(self._registry.stage(name), arguments)
+
+
+def _link(source: Path, target: Path) -> bool:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        return False
+    return True

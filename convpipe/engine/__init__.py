@@ -1,0 +1,1 @@
+"""Runs a checked pipeline: cache, workers, publishing and the record."""

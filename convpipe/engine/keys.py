@@ -1,0 +1,111 @@
+"""Cache keys: everything that can change a stage's result, and nothing else."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from convpipe import libraries
+from convpipe.artifacts import Artifact, Model, encode
+from convpipe.engine import digests
+from convpipe.engine.settings import Settings
+from convpipe.engine.store import Store
+from convpipe.errors import InputError
+from convpipe.jsonvalues import plain, read_json, write_json
+from convpipe.parameters import Parameter, find, swap
+from convpipe.registry import Plugin, Registry
+from convpipe.sources import files_behind, files_in
+from convpipe.stages import Stage
+
+
+@dataclass
+class Key:
+    value: str = ""
+    sources: dict[Path, str] = field(default_factory=dict)
+    """The digest of each file that an option names."""
+    stamps: dict[Path, list[int]] = field(default_factory=dict)
+
+    def check_sources(self) -> None:
+        """Refuse a result that may have been made from other bytes than the key says."""
+        for file, before in self.stamps.items():
+            unchanged = file.is_file() and (
+                digests.stamp(file) == before or digests.of_file(file) == self.sources[file]
+            )
+            if not unchanged:
+                raise InputError(f"{file} changed during the run. Run again once it is complete.")
+
+
+class Keys:
+    def __init__(self, registry: Registry, store: Store, settings: Settings) -> None:
+        self.registry, self.store, self.settings = registry, store, settings
+        self._code: dict[Plugin, str] = {}
+        core = self._of_code(files_in(Path(__file__).parents[1]))
+        self._engine = [core, sys.version_info[:2], libraries.version("numpy")]
+
+    def of_call(self, stage: Stage, arguments: dict[str, Any]) -> Key:
+        key = Key()
+        described = {
+            name: self._describe(stage.parameters[name], value, key)
+            for name, value in arguments.items()
+        }
+        backends = self.registry.backends_for(map(type, find(arguments, Model)))
+        runs_models = any(p.runs_any_model for p in stage.parameters.values())
+        key.value = digests.of_value(
+            [
+                self._engine,
+                stage.name,
+                self._of_supplier(stage.name, stage.imports),
+                [self._of_supplier(b.model_type, b.imports) for b in backends],
+                libraries.cpu() if stage.hardware or runs_models else None,
+                asdict(self.settings),
+                plain(described),
+            ]
+        )
+        return key
+
+    def of_entry(self, key: Key) -> str:
+        """The key, with today's content of the files that the stage read the last time it ran."""
+        try:
+            paths = [Path(path) for path in read_json(self._dependency_list(key))]
+        except (OSError, ValueError, TypeError):
+            return key.value
+        files = [file for path in paths for file in files_in(path)]
+        found = {str(f): self.store.digests.of_file(f) if f.is_file() else None for f in files}
+        return digests.of_value([key.value, list(map(str, paths)), found])
+
+    def remember_dependencies(self, key: Key, paths: list[str]) -> None:
+        if paths:
+            write_json(self._dependency_list(key), sorted(set(paths)))
+        else:
+            self._dependency_list(key).unlink(missing_ok=True)
+
+    def _dependency_list(self, key: Key) -> Path:
+        # An equal file in another folder may have other neighbours, so the places count here.
+        places = [Path.cwd(), *key.sources, *self.registry.local_files]
+        return self.store.dependencies / digests.of_value([key.value, list(map(str, places))])
+
+    def _describe(self, parameter: Parameter, value: Any, key: Key) -> Any:
+        def content(path: Path) -> Any:
+            named = {}
+            for file in files_behind(path, parameter.companions):
+                try:
+                    key.stamps[file] = digests.stamp(file)
+                    key.sources[file] = self.store.digests.of_file(file)
+                except OSError as error:
+                    raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+                start = path if path.is_dir() else path.parent
+                named[os.path.relpath(file, start)] = key.sources[file]
+            return {"name": "" if path.is_dir() else path.name, "files": named}
+
+        return swap(swap(parameter.dump(value), Path, content), Artifact, encode)
+
+    def _of_supplier(self, supplied: str | type[Model], imports: Iterable[str]) -> Any:
+        plugin = self.registry.owners[supplied]
+        if plugin not in self._code:
+            self._code[plugin] = self._of_code(plugin.code())
+        return [plugin.version, self._code[plugin], [libraries.version(name) for name in imports]]
+
+    def _of_code(self, files: list[Path]) -> str:
+        return digests.of_value([(file.name, self.store.digests.of_file(file)) for file in files])

@@ -1,0 +1,113 @@
+"""Decide what may be published, and write its evidence. `delivery.py` moves the files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+
+from convpipe.artifacts import Artifact, Model, Verdict
+from convpipe.engine.delivery import Delivery, Output
+from convpipe.engine.recorder import Recorder
+from convpipe.errors import CheckError, ConvpipeError, InputError
+from convpipe.jsonvalues import plain
+from convpipe.pipeline.dag import Pipeline, Publication
+
+EVIDENCE_VERSION = 1
+
+
+def publish_all(
+    pipeline: Pipeline,
+    passed: Mapping[str, Artifact],
+    files: Mapping[str, dict[str, str]],
+    recorder: Recorder,
+) -> None:
+    sources = [Path(path) for record in recorder.run["stages"] for path in record["sources"]]
+    output = Output(recorder.output, protected=sources)
+    taken: dict[str, Publication] = {}
+    try:
+        output.recover()
+    except ConvpipeError as error:
+        recorder.fail(error.exit_status, str(error))
+        return
+    for publication in pipeline.publish:
+        onward = nx.descendants(pipeline.graph, publication.node)
+        if not {publication.node, *onward} <= passed.keys():
+            continue
+        artifact = passed[publication.node]
+        try:
+            delivery = _lay_out(publication.name, artifact, files[artifact.digest])
+            if (first := taken.setdefault(delivery.target.lower(), publication)) != publication:
+                raise InputError(f"'{first.node}' has that name already. Give each its own.")
+            entry = {"name": publication.name, "stage": publication.node, "type": artifact.kind}
+            if isinstance(artifact, Model):
+                checks = {name: passed[name] for name in pipeline.nodes if name in onward}
+                delivery.evidence = _evidence(pipeline, publication, artifact, checks, recorder)
+                delivery.evidence["files"] = delivery.digests(beside_target=True)
+                entry["verdict"] = delivery.evidence["verdict"]
+            output.deliver(delivery)
+        except ConvpipeError as error:
+            recorder.fail(error.exit_status, f"'{publication.node}' was not published. {error}")
+        else:
+            recorder.run["published"].append(
+                {**entry, "path": delivery.target, "files": delivery.digests()}
+            )
+
+
+def _lay_out(name: str, artifact: Artifact, files: dict[str, str]) -> Delivery:
+    """`model.xml` and `model.bin` take the published name; any other artifact gets a folder."""
+    entry = artifact.entry if isinstance(artifact, Model) else None
+    flat = entry is not None and entry.startswith("model.")
+
+    def place(file: str) -> str:
+        if not flat:
+            return f"{name}/{file}"
+        if file.startswith("model."):
+            return name + file.removeprefix("model")
+        return (Path(name).parent / file).as_posix()
+
+    return Delivery(
+        target=place(entry) if entry and flat else name,
+        entry=place(entry) if entry in files and entry else None,
+        files={place(file): (artifact.path / file, digest) for file, digest in files.items()},
+        is_folder=not flat,
+    )
+
+
+def _evidence(
+    pipeline: Pipeline,
+    publication: Publication,
+    model: Model,
+    downstream: Mapping[str, Artifact],
+    recorder: Recorder,
+) -> dict[str, Any]:
+    verdicts = {
+        name: verdict
+        for name, verdict in downstream.items()
+        if isinstance(verdict, Verdict) and model.digest in verdict.judged
+    }
+    if not verdicts and not pipeline.allow_unverified:
+        raise CheckError(
+            "No check passed on its very files. Make it the candidate of a validate stage, "
+            "or set 'allow_unverified: true'."
+        )
+    lineage = {publication.node, *nx.ancestors(pipeline.graph, publication.node)}
+    records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
+    kept = [record for record in records if record["status"] != "failed"]
+    return {
+        "version": EVIDENCE_VERSION,
+        "verdict": "passed" if verdicts else "unverified",
+        "type": model.kind,
+        "precision": model.precision,
+        "signature": plain(model.signature),
+        "settings": model.settings,
+        "sources": {path: sha for record in records for path, sha in record["sources"].items()},
+        "warnings": list(dict.fromkeys(text for record in kept for text in record["warnings"])),
+        "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
+        "checks": [
+            {"stage": name, "message": verdict.message, **verdict.figures}
+            for name, verdict in verdicts.items()
+        ],
+        "seed": recorder.run["seed"],
+        "versions": dict(sorted(recorder.run["versions"].items())),
+    }

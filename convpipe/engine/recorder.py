@@ -1,0 +1,198 @@
+"""Keeps the run record, and tells the listeners of each change to it."""
+
+import contextlib
+import platform
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from convpipe import libraries
+from convpipe.artifacts import Artifact, Model, Verdict
+from convpipe.engine.stagecalls import Call
+from convpipe.errors import CheckError, ConvpipeError, summarise
+from convpipe.events import RECORD_VERSION, Event, RunRecord, StageRecord
+from convpipe.jsonvalues import plain, write_json
+from convpipe.parameters import find, swap
+from convpipe.pipeline.dag import Edge
+from convpipe.registry import Registry
+
+Listener = Callable[[Event], None]
+
+
+def new_record(name: str, seed: int = 0) -> RunRecord:
+    return RunRecord(
+        version=RECORD_VERSION,
+        name=name,
+        status="passed",
+        exit_status=0,
+        errors=[],
+        output=None,
+        published=[],
+        stages=[],
+        sources={},
+        seed=seed,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=0.0,
+        workers=0,
+        versions={"convpipe": libraries.version("convpipe"), "python": platform.python_version()},
+        host={
+            "name": platform.node(),
+            "system": f"{platform.system()} {platform.machine()}",
+            "cpu": libraries.cpu()[0],
+            "cores": libraries.cores(),
+        },
+    )
+
+
+def add_failure(run: RunRecord, exit_status: int, message: str) -> None:
+    run["errors"].append(message)
+    run["exit_status"] = max(run["exit_status"], exit_status)
+    run["status"] = "failed" if run["exit_status"] == CheckError.exit_status else "error"
+
+
+class Recorder:
+    def __init__(
+        self, run: RunRecord, output: Path, registry: Registry, listeners: Sequence[Listener]
+    ) -> None:
+        self.run, self.output, self.registry = run, output, registry
+        hooks = registry.manager.hook.convpipe_event.get_hookimpls()
+        self._listeners = [*listeners, *(hook.function for hook in hooks)]
+        self._lock = threading.RLock()
+        self._began = time.monotonic()
+        self._by_node: dict[str, list[StageRecord]] = defaultdict(list)
+        self._closed = False
+        run["output"] = str(output)
+        self._emit("run_started")
+
+    def of_nodes(self, nodes: Iterable[str]) -> list[StageRecord]:
+        """The records of these nodes, and of the calls that they made."""
+        return [record for node in nodes for record in self._by_node[node]]
+
+    def add(self, call: Call) -> StageRecord:
+        record = StageRecord(
+            id=call.id,
+            uses=call.stage.name,
+            parent=call.parent,
+            status="running",
+            handled=False,
+            started=self._clock(),
+            seconds=0.0,
+            arguments={},
+            sources={},
+            artifact=None,
+            result={},
+            notes=[],
+            warnings=[],
+            error=None,
+            exit_status=0,
+            log=None,
+        )
+        with self._lock:
+            if not self._closed:
+                self.run["stages"].append(record)
+                self._by_node[call.id.partition("/")[0]].append(record)
+        return record
+
+    def bound(self, record: StageRecord, call: Call) -> None:
+        dumped = {n: call.stage.parameters[n].dump(v) for n, v in call.arguments.items()}
+        record["arguments"] = plain(swap(dumped, Artifact, _brief))
+        backends = self.registry.backends_for(map(type, find(dumped, Model)))
+        modules = ["numpy", *call.stage.imports, *(m for b in backends for m in b.imports)]
+        versions = {module.partition(".")[0]: libraries.version(module) for module in modules}
+        plugin = self.registry.owners[call.stage.name]
+        with self._lock:
+            self.run["versions"] |= {**versions, f"plugin {plugin.name}": plugin.version}
+
+    def started(self, record: StageRecord) -> None:
+        record["started"] = self._clock()
+        self._emit("stage_started", record)
+
+    def progress(self, record: StageRecord, done: int, total: int) -> None:
+        self._emit("stage_progress", record, done=done, total=total)
+
+    def finished(self, record: StageRecord, artifact: Artifact) -> None:
+        record["artifact"] = _brief(artifact)
+        if isinstance(artifact, Model):
+            record["artifact"] = _brief(artifact) | {"signature": plain(artifact.signature)}
+        if isinstance(artifact, Verdict):
+            verdict = {"verdict": artifact.status, "message": artifact.message}
+            record["result"] = {**record["result"], **artifact.figures, **verdict}
+            if artifact.status != "passed":
+                self.failed(record, CheckError(artifact.message))
+                return
+        self._end(record)
+
+    def failed(self, record: StageRecord, error: ConvpipeError) -> None:
+        record["status"], record["error"] = "failed", str(error)
+        record["exit_status"] = error.exit_status
+        if record["parent"] is None:
+            self.fail(error.exit_status, f"{record['id']}: {error}")
+        self._end(record)
+
+    def recovered(self, flow: StageRecord) -> None:
+        for record in self.of_nodes([flow["id"].partition("/")[0]]):
+            if record["status"] == "failed" and record["id"].startswith(flow["id"] + "/"):
+                record["handled"] = True
+
+    def skipped(self, call: Call, reason: str) -> None:
+        record = self.add(call)
+        record["arguments"] = plain(swap(call.arguments, Edge, str))
+        record["status"], record["error"] = "skipped", reason
+        self._end(record)
+
+    def keep_log(self, record: StageRecord, text: bytes) -> None:
+        name = re.sub(r"[^\w.#-]", "_", record["id"].replace("/", "--"))[-200:]
+        if text:
+            with contextlib.suppress(OSError):  # A lost log must not fail the stage.
+                (self.output / "logs").mkdir(exist_ok=True)
+                with (self.output / "logs" / f"{name}.log").open(
+                    "ab" if record["log"] else "wb"
+                ) as f:
+                    f.write(text)
+                record["log"] = f"logs/{name}.log"
+
+    def fail(self, exit_status: int, message: str) -> None:
+        with self._lock:
+            if not self._closed:
+                add_failure(self.run, exit_status, message)
+
+    def close(self) -> None:
+        with self._lock:
+            for record in self.run["stages"]:
+                self.run["sources"] |= record["sources"]
+                if record["status"] == "running":
+                    record["status"], record["error"] = "skipped", "The run was stopped."
+            self.run["seconds"] = self._clock()
+            try:
+                write_json(self.output / "run.json", self.run)
+            except OSError as error:
+                self.fail(3, f"{self.output / 'run.json'} cannot be written: {error.strerror}.")
+            self._emit("run_finished")
+            self._closed = True
+
+    def _end(self, record: StageRecord) -> None:
+        record["seconds"] = round(self._clock() - record["started"], 3)
+        self._emit("stage_finished", record)
+
+    def _clock(self) -> float:
+        return round(time.monotonic() - self._began, 3)
+
+    def _emit(self, kind: Any, stage: StageRecord | None = None, **counts: int) -> None:
+        event = Event(kind=kind, run=self.run, stage=stage, **counts)
+        with self._lock:
+            for listener in [] if self._closed else list(self._listeners):
+                try:
+                    listener(event)
+                except Exception as error:  # A listener cannot change how the run ends.
+                    self._listeners.remove(listener)
+                    owner = getattr(listener, "__module__", "")
+                    self.run["errors"].append(f"The listener in {owner} failed. {summarise(error)}")
+
+
+def _brief(artifact: Artifact) -> dict[str, Any]:
+    return {"type": artifact.kind, "digest": artifact.digest}

@@ -1,0 +1,162 @@
+"""Walk the DAG: start each node once those before it have passed, then publish."""
+
+import contextlib
+import queue
+import re
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+
+import networkx as nx
+
+from convpipe import libraries
+from convpipe.artifacts import Artifact, Verdict
+from convpipe.engine.calls import Calls
+from convpipe.engine.publishing import publish_all
+from convpipe.engine.recorder import Listener, Recorder, new_record
+from convpipe.engine.settings import Settings
+from convpipe.engine.stagecalls import Call, StageCalls
+from convpipe.engine.store import Store, default_folder
+from convpipe.errors import INTERRUPTED, InputError
+from convpipe.events import RunRecord
+from convpipe.parameters import find, swap
+from convpipe.pipeline.dag import Edge, Node, Pipeline
+from convpipe.registry import Registry
+
+
+def execute(
+    pipeline: Pipeline,
+    registry: Registry,
+    settings: Settings,
+    *,
+    output: Path | None,
+    jobs: int | None,
+    cache: bool,
+    listeners: Sequence[Listener],
+) -> RunRecord:
+    """Run a pipeline. Once it has started, every failure ends up in the record."""
+    jobs = jobs or libraries.cores()
+    with _store(cache) as store, store.scratch() as scratch:
+        folder = _output_folder(output, pipeline.name)
+        recorder = Recorder(new_record(pipeline.name, settings.seed), folder, registry, listeners)
+        stages = StageCalls(registry, store, settings, scratch, jobs)
+        walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * jobs))
+        try:
+            walk.run()
+            stages.close()
+            publish_all(pipeline, walk.passed, walk.calls.files, recorder)
+        except KeyboardInterrupt:
+            recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
+        finally:
+            recorder.run["workers"] = stages.workers.started
+            recorder.close()
+            stages.close()
+    return recorder.run
+
+
+class _Walk:
+    def __init__(self, pipeline: Pipeline, stages: StageCalls, recorder: Recorder, width: int):
+        self.pipeline, self.stages, self.recorder, self.width = pipeline, stages, recorder, width
+        self.calls = Calls(stages, recorder, self.warm_from)
+        self.passed: dict[str, Artifact] = {}
+        self.blamed: dict[str, str] = {}
+        self.warmed: set[str] = set()
+
+    def run(self) -> None:
+        graph = self.pipeline.graph
+        waiting = dict(graph.in_degree)
+        ready = deque(name for name, count in waiting.items() if count == 0)
+        done: queue.SimpleQueue[tuple[str, Future[Artifact] | None]] = queue.SimpleQueue()
+        running = 0
+        while ready or running:
+            while ready and running < self.width:
+                running += 1
+                if future := self.start(self.pipeline.nodes[name := ready.popleft()]):
+                    future.add_done_callback(lambda f, name=name: done.put((name, f)))  # type: ignore[misc]
+                else:
+                    done.put((name, None))
+            name, ended = done.get()
+            running -= 1
+            if ended and not ended.exception() and _passes(ended.result()):
+                self.passed[name] = ended.result()
+            else:
+                self.blamed.setdefault(name, name)
+            for successor in graph.successors(name):
+                waiting[successor] -= 1
+                if waiting[successor] == 0:
+                    ready.append(successor)
+
+    def start(self, node: Node) -> Future[Artifact] | None:
+        def resolve(edge: Edge) -> Artifact | Path:
+            artifact = self.passed[edge.source]
+            return artifact.path / edge.file if edge.file else artifact
+
+        if causes := [self.blamed[name] for name in node.upstream if name in self.blamed]:
+            self.blamed[node.id] = causes[0]
+            call = Call(id=node.id, stage=node.stage, arguments=node.arguments)
+            self.recorder.skipped(call, f"'{causes[0]}' failed.")
+            return None
+        return self.calls.submit(
+            Call(
+                id=node.id,
+                stage=node.stage,
+                arguments=swap(node.arguments, Edge, resolve),
+                timeout=node.timeout,
+                retries=node.retries,
+            )
+        )
+
+    def warm_from(self, missed: str) -> None:
+        """What follows a cache miss will most likely miss too, so begin its imports now."""
+        if missed in self.warmed:
+            return
+        nodes, onward = self.pipeline.nodes, nx.descendants(self.pipeline.graph, missed)
+        fresh = [nodes[name] for name in onward - self.warmed]
+        self.warmed |= {missed, *onward}
+        needs = {node.stage.imports for node in fresh if not node.stage.is_flow}
+        for node in fresh:
+            opened = [
+                v for n, v in node.arguments.items() if node.stage.parameters[n].runs_any_model
+            ]
+            for edge in find(opened, Edge):
+                kind = nodes[edge.source].stage.returns
+                needs.add(tuple(self.stages.imports(node.stage, [kind])))
+        for imports in needs:
+            self.stages.workers.warm(imports)
+
+
+def _passes(artifact: Artifact) -> bool:
+    return not isinstance(artifact, Verdict) or artifact.status == "passed"
+
+
+@contextlib.contextmanager
+def _store(cache: bool) -> Iterator[Store]:
+    if cache:
+        yield Store(default_folder())
+    else:
+        with tempfile.TemporaryDirectory(prefix="convpipe-", ignore_cleanup_errors=True) as folder:
+            yield Store(Path(folder))
+
+
+def _output_folder(chosen: Path | None, name: str) -> Path:
+    folder = (chosen or Path("runs")).expanduser().absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        if chosen:
+            return folder
+        stem = re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run"
+        endings = (run.name.removeprefix(f"{stem}-") for run in folder.glob(f"{stem}-*"))
+        number = max((int(ending) for ending in endings if ending.isdecimal()), default=0)
+        while True:
+            with contextlib.suppress(FileExistsError):
+                (run := folder / f"{stem}-{(number := number + 1)}").mkdir()
+                return run
+    except OSError as error:
+        cause = "it is a file" if folder.is_file() else error.strerror
+        advice = "Choose another folder with -o."
+        raise InputError(
+            f"The output folder {folder} cannot be written: {cause}. {advice}"
+        ) from error

@@ -1,0 +1,170 @@
+"""Get the outcome of a stage call: from this run, from the cache, or from a worker."""
+
+import contextlib
+import shutil
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from convpipe import libraries
+from convpipe.artifacts import Model
+from convpipe.engine import digests, job
+from convpipe.engine.keys import Key, Keys
+from convpipe.engine.settings import Settings
+from convpipe.engine.store import Outcome, Store
+from convpipe.engine.workers import TimedOut, Workers
+from convpipe.errors import InputError, StageError, UnsupportedError
+from convpipe.jsonvalues import read_json
+from convpipe.parameters import find
+from convpipe.registry import Registry
+from convpipe.stages import Stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    id: str
+    stage: Stage
+    arguments: dict[str, Any]
+    parent: str | None = None
+    timeout: float | None = None
+    deadline: float | None = None
+    """When the time of the flow that made this call runs out, on the monotonic clock."""
+    retries: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watcher:
+    """What the caller wants to hear while a call is under way."""
+
+    missed: Callable[[], None]
+    starting: Callable[[], None]
+    progress: Callable[[int, int], None]
+    log: Callable[[Path], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    outcome: Outcome
+    folder: Path
+    cached: bool = False
+    fresh: bool = True
+    """Whether a worker made it during this run, if perhaps for an equal call."""
+    sources: dict[Path, str] = field(default_factory=dict)
+
+
+class StageCalls:
+    def __init__(
+        self, registry: Registry, store: Store, settings: Settings, scratch: Path, jobs: int
+    ) -> None:
+        self.registry, self.store, self.settings, self.scratch = registry, store, settings, scratch
+        self.keys = Keys(registry, store, settings)
+        self.workers = Workers(settings, scratch, jobs)
+        self.stopped = threading.Event()
+        self._answers: dict[str, Future[Answer]] = {}
+
+    def close(self) -> None:
+        self.stopped.set()
+        self.workers.close()
+
+    def imports(self, stage: Stage, model_types: list[type]) -> list[str]:
+        backends = self.registry.backends_for(model_types)
+        return [*stage.imports, *(name for backend in backends for name in backend.imports)]
+
+    def answer(self, call: Call, watcher: Watcher) -> Answer:
+        key = self.keys.of_call(call.stage, call.arguments)
+        if not call.stage.cache:
+            return self._work(call, key, watcher)
+        mine: Future[Answer] = Future()
+        # A call with other limits may end otherwise, so it does not share a failure.
+        shared = f"{key.value} {call.timeout} {call.deadline} {call.retries}"
+        if (first := self._answers.setdefault(shared, mine)) is not mine:
+            return replace(first.result(), cached=True, sources=key.sources)
+        try:
+            mine.set_result(self._through_cache(call, key, watcher))
+        except BaseException as error:
+            mine.set_exception(error)
+        return mine.result()
+
+    def _through_cache(self, call: Call, key: Key, watcher: Watcher) -> Answer:
+        with self.store.locked(key.value, self.stopped):
+            if outcome := self.store.get(entry := self.keys.of_entry(key)):
+                folder = self.store.files(entry)
+                return Answer(
+                    outcome=outcome, folder=folder, cached=True, fresh=False, sources=key.sources
+                )
+            watcher.missed()
+            began = time.time_ns()
+            answer = self._work(call, key, watcher)
+            outcome = answer.outcome
+            if outcome.error_type not in (None, UnsupportedError.__name__):
+                return answer
+            self.keys.remember_dependencies(key, outcome.dependencies)
+            if _any_changed(outcome.dependencies, began):
+                return answer
+            self.store.remove(entry := self.keys.of_entry(key))
+            self.store.put(entry, replace(outcome, dependencies=[]), answer.folder)
+            return replace(answer, folder=self.store.files(entry))
+
+    def _work(self, call: Call, key: Key, watcher: Watcher) -> Answer:
+        stage = call.stage
+        opened = [v for n, v in call.arguments.items() if stage.parameters[n].runs_any_model]
+        imports = self.imports(stage, [type(model) for model in find(opened, Model)])
+        if advice := libraries.advice_if_missing(imports):
+            raise InputError(f"{stage.name} {advice}")
+        failures: list[str] = []
+        while True:
+            folder = self.scratch / uuid.uuid4().hex
+            outcome = self._attempt(call, imports, folder, watcher)
+            if outcome.error_type != StageError.__name__ or len(failures) == call.retries:
+                break
+            failures.append(f"Attempt {len(failures) + 1} failed: {outcome.error}")
+        outcome.notes[:0] = failures
+        key.check_sources()
+        if outcome.artifact is None:
+            shutil.rmtree(folder / "out", ignore_errors=True)
+            (folder / "out").mkdir(exist_ok=True)
+        else:
+            outcome.files = self.store.digests.of_folder(folder / "out")
+            fields = outcome.artifact["fields"]
+            fields["digest"] = digests.of_value(outcome.files)
+            if stage.role == "convert":
+                fields["build"] = uuid.uuid4().hex
+        return Answer(outcome=outcome, folder=folder / "out", sources=key.sources)
+
+    def _attempt(self, call: Call, imports: list[str], folder: Path, watcher: Watcher) -> Outcome:
+        def starting() -> float | None:
+            watcher.starting()
+            return call.timeout if call.deadline is None else call.deadline - time.monotonic()
+
+        job.prepare(
+            folder, call.stage, call.arguments, self.registry, self.settings, self.store.root
+        )
+        try:
+            status = self.workers.run(imports, folder, starting=starting, progress=watcher.progress)
+            with contextlib.suppress(OSError, ValueError):
+                return Outcome(**read_json(folder / "outcome.json"))
+            problem = _crash(status)
+        except TimedOut:
+            problem = f"It timed out after {call.timeout:g} s. Raise its 'timeout' to wait longer."
+        finally:
+            watcher.log(folder / "log")
+        return Outcome(error=problem, error_type=StageError.__name__)
+
+
+def _any_changed(paths: list[str], since_ns: int) -> bool:
+    return any(Path(path).exists() and Path(path).stat().st_ctime_ns > since_ns for path in paths)
+
+
+def _crash(status: int) -> str:
+    if status >= 0:
+        return f"Its worker crashed: it exited with status {status} and gave no result."
+    if status == -9:
+        return "Its worker was killed (SIGKILL), most likely for lack of memory. Try --jobs 1."
+    name = next((known.name for known in signal.Signals if known == -status), str(-status))
+    return f"Its worker crashed with {name} ({signal.strsignal(-status)})."

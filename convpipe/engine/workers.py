@@ -1,0 +1,179 @@
+"""The main process's side of the workers. `host.py` is the other side."""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from convpipe.engine.settings import Settings
+from convpipe.errors import StageError
+from convpipe.libraries import NO_TELEMETRY
+
+
+class TimedOut(StageError):
+    pass
+
+
+def _can_fork() -> bool:
+    method = os.environ.get("CONVPIPE_START_METHOD")
+    return method == "fork" if method else sys.platform == "linux"
+
+
+class Host:
+    """A process that has imported some libraries, and runs each job in a fork of itself."""
+
+    def __init__(self, imports: Iterable[str], environment: dict[str, str], log: Path) -> None:
+        self.log = log
+        self.ready = threading.Event()
+        self.gone = False
+        self._inboxes: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
+        self._children: dict[str, int] = {}
+        self._lock = threading.Lock()
+        mode = "fork" if _can_fork() else "spawn"
+        with log.open("ab") as errors:
+            # In its own session, so that Ctrl-C reaches the main process alone.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "convpipe.engine.host", mode, *imports],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=environment,
+                start_new_session=True,
+            )
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def run(self, job: Path, timeout: float | None, progress: Callable[[int, int], None]) -> int:
+        """Run the job in this folder, and return its exit status: negative for a signal."""
+        inbox = self._inboxes[str(job)] = queue.SimpleQueue()
+        if self.gone:
+            return self._process.returncode or -1
+        self._send({"start": str(job)})
+        deadline = None if timeout is None else time.monotonic() + timeout
+        try:
+            while True:
+                left = None if deadline is None else max(deadline - time.monotonic(), 0)
+                message = inbox.get(timeout=left)
+                if "exit" in message:
+                    return int(message["exit"])
+                progress(*message["progress"])
+        except queue.Empty:
+            self._send({"kill": str(job)}) if _can_fork() else self.stop()
+            while "exit" not in inbox.get():
+                continue
+            raise TimedOut from None
+        finally:
+            del self._inboxes[str(job)]
+
+    def stop(self) -> None:
+        """End at once. A framework's orderly teardown takes seconds and saves nothing."""
+        for pid in list(self._children.values()):
+            _kill_group(pid)
+        if self._process.poll() is None:
+            _kill_group(self._process.pid)
+            self._process.kill()
+        self._process.wait()
+
+    def _send(self, message: dict[str, str]) -> None:
+        assert self._process.stdin
+        with self._lock, contextlib.suppress(OSError, ValueError):  # `_listen` reports its death.
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def _listen(self) -> None:
+        assert self._process.stdin and self._process.stdout
+        with self._process.stdout as lines, contextlib.suppress(ValueError):
+            for message in map(json.loads, lines):
+                if "ready" in message:
+                    self.ready.set()
+                elif "pid" in message:
+                    self._children[message["job"]] = message["pid"]
+                elif inbox := self._inboxes.get(message["job"]):
+                    if "exit" in message:
+                        self._children.pop(message["job"], None)
+                    inbox.put(message)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        self.stop()
+        with self._lock, contextlib.suppress(OSError):
+            self._process.stdin.close()
+        self.gone = True
+        self.ready.set()
+        for inbox in list(self._inboxes.values()):
+            inbox.put({"exit": self._process.returncode})
+
+
+class Workers:
+    """One host for each set of imports, and at most `jobs` stages at a time."""
+
+    def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
+        self.started = 0
+        self._scratch = scratch
+        self._slots = threading.Semaphore(jobs)
+        self._hosts: dict[object, Host] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+        self._environment = {
+            "TF_CPP_MIN_LOG_LEVEL": "2",
+            **os.environ,
+            **NO_TELEMETRY,
+            "PYTHONHASHSEED": str(settings.seed),
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONUNBUFFERED": "1",
+        }
+
+    def warm(self, imports: Iterable[str]) -> None:
+        """Begin the imports for a stage that will run later."""
+        if _can_fork():
+            self._host(tuple(sorted(set(imports))))
+
+    def run(
+        self,
+        imports: Iterable[str],
+        job: Path,
+        *,
+        starting: Callable[[], float | None],
+        progress: Callable[[int, int], None],
+    ) -> int:
+        """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
+        modules = tuple(sorted(set(imports)))
+        if _can_fork():
+            self._host(modules).ready.wait()
+        with self._slots:
+            host = self._host(modules, None if _can_fork() else job)
+            host.ready.wait()
+            self.started += 1
+            status = host.run(job, starting(), progress)
+        if host.gone and status:
+            with (job / "log").open("ab") as log:
+                log.write(host.log.read_bytes())
+        return status
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for host in self._hosts.values():
+            host.stop()
+
+    def _host(self, modules: tuple[str, ...], only_for: Path | None = None) -> Host:
+        with self._lock:
+            if self._closed:
+                raise StageError("The run was stopped.")
+            host = self._hosts.get(key := only_for or modules)
+            if host is None or host.gone:
+                log = self._scratch / f"host-{len(self._hosts)}.log"
+                host = self._hosts[key] = Host(modules, self._environment, log)
+            return host
+
+
+def _kill_group(leader: int) -> None:
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)

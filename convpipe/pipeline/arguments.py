@@ -1,0 +1,81 @@
+"""The `with:` values of a stage, checked against its annotations."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from convpipe.errors import InputError
+from convpipe.parameters import Parameter, find
+from convpipe.pipeline.dag import Edge
+from convpipe.pipeline.document import Item
+from convpipe.pipeline.params import StagePath
+from convpipe.sources import files_behind
+
+
+def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
+    """The value, with edges in place of stage names and with absolute paths.
+
+    Raises ValueError for a wrong value, and InputError for a missing file.
+    """
+    if parameter.accepts:
+        return _edges(parameter, item)
+    if parameter.many and item.value is not None and not isinstance(item.value, list):
+        item = Item([item], item.place)
+    value = _anchor(parameter.dump(checked(parameter, item)), item, folder)
+    if len(find(value, Edge)) != len(find(item.plain(), StagePath)):
+        raise ValueError("it is not a path, so it cannot refer to ${stages...}.")
+    for path in find(value, Path):
+        files_behind(path, parameter.companions)
+    return value
+
+
+def checked(parameter: Parameter, item: Item) -> Any:
+    try:
+        return parameter.check(item.plain())
+    except ValueError as error:
+        if isinstance(item.value, bool):
+            raise
+        try:  # A name such as 2024 or 1.10 is text where text is wanted.
+            return parameter.check(item.plain(as_text=True))
+        except ValueError:
+            raise error from None
+
+
+def locate(text: str, item: Item, folder: Path) -> Path:
+    path = (item.base or folder) / os.path.expanduser(text)  # noqa: PTH111 (never raises)
+    if "\\" in text and not os.path.lexists(path):  # Written on Windows.
+        return locate(text.replace("\\", "/"), item, folder)
+    if ".." in path.parts:  # Tidied by the file system's rules, since folders may be links.
+        return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+    return path
+
+
+def _edges(parameter: Parameter, item: Item) -> Edge | list[Edge] | None:
+    if item.value is None and (parameter.optional or parameter.default is None):
+        return None
+    items = item.value if parameter.many and isinstance(item.value, list) else [item]
+    if any(part.text is None or part.value is None for part in items):
+        raise ValueError(f"it takes the name of a stage that gives {parameter.wanted}.")
+    edges = [Edge(getattr(part.value, "stage", "") + part.text) for part in items]
+    return edges if parameter.many else edges[0]
+
+
+def _anchor(value: Any, item: Item, folder: Path) -> Any:
+    """Walk a checked value beside the items that it came from, to place each path."""
+    if isinstance(value, Path):
+        if isinstance(item.value, StagePath):
+            inner = Path(item.value.replace("\\", "/").lstrip("/"))
+            if ".." in inner.parts:
+                raise ValueError(f"the path leaves the files of stage '{item.value.stage}'.")
+            return Edge(item.value.stage, inner)
+        if item.text == "":
+            raise InputError("the path is empty.")
+        return locate(str(value), item, folder)
+    if isinstance(value, dict):
+        parts = item.value if isinstance(item.value, dict) else {}
+        return {key: _anchor(part, parts.get(key, item), folder) for key, part in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        aligned = isinstance(item.value, list) and len(item.value) == len(value)
+        origins = item.value if aligned else [item] * len(value)
+        return [_anchor(part, origin, folder) for part, origin in zip(value, origins, strict=True)]
+    return value

@@ -1,0 +1,61 @@
+"""A checked pipeline."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+
+from convpipe.parameters import find
+from convpipe.stages import Stage
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Stands for another stage's artifact, or for a file in it, until that stage has run."""
+
+    source: str
+    file: Path | None = None
+
+    def __str__(self) -> str:
+        return f"${{stages.{self.source}}}/{self.file.as_posix()}" if self.file else self.source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node:
+    id: str
+    stage: Stage
+    arguments: dict[str, Any]
+    needs: tuple[str, ...] = ()
+    timeout: float | None = None
+    retries: int = 0
+
+    @property
+    def upstream(self) -> list[str]:
+        edges = (edge.source for edge in find(self.arguments, Edge))
+        return list(dict.fromkeys([*edges, *self.needs]))
+
+
+@dataclass(frozen=True)
+class Publication:
+    name: str
+    node: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline:
+    name: str
+    nodes: dict[str, Node]
+    publish: list[Publication] = field(default_factory=list)
+    seed: int = 0
+    deterministic: bool = False
+    allow_unverified: bool = False
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.nodes)
+        for node in self.nodes.values():
+            graph.add_edges_from((up, node.id) for up in node.upstream if up in self.nodes)
+        return graph

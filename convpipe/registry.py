@@ -1,0 +1,154 @@
+"""The plugins of one run, and the stages and backends that they supply."""
+
+import importlib.metadata
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from convpipe import hooks
+from convpipe.artifacts import Model
+from convpipe.backends import Backend
+from convpipe.errors import InputError, suggest, summarise
+from convpipe.sources import files_in
+from convpipe.stages import Stage
+from convpipe.usercode import import_file, with_local_imports
+
+
+@dataclass(eq=False)
+class Plugin:
+    name: str
+    version: str
+    module: ModuleType | None = None
+    file: Path | None = None
+    """Set for a local plugin, which a pipeline names."""
+    faults: list[str] = field(default_factory=list)
+
+    def code(self) -> list[Path]:
+        """The files that decide what this plugin does."""
+        if self.file:
+            return with_local_imports(self.file)
+        assert self.module
+        package = sys.modules[self.module.__name__.partition(".")[0]]
+        places = getattr(package, "__path__", None) or [package.__file__ or ""]
+        return [file for place in places for file in files_in(Path(place))]
+
+
+class Registry:
+    """Loads every installed plugin. One that is broken is set aside with its faults."""
+
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager("convpipe")
+        self.manager.add_hookspecs(hooks)
+        self.plugins: list[Plugin] = []
+        self.stages: dict[str, Stage] = {}
+        self.backends: dict[type[Model], Backend] = {}
+        self.owners: dict[str | type[Model], Plugin] = {}
+        points = importlib.metadata.entry_points(group="convpipe")
+        # Built-in plugins go first, so that another one cannot take their names.
+        for point in sorted(points, key=lambda p: (not _is_built_in(p), p.name)):
+            plugin = Plugin(point.name, point.dist.version if point.dist else "")
+            self.plugins.append(plugin)
+            try:
+                plugin.module = point.load()
+            except (Exception, SystemExit) as error:
+                plugin.faults.append(f"it failed to import. {summarise(error)}")
+            else:
+                self._register(plugin)
+
+    @property
+    def local_files(self) -> list[Path]:
+        return [plugin.file for plugin in self.plugins if plugin.file]
+
+    def add_file(self, path: Path) -> None:
+        """Load a local plugin. The pipeline asked for it, so any fault is an error."""
+        if path in self.local_files:
+            return
+        plugin = Plugin(path.name, "local", import_file(path), path)
+        self._register(plugin)
+        if plugin.faults:
+            raise InputError("\n".join(f"{path.name}: {fault}" for fault in plugin.faults))
+        self.plugins.append(plugin)
+
+    def stage(self, name: str) -> Stage:
+        if name not in self.stages:
+            advice = suggest(name, self.stages) + self._broken()
+            raise InputError(f"there is no stage '{name}'. {advice}")
+        return self.stages[name]
+
+    def backend(self, model_type: type[Model]) -> Backend:
+        if backends := self.backends_for([model_type]):
+            return backends[0]
+        raise InputError(
+            f"No backend runs {model_type.kind} models. Install a plugin that has one."
+            + self._broken()
+        )
+
+    def backends_for(self, kinds: Iterable[type]) -> list[Backend]:
+        """The backend of each of these artifact types that has one, or whose base has one."""
+        bases = (next((b for b in kind.__mro__ if b in self.backends), None) for kind in kinds)
+        return [self.backends[base] for base in bases if base]
+
+    def _broken(self) -> str:
+        faults = ((plugin.name, fault) for plugin in self.plugins for fault in plugin.faults)
+        return "".join(f"\nThe plugin '{name}' has a fault: {fault}" for name, fault in faults)
+
+    def _register(self, plugin: Plugin) -> None:
+        try:
+            self.manager.register(plugin.module, f"{plugin.name}#{id(plugin)}")
+        except (pluggy.PluginValidationError, ValueError) as error:
+            plugin.faults.append(" ".join(str(error).replace(f"#{id(plugin)}", "").split()))
+            self.manager.unregister(name=f"{plugin.name}#{id(plugin)}")
+            return
+        callers = self.manager.get_hookcallers(plugin.module) or []
+        known = [name for name in vars(hooks) if name.startswith("convpipe_")]
+        for name in {caller.name for caller in callers}.difference(known):
+            plugin.faults.append(f"there is no hook '{name}'. {suggest(name, known)}")
+        if not callers:
+            plugin.faults.append("it implements no hook. Mark each one with @hookimpl.")
+        for stage in self._supplied(plugin, "convpipe_stages", Stage):
+            if fault := _fault_in(stage):
+                plugin.faults.append(f"stage '{stage.name}' is declared wrongly: {fault}")
+            elif self._claim(plugin, stage.name, f"the stage name '{stage.name}'"):
+                self.stages[stage.name] = stage
+        for backend in self._supplied(plugin, "convpipe_backends", Backend):
+            if self._claim(plugin, backend.model_type, f"the {backend.model_type.kind} backend"):
+                self.backends[backend.model_type] = backend
+
+    def _supplied(self, plugin: Plugin, hook: str, kind: type) -> Sequence[Any]:
+        """What one plugin's hook returns. Each is asked alone, so that a fault has an owner."""
+        caller = getattr(self.manager.hook, hook)
+        ours = [impl for impl in caller.get_hookimpls() if impl.plugin is plugin.module]
+        try:
+            items = [item for impl in ours for item in impl.function() or ()]
+        except Exception as error:
+            plugin.faults.append(f"{hook} failed. {summarise(error)}")
+            return []
+        for item in items:
+            if not isinstance(item, kind):
+                name = getattr(item, "__name__", repr(item))
+                plugin.faults.append(f"{hook} returned {name}, which is not a {kind.__name__}.")
+        return [item for item in items if isinstance(item, kind)]
+
+    def _claim(self, plugin: Plugin, key: str | type[Model], what: str) -> bool:
+        if key in self.owners:
+            plugin.faults.append(f"{what} is taken by the plugin '{self.owners[key].name}'.")
+            return False
+        self.owners[key] = plugin
+        return True
+
+
+def _is_built_in(point: importlib.metadata.EntryPoint) -> bool:
+    return point.dist is not None and point.dist.name == "convpipe"
+
+
+def _fault_in(stage: Stage) -> str | None:
+    try:
+        _ = stage.parameters, stage.returns
+    except Exception as error:
+        return f"{error}."
+    return None

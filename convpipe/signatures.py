@@ -1,0 +1,81 @@
+"""What a model takes and gives: names, dtypes and shapes."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+Shape: TypeAlias = tuple[int | None, ...]
+"""The size of each axis, with None for a dynamic one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorSpec:
+    """One input or output of a model."""
+
+    name: str
+    dtype: str
+    """A NumPy dtype name, or `string`."""
+    shape: Shape | None
+    """None if even the rank is unknown."""
+    bounds: tuple[int, int] | None = None
+    """The lowest and highest valid value of an integer input, where the model shows them."""
+
+    def __str__(self) -> str:
+        sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
+        return f"{self.name}[{','.join(map(str, sizes))}] {self.dtype}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    """A model's inputs and outputs, in order."""
+
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    def __str__(self) -> str:
+        return f"{', '.join(map(str, self.inputs))} -> {', '.join(map(str, self.outputs))}"
+
+
+def _read_size(size: object) -> int | None:
+    text = str(size).strip()
+    if text.lower() in ("?", "-1", "none", "null"):
+        return None
+    if not text.isdecimal():
+        raise ValueError(f"'{text}' is not a size. Write a whole number, or ? for any size")
+    return int(text)
+
+
+def _read_shape(shape: object) -> Shape | None:
+    if isinstance(shape, str):
+        shape = re.findall(r"[^\s,\[\]()]+", shape)
+    if shape is not None and not isinstance(shape, list | tuple):
+        raise ValueError(f"{shape} is not a shape. Write a list such as [1, 224, 224, 3]")
+    return None if shape is None else tuple(map(_read_size, shape))
+
+
+def _read_inputs(value: Any) -> dict[str, Shape | None]:
+    shapes: dict[str, Shape | None] = {}
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(item, dict):
+            pairs = list(item.items())
+        elif not isinstance(item, str):
+            raise ValueError("write each input as NAME or NAME[?,224,224,3]")
+        elif match := re.fullmatch(r"\s*([^\[\]]+?)\s*(\[[^\[\]]*\])?\s*", item):
+            pairs = [(match[1], match[2])]
+        else:
+            raise ValueError(f"cannot read '{item}'. Write NAME or NAME[?,224,224,3], in quotes")
+        for name, shape in pairs:
+            if name in shapes:
+                raise ValueError(f"'{name}' is named twice")
+            shapes[name] = _read_shape(shape)
+    return shapes
+
+
+InputShapes: TypeAlias = Annotated[
+    dict[str, Shape | None],
+    BeforeValidator(_read_inputs),
+    WithJsonSchema({"type": ["array", "object", "string"], "title": "names and shapes"}),
+]
+"""An option that names inputs: `[a, "b[?,3]"]` or `{a: null, b: [null, 3]}`."""

@@ -1,0 +1,100 @@
+"""Stages and flows: plain functions whose annotations are their schema."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_type_hints
+
+from convpipe.artifacts import Artifact
+from convpipe.errors import InputError, suggest
+from convpipe.parameters import Parameter, artifact_types
+
+Role: TypeAlias = Literal["convert"]
+Function: TypeAlias = Callable[..., Artifact]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stage:
+    """What `@stage` and `@flow` make of a function."""
+
+    name: str
+    function: Function
+    imports: tuple[str, ...] = ()
+    cache: bool = True
+    hardware: bool = False
+    role: Role | None = None
+    is_flow: bool = False
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """Every argument after the context."""
+        declared = list(inspect.signature(self.function).parameters.values())
+        if not declared:
+            raise TypeError("its first argument must be the context")
+        return {p.name: Parameter.declared(p, self._hints.get(p.name)) for p in declared[1:]}
+
+    @cached_property
+    def returns(self) -> type[Artifact]:
+        kinds = artifact_types(self._hints.get("return"))
+        if len(kinds) != 1:
+            raise TypeError("its return annotation must be one artifact type, such as Files")
+        return kinds[0]
+
+    def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The checked arguments of a call, with the defaults filled in."""
+        for name in arguments.keys() - self.parameters.keys():
+            advice = suggest(name, self.parameters)
+            raise InputError(f"{self.name} has no option '{name}'. {advice}")
+        bound = {}
+        for name, parameter in self.parameters.items():
+            if name not in arguments and parameter.required:
+                raise InputError(f"{self.name} needs '{name}'.")
+            try:
+                bound[name] = parameter.check(arguments.get(name, parameter.default))
+            except ValueError as error:
+                raise InputError(f"'{name}' of {self.name}: {error}") from error
+        return bound
+
+
+def stage(
+    name: str,
+    *,
+    imports: Sequence[str] = (),
+    cache: bool = True,
+    hardware: bool = False,
+    role: Role | None = None,
+) -> Callable[[Function], Stage]:
+    """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
+
+    `imports` names the libraries that the function imports: they are loaded ahead of the call,
+    and their versions enter the cache key. With `cache=False` it runs every time. With
+    `hardware=True` its result is reused only on the same kind of CPU. Flows find stages by `role`.
+    """
+    _check_name(name)
+    modules = (imports,) if isinstance(imports, str) else tuple(imports)
+    return lambda function: Stage(
+        name=name, function=function, imports=modules, cache=cache, hardware=hardware, role=role
+    )
+
+
+def flow(name: str) -> Callable[[Function], Stage]:
+    """Make a flow of `function(ctx: FlowContext, ...) -> Artifact`.
+
+    A flow runs in the main process. It submits stages and returns one of their artifacts.
+    """
+    _check_name(name)
+    return lambda function: Stage(name=name, function=function, is_flow=True)
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise TypeError('a stage needs a name, as in @stage("acme.greet")')

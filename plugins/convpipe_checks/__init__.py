@@ -1,0 +1,15 @@
+"""Checks that need no framework: they see models only through their backends."""
+
+from convpipe import Stage, hookimpl
+from convpipe_checks import validation
+
+
+@hookimpl
+def convpipe_stages() -> list[Stage]:
+    return [
+        validation.validate,
+        validation.sample,
+        validation.infer,
+        validation.jitter,
+        validation.judge,
+    ]

@@ -1,0 +1,195 @@
+"""From two recordings to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from convpipe import Signature
+from convpipe_checks import calls, closeness
+from convpipe_checks.calls import Call, is_float
+from convpipe_checks.comparing import Comparison, Series, compare
+from convpipe_checks.pairing import Pairs
+
+if TYPE_CHECKING:
+    from convpipe_checks.validation import Recording
+
+LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+_ENOUGH_ANSWERS = 64
+_ASK_FOR_DATA = "Give real inputs with 'example' or 'data' (--example, --data)."
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["passed", "failed", "inconclusive"]
+    message: str
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+def judge(
+    signature: Signature,
+    pairs: Pairs,
+    expected: Recording | None,
+    actual: Recording | None,
+    noise: Recording | None,
+    limit: float,
+) -> Finding:
+    if pairs.fault or expected is None:
+        return Finding("failed", pairs.fault or "Nothing was compared.")
+    if expected.problem or actual is None:
+        cause = f"The reference took none of the made-up inputs: {expected.problem}"
+        return Finding("inconclusive", f"{cause}\n{_ASK_FOR_DATA}")
+    if not expected.repeatable and not pairs.state:
+        return Finding(
+            "failed",
+            "The reference answered the same input differently twice, so it is stateful or random. "
+            "The candidate carries no state. Turn off its training switches with constants "
+            "(--const), or make the state an input NAME and an output NAME_next.",
+            {"repeatable": False},
+        )
+    if actual.problem:
+        return Finding("failed", actual.problem)
+
+    want, got = calls.load(expected.path), calls.load(actual.path)
+    noisy = calls.load(noise.path) if noise else None
+    series = list(_series(signature, pairs, want, got, noisy))
+    results = [compare(one, want, limit) for one in series]
+    figures = _figures(results, want, limit, expected, pairs)
+
+    if failed := [result for result in results if result.fault]:
+        if noise is None and expected.repeatable and _may_be_rounding(failed, want):
+            figures["may_be_rounding"] = True
+        faults = [str(result.fault) for result in failed[:3]]
+        return Finding("failed", "\n".join([*faults, *_swaps(series, failed, limit)]), figures)
+    if doubt := _doubt(signature, results, want, expected.has_scores and actual.has_scores):
+        return Finding("inconclusive", f"{doubt} {_ASK_FOR_DATA}", figures)
+    return Finding("passed", _summary(figures), figures)
+
+
+def _series(
+    signature: Signature, pairs: Pairs, want: list[Call], got: list[Call], noisy: list[Call] | None
+) -> Iterator[Series]:
+    for name in (spec.name for spec in signature.outputs):
+        theirs = pairs.outputs[name]
+        scores = [call.scores[name] for call in want] if name in want[0].scores else None
+        yield Series(
+            name=name,
+            want=[call.outputs[name] for call in want],
+            got=[call.outputs[theirs] for call in got],
+            scores=scores,
+            noise=[call.outputs[name] for call in noisy] if noisy else None,
+        )
+        # Beside a float output, scores are needed only to tell ties.
+        only_discrete = not any(is_float(spec.dtype) for spec in signature.outputs)
+        if scores and only_discrete and theirs in got[0].scores:
+            pairs_of_scores = zip(scores, got, strict=True)
+            layouts = [
+                closeness.aligned(ours, call.scores[theirs]) for ours, call in pairs_of_scores
+            ]
+            if all(layout is not None for layout in layouts):
+                yield Series(
+                    name=f"the floats behind {name}",
+                    want=scores,
+                    got=[layout for layout in layouts if layout is not None],
+                    noise=[call.scores[name] for call in noisy] if noisy else None,
+                )
+
+
+def _may_be_rounding(failed: Sequence[Comparison], want: Sequence[Call]) -> bool:
+    indices = {index for result in failed for index in result.failed_calls}
+    finite = all(result.is_float and np.isfinite(result.error) for result in failed)
+    return finite and all(want[i].made_up for i in indices) and len(want) - len(indices) >= 2
+
+
+def _swaps(series: Sequence[Series], failed: Sequence[Comparison], limit: float) -> list[str]:
+    wrong = [one for one in series if one.name in {result.name for result in failed}]
+    for one in wrong:
+        for other in (other for other in wrong if other is not one):
+            if all(
+                closeness.worst(a, b) <= limit for a, b in zip(other.want, one.got, strict=True)
+            ):
+                return [
+                    f"The outputs are swapped: '{one.name}' holds the values of '{other.name}'."
+                ]
+    return []
+
+
+def _doubt(
+    signature: Signature, results: Sequence[Comparison], want: Sequence[Call], has_scores: bool
+) -> str | None:
+    """Why agreement on these calls shows too little, if it does."""
+    if not any(y.size for call in want for y in call.outputs.values()):
+        return "Every output was empty, on every input that was tried."
+    floats = [result for result in results if result.is_float]
+    if not any(result.proven for result in floats or results):
+        return (
+            f"The {'float ' if floats and len(floats) < len(results) else ''}outputs did not vary "
+            f"over {len(want)} calls, so a wrong model would have passed too."
+        )
+    if not floats and (want[0].scores or not has_scores):
+        # The first call was made twice.
+        real = [call for call in want[:-1] if not call.made_up]
+        answers = sum(len(np.atleast_1d(c.outputs[signature.outputs[0].name])) for c in real)
+        if answers < _ENOUGH_ANSWERS:
+            return (
+                "All outputs are discrete, and the floats behind them could not be compared. "
+                f"That takes at least {_ENOUGH_ANSWERS} real samples."
+            )
+    return None
+
+
+def _figures(
+    results: Sequence[Comparison],
+    want: Sequence[Call],
+    limit: float,
+    expected: Recording,
+    pairs: Pairs,
+) -> dict[str, Any]:
+    return {
+        "error": max(result.error for result in results),
+        "limit": limit,
+        "outputs": {
+            result.name: {
+                "error": result.error,
+                "limit": limit if result.is_float else 0,
+                "worst": result.worst,
+                "proven": result.proven,
+                "near_ties": result.near_ties,
+            }
+            for result in results
+        },
+        "unproven": [result.name for result in results if not result.proven],
+        "calls": [
+            {
+                "inputs": call.label,
+                "made_up": call.made_up,
+                "shapes": {name: x.shape for name, x in call.inputs.items()},
+            }
+            for call in want
+        ],
+        "noisy_calls": sorted({index for result in results for index in result.noisy_calls}),
+        "one_size": expected.one_size,
+        "narrowed": pairs.narrowed,
+        "state": pairs.state,
+        "repeatable": expected.repeatable,
+    }
+
+
+def _summary(figures: dict[str, Any]) -> str:
+    held = len(figures["calls"]) - len(figures["noisy_calls"])
+    lines = [
+        f"Same answers on {held} calls: the largest error is {figures['error']:.2g}, "
+        f"and the limit {figures['limit']:g}."
+    ]
+    if noisy := len(figures["noisy_calls"]):
+        lines.append(
+            f"On {noisy} more, with made-up inputs, rounding alone explains the difference."
+        )
+    if figures["unproven"]:
+        lines.append(f"Unproven, since they never varied: {', '.join(figures['unproven'])}.")
+    if figures["one_size"]:
+        lines.append(f"The reference took just one size of {', '.join(figures['one_size'])}.")
+    return "\n".join(lines)

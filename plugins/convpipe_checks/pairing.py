@@ -1,0 +1,80 @@
+"""Pair two models' inputs and outputs by name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from convpipe import InputError, Shape, Signature, TensorSpec, suggest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairs:
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The candidate's name for each input of the reference."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    state: tuple[str, ...] = ()
+    """The candidate's inputs that carry state which the reference keeps within itself."""
+    narrowed: dict[str, Shape] = field(default_factory=dict)
+    """The inputs for which the candidate takes fewer shapes than the reference."""
+    fault: str | None = None
+
+
+def pair(reference: Signature, candidate: Signature, rename: Mapping[str, str]) -> Pairs:
+    known = [spec.name for spec in (*reference.inputs, *reference.outputs)]
+    for name in rename.keys() - known:
+        raise InputError(f"The reference has no tensor '{name}' to rename. {suggest(name, known)}")
+    inputs = _match(reference.inputs, candidate.inputs, rename)
+    outputs = _match(reference.outputs, candidate.outputs, rename)
+    spare_outputs = {spec.name for spec in candidate.outputs} - set(outputs.values())
+    spare_inputs = [spec.name for spec in candidate.inputs if spec.name not in inputs.values()]
+    state = tuple(name for name in spare_inputs if f"{name}_next" in spare_outputs)
+
+    for side, wanted, offered, found in (
+        ("input", reference.inputs, candidate.inputs, inputs),
+        ("output", reference.outputs, candidate.outputs, outputs),
+    ):
+        if missing := [spec.name for spec in wanted if spec.name not in found]:
+            has = ", ".join(spec.name for spec in offered) or "none"
+            return Pairs(
+                fault=f"The candidate has no {side} '{missing[0]}'. It has: {has}. "
+                "If one of them is the same tensor, pair them with 'rename'."
+            )
+    if extra := [name for name in spare_inputs if name not in state]:
+        return Pairs(fault=f"The candidate needs an input '{extra[0]}' that the reference lacks.")
+
+    narrowed, offers = {}, {spec.name: spec for spec in candidate.inputs}
+    for spec in reference.inputs:
+        other = offers[inputs[spec.name]]
+        if not _fit(spec.shape, other.shape):
+            return Pairs(fault=f"The reference takes {spec}, but the candidate takes {other}.")
+        if (shape := _merge(spec.shape, other.shape)) is not None and shape != spec.shape:
+            narrowed[spec.name] = shape
+    return Pairs(inputs=inputs, outputs=outputs, state=state, narrowed=narrowed)
+
+
+def narrow(specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]) -> list[TensorSpec]:
+    return [replace(spec, shape=_merge(spec.shape, shapes.get(spec.name))) for spec in specs]
+
+
+def _match(
+    wanted: Sequence[TensorSpec], offered: Sequence[TensorSpec], rename: Mapping[str, str]
+) -> dict[str, str]:
+    free, found = [spec.name for spec in offered], {}
+    for spec in wanted:
+        name = rename.get(spec.name, spec.name)
+        for spelling in (name, f"{name}:0", name.removesuffix(":0")):
+            if spelling in free:
+                found[spec.name] = free.pop(free.index(spelling))
+                break
+    return found
+
+
+def _fit(a: Shape | None, b: Shape | None) -> bool:
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(None in (m, n) or m == n for m, n in zip(a, b, strict=True))
+
+
+def _merge(a: Shape | None, b: Shape | None) -> Shape | None:
+    if a is None or b is None:
+        return b if a is None else a
+    return tuple(n if m is None else m for m, n in zip(a, b, strict=True))

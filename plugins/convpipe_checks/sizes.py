@@ -1,0 +1,79 @@
+"""Sizes to try for a model's dynamic axes. Only the model can say which ones it takes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import TypeAlias
+
+from convpipe import TensorSpec
+
+Sizes: TypeAlias = dict[str, tuple[int, ...]]
+Axis: TypeAlias = tuple[str, int]
+
+_LENGTHS = (32, 64, 24, 128, 224, 256, 28, 16, 8, 512, 3, 4, 1024, 16000, 2, 1)
+_CHANGES: list[Callable[[int, int], int]] = [
+    lambda size, axis: size + 2 * axis + 1,  # Odd and unequal sizes show faults in padding.
+    lambda size, axis: size * (3 + axis % 2) // 2,
+    lambda size, axis: size * 2,
+    lambda size, axis: size // 2,
+    lambda size, axis: size + 1,
+]
+
+
+def dynamic_axes(specs: Sequence[TensorSpec], sizes: Sizes) -> list[Axis]:
+    return [
+        (spec.name, axis)
+        for spec in specs
+        for axis in range(len(sizes[spec.name]))
+        if spec.shape is None or spec.shape[axis] is None
+    ]
+
+
+def first_guesses(specs: Sequence[TensorSpec]) -> Iterator[Sizes]:
+    """Likely sizes first. One input may have to be a multiple of another, as in upscaling."""
+    ranks = (2, 4, 3, 1, 0) if any(spec.shape is None for spec in specs) else (0,)
+    stretchy = [spec.name for spec in specs if None in (spec.shape or ())[1:]]
+    scalings = [("", 1), *product(stretchy if len(stretchy) > 1 else [], (2, 3, 4, 8))]
+    seen = []
+    for length, (scaled, factor), rank in product(_LENGTHS, scalings, ranks):
+        for batch in (2, 1, length):
+            guess = {
+                spec.name: tuple(
+                    size if size is not None else length * by if axis else batch
+                    for axis, size in enumerate(
+                        (None,) * rank if spec.shape is None else spec.shape
+                    )
+                )
+                for spec in specs
+                for by in [factor if spec.name == scaled else 1]
+            }
+            if guess not in seen and all(math.prod(size) <= 1 << 26 for size in guess.values()):
+                seen.append(guess)
+                yield guess
+
+
+def with_batch(base: Sizes, axes: Sequence[Axis], batch: int) -> Iterator[Sizes]:
+    """Another batch size, together with other sizes of the other axes if the model takes them."""
+    sizes = _changed(base, [axis for axis in axes if axis[1] == 0], lambda size, axis: batch)
+    others = [axis for axis in axes if axis[1] > 0]
+    for change in _CHANGES[:2] if others and batch == 1 else []:
+        yield _changed(sizes, others, change)
+    yield sizes
+
+
+def varying(base: Sizes, axes: Sequence[Axis], axis: Axis) -> Iterator[Sizes]:
+    """Other sizes of one axis: with the same axis of every input, with all axes, then alone."""
+    alike = [other for other in axes if other[1] == axis[1]]
+    inner = [other for other in axes if other[1] > 0]
+    seen = [base]
+    for group, change in product((alike, inner if axis[1] else axes, [axis]), _CHANGES):
+        if (sizes := _changed(base, group, change)) not in seen:
+            seen.append(sizes)
+            yield sizes
+
+
+def _changed(base: Sizes, axes: Sequence[Axis], change: Callable[[int, int], int]) -> Sizes:
+    return {
+        name: tuple(max(change(n, i), 1) if (name, i) in axes else n for i, n in enumerate(size))
+        for name, size in base.items()
+    }

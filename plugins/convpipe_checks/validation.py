@@ -1,0 +1,140 @@
+"""`validate`, and the stages that it is made of."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from convpipe import (
+    Artifact,
+    Context,
+    FlowContext,
+    InputShapes,
+    Model,
+    Verdict,
+    flow,
+    stage,
+)
+from convpipe_checks import pairing
+
+Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
+Samples = Annotated[int, Field(ge=2)]
+
+
+class Recording(Artifact):
+    """A model's answers to a sequence of calls."""
+
+    problem: str | None = None
+    """Why no inputs could be found, or why the model could not answer."""
+    repeatable: bool = True
+    has_scores: bool = True
+    one_size: tuple[str, ...] = ()
+    """The dynamic axes for which the reference took a single size."""
+
+
+@flow("validate")
+def validate(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    example: list[Path] | None = None,
+    data: Path | None = None,
+    samples: Samples = 64,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Check that a candidate gives the same answers as its reference.
+
+    `example` is one or more .npz files, each with the inputs of one call. `data` is an .npz or
+    .npy file with samples along the first axis, of which `samples` are used. Without either, the
+    inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
+    `rename` gives the candidate's name for an input or output of the reference, where they differ.
+    """
+    names = rename or {}
+    pairs = pairing.pair(reference.signature, candidate.signature, names)
+    judging = {
+        "reference": reference,
+        "candidate": candidate,
+        "tolerance": tolerance,
+        "rename": names,
+    }
+    if pairs.fault:
+        return _verdict(ctx, judging)
+    expected = ctx.submit(
+        sample, model=reference, shapes=pairs.narrowed, example=example, data=data, samples=samples
+    ).result()
+    if expected.problem:
+        return _verdict(ctx, {**judging, "expected": expected})
+    actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
+    if verdict.figures.get("may_be_rounding"):
+        noise = ctx.submit(jitter, model=reference, calls=expected, precision=candidate.precision)
+        return _verdict(ctx, {**judging, "noise": noise.result()})
+    return verdict
+
+
+def _verdict(ctx: FlowContext, arguments: dict[str, object]) -> Verdict:
+    verdict: Verdict = ctx.submit(judge, **arguments).result()
+    return verdict
+
+
+@stage("validate.sample")
+def sample(
+    ctx: Context,
+    model: Model,
+    shapes: InputShapes | None = None,
+    example: list[Path] | None = None,
+    data: Path | None = None,
+    samples: Samples = 64,
+) -> Recording:
+    """Part of `validate`: choose inputs that the reference takes, and record its answers."""
+    from convpipe_checks import sampling, userdata
+
+    specs = pairing.narrow(model.signature.inputs, shapes or {})
+    given = userdata.read_calls(ctx, specs, example or [], data, samples)
+    return Recording(ctx.out, **sampling.record_reference(ctx, model, specs, given))
+
+
+@stage("validate.infer")
+def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) -> Recording:
+    """Part of `validate`: record the candidate's answers to the reference's calls."""
+    from convpipe_checks import replaying
+
+    return Recording(ctx.out, **replaying.record_candidate(ctx, model, calls.path, inputs))
+
+
+@stage("validate.jitter")
+def jitter(ctx: Context, model: Model, calls: Recording, precision: str) -> Recording:
+    """Part of `validate`: measure how far rounding alone moves the reference's answers."""
+    from convpipe_checks import replaying
+
+    replaying.record_noise(ctx, model, calls.path, precision)
+    return Recording(ctx.out)
+
+
+@stage("validate.judge")
+def judge(
+    ctx: Context,
+    reference: Artifact,
+    candidate: Artifact,
+    expected: Recording | None = None,
+    actual: Recording | None = None,
+    noise: Recording | None = None,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Part of `validate`: compare the two recordings."""
+    from convpipe_checks import judging
+
+    assert isinstance(reference, Model) and isinstance(candidate, Model)
+    pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
+    limit = tolerance or judging.LIMITS[candidate.precision]
+    finding = judging.judge(reference.signature, pairs, expected, actual, noise, limit)
+    return Verdict(
+        ctx.out,
+        status=finding.status,
+        message=finding.message,
+        figures=finding.figures,
+        judged=(candidate.digest,),
+        reference=reference.digest,
+    )

@@ -1,0 +1,87 @@
+"""OpenVINO: convert to IR, and run it."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from convpipe import (
+    Backend,
+    Context,
+    InputShapes,
+    OpenVINOModel,
+    Predict,
+    PythonCode,
+    SavedModel,
+    Stage,
+    hookimpl,
+    stage,
+)
+
+IMPORTS = ["openvino"]
+
+
+@stage("openvino.convert", imports=IMPORTS, role="convert")
+def convert(
+    ctx: Context,
+    model: SavedModel,
+    inputs: InputShapes | None = None,
+    precision: Literal["f32", "f16"] = "f32",
+    extensions: list[PythonCode] | None = None,
+) -> OpenVINOModel:
+    """Convert a model to OpenVINO IR.
+
+    `inputs` fixes the shapes of some inputs. `precision` is that of the stored weights.
+    `extensions` are Python files, folders of them or shared libraries that convert operations
+    which OpenVINO lacks.
+    """
+    from convpipe_openvino import converting
+
+    return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+
+
+@stage("openvino.load", imports=IMPORTS, hardware=True)
+def load(
+    ctx: Context,
+    model: OpenVINOModel,
+    device: str | None = None,
+    precision: Literal["f32", "bf16", "f16"] = "f32",
+    settings: dict[str, str | int | bool] | None = None,
+) -> OpenVINOModel:
+    """Compile an IR for a device, and record the device and the precision really in use.
+
+    `device` defaults to the run's. `precision` is that of the arithmetic. `settings` are further
+    OpenVINO properties, such as PERFORMANCE_HINT.
+    """
+    from convpipe_openvino import runtime
+
+    chosen = {"INFERENCE_PRECISION_HINT": precision, **(settings or {})}
+    device = (device or ctx.device).upper()
+    ctx.result.update(runtime.in_use(runtime.compile_model(model, device, chosen)))
+    ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
+    order = ["f32", "f16", "bf16", "int8"]
+    used = ctx.result["precision"] if ctx.result["precision"] in order else precision
+    lowest: Any = max(model.precision, min(used, precision, key=order.index), key=order.index)
+    return replace(model, device=device, settings=chosen, precision=lowest)
+
+
+def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_openvino import runtime
+
+    return runtime.open_model(model, device, settings)
+
+
+def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_openvino import runtime
+
+    return runtime.open_scores(model, device, settings)
+
+
+@hookimpl
+def convpipe_stages() -> list[Stage]:
+    return [convert, load]
+
+
+@hookimpl
+def convpipe_backends() -> list[Backend]:
+    return [
+        Backend(model_type=OpenVINOModel, imports=IMPORTS, open=_open, open_scores=_open_scores)
+    ]

@@ -1,0 +1,157 @@
+"""Convert a model to IR, keeping the names and the order of its inputs and outputs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import openvino as ov
+
+from convpipe import (
+    Context,
+    InputError,
+    Model,
+    OpenVINOModel,
+    Shape,
+    Signature,
+    TensorSpec,
+    UnsupportedError,
+    suggest,
+)
+from convpipe_openvino import extensions, runtime
+
+
+def to_ir(
+    ctx: Context,
+    model: Model,
+    shapes: Mapping[str, Shape | None],
+    precision: Literal["f32", "f16"],
+    extension_paths: Sequence[Path],
+) -> OpenVINOModel:
+    inputs = _with_shapes(model.signature.inputs, shapes)
+    offered = extensions.load(extension_paths)
+    options: dict[str, Any] = {
+        "extension": [e for items in offered.values() for e in items] or None
+    }
+    try:
+        with extensions.warn_if_unused(ctx, offered):
+            network = ov.convert_model(str(model.path), **options)
+    except Exception as error:
+        raise _refusal(error) from error
+    network = _with_interface(network, replace(model.signature, inputs=inputs))
+    _reshape(network, inputs)
+
+    file = ctx.out / OpenVINOModel.entry
+    ov.save_model(network, file, compress_to_fp16=precision == "f16")
+    _keep_libraries_if_needed(ctx, file, [path for path in offered if path.suffix != ".py"])
+    signature = runtime.signature_of(runtime.read(file))
+    if wide := [spec.name for spec in signature.inputs if spec.dtype in ("int64", "uint64")]:
+        ctx.note(f"OpenVINO runs int64 as int32: keep {', '.join(wide)} within 32 bits.")
+    if any(spec.dtype == "float64" for spec in (*signature.inputs, *signature.outputs)):
+        ctx.note("OpenVINO runs float64 as float32.")
+    bounded = (
+        replace(new, bounds=old.bounds) for new, old in zip(signature.inputs, inputs, strict=True)
+    )
+    return OpenVINOModel(
+        ctx.out,
+        signature=replace(signature, inputs=tuple(bounded)),
+        precision=precision if model.precision == "f32" else model.precision,
+    )
+
+
+def _with_shapes(
+    specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]
+) -> tuple[TensorSpec, ...]:
+    by_name = {spec.name: spec for spec in specs}
+    for given, shape in shapes.items():
+        name = given if given in by_name else given.removesuffix(":0")
+        if name not in by_name:
+            raise InputError(f"The model has no input '{given}'. {suggest(name, by_name)}")
+        declared = by_name[name].shape
+        if shape is not None and declared is not None:
+            sizes = list(zip(declared, shape, strict=False))
+            if len(shape) != len(declared) or any(None not in s and s[0] != s[1] for s in sizes):
+                raise InputError(f"The model takes {by_name[name]}, so it cannot be {list(shape)}.")
+            shape = tuple(old if new is None else new for old, new in sizes)
+        by_name[name] = replace(by_name[name], shape=declared if shape is None else shape)
+    return tuple(by_name.values())
+
+
+def _with_interface(network: Any, signature: Signature) -> Any:
+    """OpenVINO sorts inputs, permutes outputs and gives each several names. Undo all that."""
+    parameters = []
+    for spec in signature.inputs:
+        port = _port(network.inputs, spec)
+        if port is None:  # OpenVINO drops an input that no output needs.
+            dtype = ov.Type.string if spec.dtype == "string" else spec.dtype
+            port = ov.opset13.parameter(_partial_shape(spec.shape), dtype).output(0)
+        parameters.append(port.get_node())
+    if strays := [p for p in network.get_parameters() if all(p is not q for q in parameters)]:
+        names = ", ".join(stray.get_friendly_name() for stray in strays)
+        raise UnsupportedError(f"OpenVINO gave the model inputs that its source lacks: {names}.")
+
+    sources = []
+    for spec in signature.outputs:
+        if (port := _port(network.outputs, spec)) is None:
+            raise UnsupportedError(f"OpenVINO lost the output '{spec.name}'.")
+        source = port.get_node().input_value(0)
+        if source in sources or source.get_node().get_type_name() == "Parameter":
+            # A tensor has one set of names, so each use needs a tensor of its own.
+            source = ov.opset13.convert(source, source.get_element_type()).output(0)
+        sources.append(source)
+    taken = {spec.name for spec in (*signature.inputs, *signature.outputs)}
+    for node in network.get_ops():
+        for port in node.outputs():
+            port.get_tensor().set_names(port.get_names() - taken)
+    for parameter, spec in zip(parameters, signature.inputs, strict=True):
+        parameter.set_friendly_name(spec.name)
+        parameter.output(0).get_tensor().set_names({spec.name})
+    for source, spec in zip(sources, signature.outputs, strict=True):
+        source.get_tensor().set_names({spec.name})
+    results = [ov.opset13.result(source) for source in sources]
+    return ov.Model(results, network.get_sinks(), parameters, "model")
+
+
+def _port(ports: list[Any], spec: TensorSpec) -> Any:
+    return next((port for port in ports if spec.name in port.get_names()), None)
+
+
+def _reshape(network: Any, inputs: Sequence[TensorSpec]) -> None:
+    shapes = {i: _partial_shape(s.shape) for i, s in enumerate(inputs) if s.shape is not None}
+    try:
+        if any(network.input(i).get_partial_shape() != shape for i, shape in shapes.items()):
+            network.reshape(shapes)
+    except RuntimeError as error:
+        given = ", ".join(map(str, inputs))
+        raise InputError(f"The model does not work with {given}: {runtime.gist(error)}") from error
+
+
+def _partial_shape(shape: Shape | None) -> Any:
+    if shape is None:
+        return ov.PartialShape.dynamic()
+    return ov.PartialShape([-1 if size is None else size for size in shape])
+
+
+def _keep_libraries_if_needed(ctx: Context, file: Path, libraries: Sequence[Path]) -> None:
+    try:
+        ov.Core().read_model(file) if libraries else None
+    except RuntimeError:
+        for library in libraries:
+            ctx.keep(library)
+            ctx.warn(
+                f"The IR has custom operations. Call core.add_extension on {library.name} first."
+            )
+
+
+def _refusal(error: Exception) -> UnsupportedError:
+    text = str(error)
+    missing = re.findall(r"No conversion rule found for operations: (.+)", text)
+    failed = re.findall(r"Conversion is failed for: (.+)", text)
+    if missing or failed:
+        names = sorted({name.strip() for line in (*missing, *failed) for name in line.split(",")})
+        return UnsupportedError(
+            f"OpenVINO cannot convert these operations: {', '.join(names)}. Convert them with an "
+            "extension (--extension), or cut them off with other inputs or outputs."
+        )
+    return UnsupportedError(f"OpenVINO cannot convert the model: {runtime.gist(error)}")

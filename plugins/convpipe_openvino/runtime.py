@@ -1,0 +1,164 @@
+"""Read, compile and run an IR."""
+
+import re
+from collections import deque
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openvino as ov
+
+from convpipe import (
+    InputError,
+    OpenVINOModel,
+    Predict,
+    Signature,
+    StageError,
+    Tensors,
+    TensorSpec,
+)
+
+LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
+_INT32 = np.iinfo(np.int32)
+
+
+def read(file: Path) -> Any:
+    """The IR in this file, with the custom operations of the libraries that lie beside it."""
+    return _core(file.parent).read_model(file)
+
+
+def signature_of(network: Any) -> Signature:
+    def specs(ports: list[Any], side: str) -> tuple[TensorSpec, ...]:
+        found = []
+        for index, port in enumerate(ports):
+            shape, kind = port.get_partial_shape(), port.get_element_type()
+            sizes = (d.get_length() if d.is_static else None for d in shape)
+            named = {ov.Type.string: "string", ov.Type.bf16: "bfloat16"}
+            found.append(
+                TensorSpec(
+                    name=port.get_any_name() if port.get_names() else f"{side}_{index}",
+                    dtype=named.get(kind) or kind.to_dtype().name,
+                    shape=tuple(sizes) if shape.rank.is_static else None,
+                )
+            )
+        return tuple(found)
+
+    return Signature(
+        inputs=specs(network.inputs, "input"), outputs=specs(network.outputs, "output")
+    )
+
+
+def compile_model(
+    model: OpenVINOModel, device: str, settings: dict[str, Any], network: Any = None
+) -> Any:
+    core, device = _core(model.path), device.upper()
+    _check_device(core, device)
+    # Left alone, some processors compute in bf16 or f16.
+    config = {"INFERENCE_PRECISION_HINT": "f32", **settings}
+    try:
+        return core.compile_model(network or read(model.file), device, config)
+    except RuntimeError as error:
+        if re.search("[Uu]nsupported property|Wrong value .* for property", str(error)):
+            raise InputError(f"{device} refuses a setting: {gist(error)}") from error
+        raise StageError(f"The IR does not compile for {device}: {gist(error)}") from error
+
+
+def in_use(compiled: Any) -> dict[str, str]:
+    devices = compiled.get_property("EXECUTION_DEVICES")
+    try:
+        precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    except RuntimeError:  # A virtual device, such as AUTO, does not pass the question on.
+        precision = "unknown"
+    return {
+        "device": devices if isinstance(devices, str) else ",".join(devices),
+        "precision": precision,
+    }
+
+
+def open_model(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> Predict:
+    compiled = compile_model(model, device, settings)
+    return _caller(compiled, model, _positions(compiled.outputs, model.signature.outputs))
+
+
+def open_scores(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> Predict:
+    network = read(model.file)
+    varying = set()
+    for node in network.get_ordered_ops():
+        sources = (port.get_node().get_name() for port in node.input_values())
+        is_source = node.get_type_name() == "Parameter"
+        if is_source or (node.get_type_name() != "ShapeOf" and varying.intersection(sources)):
+            varying.add(node.get_name())
+    scores = {}
+    for name, index in _positions(network.outputs, model.signature.outputs).items():
+        pending = deque([network.get_results()[index].input_value(0)])
+        seen = set()
+        while pending and (seen or not pending[0].get_element_type().is_real()):
+            node = (port := pending.popleft()).get_node()
+            if node.get_name() in varying and port.get_element_type().is_real():
+                scores[name] = port
+                break
+            if node.get_name() in varying and node.get_name() not in seen:
+                pending += node.input_values()
+            seen.add(node.get_name())
+    if not scores:
+        return lambda inputs: {}
+    cut = ov.Model(list(scores.values()), network.get_sinks(), network.get_parameters())
+    compiled = compile_model(model, device, settings, cut)
+    return _caller(compiled, model, {name: index for index, name in enumerate(scores)})
+
+
+def gist(error: Exception) -> str:
+    """OpenVINO's message without its trail of source files."""
+    lines = (line.strip() for line in str(error).splitlines())
+    kept = [
+        line for line in lines if line and not re.match(r"(Exception from|Check .* failed)", line)
+    ]
+    return " ".join(kept)[:500] or str(error)[:500]
+
+
+def _caller(compiled: Any, model: OpenVINOModel, outputs: dict[str, int]) -> Predict:
+    request = compiled.create_infer_request()
+    inputs = _positions(compiled.inputs, model.signature.inputs)
+
+    def predict(tensors: Tensors) -> Tensors:
+        feed = {index: _checked(name, tensors[name]) for name, index in inputs.items()}
+        results = request.infer(feed, share_inputs=False, share_outputs=False)
+        return {name: results[index] for name, index in outputs.items()}
+
+    return predict
+
+
+def _checked(name: str, value: Any) -> Any:
+    wide = value.dtype.kind in "iu" and value.dtype.itemsize == 8 and value.size
+    if wide and (value.min() < _INT32.min or value.max() > _INT32.max):
+        raise InputError(f"'{name}' holds values beyond 32 bits, but OpenVINO runs int64 as int32.")
+    return value
+
+
+def _positions(ports: list[Any], specs: tuple[TensorSpec, ...]) -> dict[str, int]:
+    """Each tensor's port, found by name. Only a port that has no name goes by its position."""
+    named = {name: index for index, port in enumerate(ports) for name in port.get_names()}
+    for index, spec in enumerate(specs):
+        if spec.name not in named and (index >= len(ports) or ports[index].get_names()):
+            raise StageError(f"The IR has no tensor '{spec.name}', though its signature says so.")
+    return {spec.name: named.get(spec.name, index) for index, spec in enumerate(specs)}
+
+
+def _check_device(core: Any, device: str) -> None:
+    virtual, _, listed = device.partition(":")
+    wanted = listed.split(",") if virtual in ("AUTO", "MULTI", "HETERO", "BATCH") else [device]
+    # Listing devices loads every driver, which the CPU does not need.
+    for name in (name.partition("(")[0] for name in wanted if name not in ("", "CPU")):
+        present = core.available_devices
+        if not any(name in (one, one.partition(".")[0], f"{one}.0") for one in present):
+            raise InputError(f"There is no device {name}. This machine has: {', '.join(present)}.")
+
+
+@cache
+def _core(folder: Path) -> Any:
+    core = ov.Core()
+    for library in sorted(folder.iterdir()):
+        if library.suffix in LIBRARY_SUFFIXES:
+            core.add_extension(str(library))
+    return core

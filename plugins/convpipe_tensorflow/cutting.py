@@ -1,0 +1,89 @@
+"""Cut a graph at its inputs, constants and outputs."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from convpipe import InputError, Shape, suggest
+from convpipe_tensorflow.analysis import Shapes, as_shape, declared_shape
+from convpipe_tensorflow.graph import (
+    PLACEHOLDERS,
+    Graph,
+    make_placeholder,
+    node_of,
+    op_def,
+    output_types,
+    port_of,
+    short,
+)
+
+_KNOWS_SCALARS = 22
+"""Before this version of GraphDef, a placeholder's shape [] also meant "unknown"."""
+
+
+def find_tensor(graph: Graph, name: str, role: str) -> str:
+    """A tensor that the user named, in the graph's spelling."""
+    node, _, port = name.strip().partition(":")
+    if node not in graph.nodes:
+        raise InputError(f"The graph has no node '{node}' for {role}. {suggest(node, graph.nodes)}")
+    count = len(output_types(graph[node]))
+    if not (port or "0").isdecimal() or (op_def(graph[node].op) and int(port or 0) >= count):
+        has = f"The {graph[node].op} node '{node}' has {count} output{'s' * (count != 1)}"
+        raise InputError(f"{has}, so '{name}' cannot be {role}.")
+    return short(f"{node}:{int(port or 0)}")
+
+
+def known_shape(graph: Graph, tensor: str, recorded: Mapping[str, Any]) -> Shape | None:
+    """All that the file and TensorFlow's inference know of a tensor's shape."""
+    node, port = graph[tensor], port_of(tensor)
+    if node.op in (*PLACEHOLDERS, "PlaceholderWithDefault"):
+        shape = as_shape(declared_shape(node))
+        return None if shape == () and is_ambiguous_scalar(graph, tensor) else shape
+    found = list(recorded.get(node.name, [])[port : port + 1])
+    if node.op.startswith("QueueDequeue") and "shapes" in graph[node.input[0]].attr:
+        batch = [None] if "Many" in node.op or "UpTo" in node.op else []
+        items = graph[node.input[0]].attr["shapes"].list.shape[port : port + 1]
+        found += [tf.TensorShape(batch).concatenate(tf.TensorShape(item)) for item in items]
+    with contextlib.suppress(ValueError, tf.errors.OpError):  # The part cut off need not import.
+        found.append(tf.TensorShape(Shapes(graph.only([tensor]))[tensor]))
+    merged = tf.TensorShape(None)
+    for shape in reversed(found):
+        merged = merged.merge_with(shape) if merged.is_compatible_with(shape) else merged
+    return as_shape(merged)
+
+
+def is_ambiguous_scalar(graph: Graph, tensor: str) -> bool:
+    node = graph[tensor]
+    is_old = graph.producer < _KNOWS_SCALARS
+    return is_old and node.op == "Placeholder" and declared_shape(node).rank == 0
+
+
+def cut_at(graph: Graph, tensor: str, shape: Shape | None) -> str:
+    """Put a placeholder in a tensor's place, and return its name."""
+    dtype = graph.dtype(tensor)
+    if not dtype or dtype in (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum):
+        raise InputError(f"'{tensor}' is not a tensor that can be fed. Cut at the node after it.")
+    if len(output_types(graph[tensor])) == 1:
+        return graph.put(make_placeholder(node_of(tensor), dtype, shape))
+    name = graph.put(make_placeholder(graph.fresh_name(f"{tensor}_input"), dtype, shape))
+    graph.redirect({tensor: name})
+    return name
+
+
+def constant_value(graph: Graph, tensor: str, value: Any) -> Any:
+    """The user's value for a tensor, as an array of its dtype. Nothing is rounded away."""
+    dtype = tf.as_dtype(graph.dtype(tensor) or tf.float32)
+    try:
+        if dtype == tf.string:
+            return np.asarray(value, str)
+        given = np.asarray(value)
+        if given.dtype.kind in "biuf":
+            cast = given.astype(dtype.as_numpy_dtype)
+            if np.array_equal(cast, given) or (dtype.is_floating and given.dtype.kind != "b"):
+                return cast
+    except ValueError:
+        pass
+    raise InputError(f"'{tensor}' takes {dtype.name}, so its constant cannot be {value!r}.")

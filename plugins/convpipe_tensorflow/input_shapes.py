@@ -1,0 +1,144 @@
+"""Work out an input's rank, channels and range of values from the operations that take it."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from convpipe import Shape
+from convpipe_tensorflow.analysis import Shapes, declared_shape
+from convpipe_tensorflow.graph import VARIABLES, Graph, Node, data_inputs
+
+KEEPS_SHAPE = {
+    *("Identity", "Cast", "StopGradient", "Snapshot", "CheckNumerics", "Enter", "Switch", "Merge"),
+    *("Abs", "Neg", "Exp", "Log", "Log1p", "Sqrt", "Rsqrt", "Square", "Floor", "Round", "Sign"),
+    *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Sigmoid", "Tanh", "Softplus", "ClipByValue"),
+    *("BiasAdd", "ReverseV2", "ReverseSequence", "EnsureShape", "Softmax"),
+}
+BROADCASTS = {"Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "Maximum", "Minimum", "Pow"}
+_CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
+_IMAGE_OPS = ("MaxPool", "AvgPool", "FusedBatchNorm", "LRN", "DepthToSpace", "SpaceToDepth")
+_GATHERS = ("Gather", "GatherV2", "ResourceGather")
+
+Guess = tuple[Shape, str]
+
+
+class Needs:
+    """What the consumers of each tensor demand of it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.shapes, self.consumers = graph, Shapes(graph), graph.consumers()
+        self._known: dict[str, Guess | None] = {}
+
+    def shape(self, tensor: str, depth: int = 0) -> Guess | None:
+        """A shape for the tensor, and the node that shows it."""
+        if tensor not in self._known and depth < 100:
+            self._known[tensor] = None
+            guesses = [self._by(node, at, depth + 1) for node, at in self.consumers[tensor]]
+            self._known[tensor] = max(filter(None, guesses), key=self._strength, default=None)
+        return self._known.get(tensor)
+
+    def bounds(self, tensor: str, depth: int = 0) -> tuple[int, int] | None:
+        """The valid values of a tensor that is used as an index."""
+        found = []
+        for node, position in self.consumers[tensor] if depth < 20 else []:
+            if node.op in _GATHERS and position == 1:
+                axis = self._constant(node.input[2]) if node.op == "GatherV2" else 0
+                table = self._weight(node.input[0])
+                found += [(0, rows - 1)] if table and axis == 0 and (rows := table[0]) else []
+            elif node.op == "OneHot" and position == 0 and (n := self._constant(node.input[1])):
+                found.append((0, n - 1))
+            elif position == 0 and node.op in (
+                "Identity",
+                "Cast",
+                "Reshape",
+                "ExpandDims",
+                "Squeeze",
+            ):
+                found += filter(None, [self.bounds(node.name, depth + 1)])
+        return min(found, default=None)
+
+    def _strength(self, guess: Guess) -> tuple[bool, int]:
+        """A Reshape takes any shape with enough elements, so it yields to real demands."""
+        return not guess[1].startswith("Reshape"), sum(size is not None for size in guess[0])
+
+    def _by(self, node: Node, position: int, depth: int) -> Guess | None:
+        op, who = node.op, f"{node.op} '{node.name}'"
+        if op in _CONVOLUTIONS and position == 0:
+            kernel = self._weight(node.input[1])
+            return _channels(node, _CONVOLUTIONS[op], kernel[-2] if kernel else None), who
+        if op.startswith((*_IMAGE_OPS, "Resize")) and position == 0:
+            after = self.shape(node.name, depth)
+            same = after and len(after[0]) == 4 and "Depth" not in op and not _is_first(node)
+            size = after[0][-1] if after and same else None
+            return _channels(node, 5 if "3D" in op else 4, size), who
+        if op == "MatMul" and position == 0:
+            other = self._weight(node.input[1])
+            inner = other[int(node.attr["transpose_b"].b)] if other else None
+            return ((inner, None) if node.attr["transpose_a"].b else (None, inner)), who
+        if op == "Reshape" and position == 0:
+            target = self.shapes[node.name]
+            if target and None not in target[1:] and target[1:]:
+                return (target[0], math.prod(size or 0 for size in target[1:])), who
+            return None
+        return self._through(node, position, depth)
+
+    def _through(self, node: Node, position: int, depth: int) -> Guess | None:
+        """What a node's own consumers demand, traced back to its input."""
+        op, who = node.op, f"{node.op} '{node.name}'"
+        second = self._constant(node.input[1]) if len(data_inputs(node)) > 1 else None
+        after = self.shape(node.name, depth)
+        if op == "Switch" and position == 0:
+            return after or self.shape(f"{node.name}:1", depth)
+        if op in KEEPS_SHAPE and (position == 0 or op == "Merge"):
+            return after
+        if op in BROADCASTS:
+            return after if self._is_main_operand(node, position) else None
+        if op == "Transpose" and position == 0 and second is not None:
+            sizes = after[0] if after and len(after[0]) == len(second) else (None,) * len(second)
+            return tuple(sizes[second.index(axis)] for axis in range(len(second))), who
+        if op in ("Pad", "PadV2", "MirrorPad") and position == 0 and second is not None:
+            sizes = after[0] if after and len(after[0]) == len(second) else (None,) * len(second)
+            return tuple(None if any(p) else n for n, p in zip(sizes, second, strict=True)), who
+        if op in _GATHERS and position == 1:
+            rank = len(after[0]) - len(self._weight(node.input[0]) or (0, 0)) + 1 if after else 2
+            return (None,) * max(rank, 1), who
+        if after and op == "ExpandDims" and position == 0 and isinstance(second, int):
+            return tuple(n for i, n in enumerate(after[0]) if i != second % len(after[0])), after[1]
+        if after and op in ("ConcatV2", "Slice", "SpaceToBatchND", "OneHot"):
+            rank = len(after[0]) - (op == "OneHot")
+            is_data = position == 0 or (op == "ConcatV2" and position < len(node.input) - 1)
+            return ((None,) * rank, after[1]) if is_data else None
+        return None
+
+    def _is_main_operand(self, node: Node, position: int) -> bool:
+        """Whether it has the result's shape. A second factor or a divisor may be a scalar."""
+        other = self.graph[self._origin(node.input[1 - position])]
+        is_stored = other.op in ("Const", *VARIABLES)
+        return is_stored or position == 0 or node.op in ("Add", "AddV2", "Sub")
+
+    def _origin(self, tensor: str) -> str:
+        while self.graph[tensor].op in ("Identity", "ReadVariableOp", "Enter"):
+            tensor = self.graph[tensor].input[0]
+        return tensor
+
+    def _weight(self, tensor: str) -> Shape | None:
+        origin = self.graph[self._origin(tensor)]
+        if origin.op == "VarHandleOp":
+            return tuple(declared_shape(origin).as_list())
+        return self.shapes[tensor]
+
+    def _constant(self, tensor: str) -> Any:
+        node = self.graph[self._origin(tensor)]
+        if node.op != "Const" or declared_shape(node).num_elements() > 16:
+            return None
+        return tf.make_ndarray(node.attr["value"].tensor).tolist()
+
+
+def _is_first(node: Node) -> bool:
+    return "data_format" in node.attr and bool(node.attr["data_format"].s.startswith(b"NC"))
+
+
+def _channels(node: Node, rank: int, size: int | None) -> Shape:
+    spatial = (None,) * (rank - 2)
+    return (None, size, *spatial) if _is_first(node) else (None, *spatial, size)

@@ -1,0 +1,123 @@
+import hashlib
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+import convpipe
+from commands import toy, write
+
+
+def conversion(slope=2.0, error=0.0, name="model"):
+    return toy(
+        source=("toy.linear", {"slope": slope}),
+        converted=("toy.convert", {"model": "source", "error": error}),
+        check=("validate", {"reference": "source", "candidate": "converted"}),
+        publish={name: "converted"},
+    )
+
+
+def published():
+    return {file.name: file.read_bytes() for file in Path("out").glob("model*")}
+
+
+def test_a_model_is_copied_under_its_name_with_its_evidence():
+    convpipe.run(conversion(name="v2/net"), output="out")
+    evidence = json.loads(Path("out/v2/net.txt.json").read_text())
+    assert (evidence["version"], evidence["verdict"]) == (1, "passed")
+    assert evidence["files"]["net.bin"] == hashlib.sha256(b"2.0").hexdigest()
+    assert evidence["checks"][0]["limit"] == 1e-4
+    assert Path("out/v2/net.bin").stat().st_nlink == 1
+
+
+def test_identical_files_are_left_as_they_are():
+    convpipe.run(conversion(), output="out")
+    before = [file.stat().st_ino for file in sorted(Path("out").glob("model*"))]
+    convpipe.run(conversion(), output="out")
+    assert [file.stat().st_ino for file in sorted(Path("out").glob("model*"))] == before
+
+
+def test_a_failed_run_leaves_the_earlier_model_and_its_evidence():
+    convpipe.run(conversion(), output="out")
+    before = published()
+    with pytest.raises(convpipe.CheckError):
+        convpipe.run(conversion(error=0.1), output="out")
+    assert published() == before
+    assert json.loads(Path("out/run.json").read_text())["status"] == "failed"
+
+
+def test_a_verdict_on_other_files_does_not_count():
+    pipeline = conversion()
+    pipeline["stages"]["again"] = {
+        "uses": "toy.convert",
+        "with": {"model": "converted", "error": -1},
+    }
+    pipeline["stages"]["converted"]["with"]["error"] = 1
+    pipeline["stages"]["check"]["with"]["candidate"] = "again"
+    with pytest.raises(convpipe.CheckError, match="No check passed on its very files"):
+        convpipe.run(pipeline, output="out")
+    assert not published()
+
+
+def test_an_unchecked_model_is_published_as_unverified_where_allowed():
+    pipeline = toy(a=("toy.linear", {}), publish={"model": "a"}) | {"allow_unverified": True}
+    convpipe.run(pipeline, output="out")
+    assert json.loads(published()["model.txt.json"])["verdict"] == "unverified"
+
+
+def test_nothing_is_published_while_a_stage_downstream_of_it_fails():
+    pipeline = conversion()
+    pipeline["stages"]["bad"] = {
+        "uses": "toy.misbehave",
+        "with": {"how": "raise"},
+        "needs": "check",
+    }
+    with pytest.raises(convpipe.StageError):
+        convpipe.run(pipeline, output="out")
+    assert not published()
+
+
+def test_sources_and_strange_files_are_never_replaced():
+    source = write("out/a/text.txt", "mine")
+    with pytest.raises(convpipe.InputError, match="is not convpipe's"):
+        convpipe.run(toy(a=("toy.write", {}), publish={"a": "a"}), output="out")
+    twice = toy(
+        r=("toy.read", {"path": source}), a=("toy.join", {"parts": ["r", "r"]}), publish={"a": "a"}
+    )
+    with pytest.raises(convpipe.InputError, match="a source of this run"):
+        convpipe.run(twice, output="out")
+    assert source.read_text() == "mine"
+
+
+def test_an_output_folder_that_is_a_file_is_refused_before_anything_runs():
+    with pytest.raises(convpipe.InputError, match="it is a file"):
+        convpipe.run(conversion(), output=write("out", "mine"))
+
+
+def test_a_kill_at_any_rename_leaves_no_mismatched_pair_and_is_recovered(monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    real = Path.replace
+    for survived in itertools.count():
+        convpipe.run(conversion(slope=2), output="out")
+        budget = iter(range(survived))
+
+        def replace(source, target, budget=budget):
+            if "staging" in (source.parent.name, target.parent.name) and next(budget, None) is None:
+                raise Killed
+            return real(source, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", replace)
+            try:
+                convpipe.run(conversion(slope=3), output="out")
+                break
+            except Killed:
+                files = published()
+        if "model.txt" in files:
+            assert files["model.txt"] == b"converted " + files["model.bin"]
+        convpipe.run(toy(a=("toy.write", {})), output="out")
+        assert (published()["model.txt"], published()["model.bin"]) == (b"converted 3.0", b"3.0")
+    assert survived == 4
