@@ -107,13 +107,13 @@ class Verdict(Artifact):
 
 
 @cache
-def _adapter(kind: type[Artifact]) -> TypeAdapter[Artifact]:
+def _adapter(kind: type) -> TypeAdapter[Artifact]:
     return TypeAdapter(kind)
 
 
 def encode(artifact: Artifact) -> dict[str, Any]:
     """An artifact's type and fields as JSON. Where its folder lies is left out."""
-    kind = type(artifact)
+    kind: type = type(artifact)
     fields = _adapter(kind).dump_python(artifact, exclude={"path"}, warnings=False)
     return {"type": f"{kind.__module__}:{kind.__qualname__}", "fields": plain(fields)}
 

@@ -54,7 +54,7 @@ def doctor(json: Json = False) -> None:
     from convpipe.engine.store import default_folder
 
     registry = Registry()
-    users = [*registry.stages.values(), *registry.backends.values()]
+    users: list[Any] = [*registry.stages.values(), *registry.backends.values()]
     modules = sorted({name.partition(".")[0] for user in users for name in user.imports})
     versions = {m: libraries.version(m) if libraries.installed(m) else None for m in modules}
     plugins = [{"name": p.name, "version": p.version, "faults": p.faults} for p in registry.plugins]

@@ -1,5 +1,6 @@
 """The `with:` values of a stage, checked against its annotations."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -32,13 +33,11 @@ def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
 def checked(parameter: Parameter, item: Item) -> Any:
     try:
         return parameter.check(item.plain())
-    except ValueError as error:
-        if isinstance(item.value, bool):
-            raise
-        try:  # A name such as 2024 or 1.10 is text where text is wanted.
+    except ValueError:
+        # A name such as 2024 or 1.10 is text where text is wanted.
+        with contextlib.suppress(ValueError):
             return parameter.check(item.plain(as_text=True))
-        except ValueError:
-            raise error from None
+        raise
 
 
 def locate(text: str, item: Item, folder: Path) -> Path:
@@ -56,7 +55,7 @@ def _edges(parameter: Parameter, item: Item) -> Edge | list[Edge] | None:
     items = item.value if parameter.many and isinstance(item.value, list) else [item]
     if any(part.text is None or part.value is None for part in items):
         raise ValueError(f"it takes the name of a stage that gives {parameter.wanted}.")
-    edges = [Edge(getattr(part.value, "stage", "") + part.text) for part in items]
+    edges = [Edge(getattr(part.value, "stage", "") + str(part.text)) for part in items]
     return edges if parameter.many else edges[0]
 
 

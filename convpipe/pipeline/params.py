@@ -128,7 +128,7 @@ def _from_outside(value: Any) -> Item:
     elif not isinstance(value, str):
         item = from_python(value)
     else:
-        item = Item(scalar(value), text=value)
+        item = Item(value if value in ("", "~") else scalar(value), text=value)
         if value.startswith(("[", "{")):
             try:
                 item = parse(value, Mistakes(None))

@@ -111,7 +111,7 @@ class _Sampler:
         return True
 
     def widen(self, spec: TensorSpec) -> None:
-        """Find how large an integer input may be. A lone integer may be a size, so it stays small."""
+        """Find how large an integer input may be. A lone one may be a size, so it stays small."""
         ceiling = 9 if None not in (spec.shape or ()) and len(spec.shape or ()) < 2 else 999
         for top in (n for n in _INTEGER_RANGES if n <= min(ceiling, np.iinfo(spec.dtype).max)):
             narrower, self.highest[spec.name] = self.highest[spec.name], top
@@ -140,9 +140,10 @@ class _Sampler:
         """Try a batch of one, and two sizes of each dynamic axis. Returns those that take one."""
         base, usual = self.base, self.styles[0]
         axes = sizes.dynamic_axes(self.specs, base)
-        batches = {base[name][0] for name, axis in axes if axis == 0}
+        has_batch = any(axis == 0 for _, axis in axes)
         for batch, style in zip((1, 3), self.styles[2:], strict=True):
-            if (batches and not self.add(sizes.with_batch(base, axes, batch), [style, usual])) or not batches:
+            guesses = sizes.with_batch(base, axes, batch) if has_batch else []
+            if not self.add(guesses, [style, usual]):
                 self.add([base], [style])
         for axis in axes:
             if not self.took_two_sizes(axis):

@@ -1,5 +1,6 @@
 """`validate`, and the stages that it is made of."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -73,7 +74,7 @@ def validate(
     return verdict
 
 
-def _verdict(ctx: FlowContext, arguments: dict[str, object]) -> Verdict:
+def _verdict(ctx: FlowContext, arguments: Mapping[str, object]) -> Verdict:
     verdict: Verdict = ctx.submit(judge, **arguments).result()
     return verdict
 

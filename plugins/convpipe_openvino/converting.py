@@ -96,7 +96,13 @@ def _with_interface(network: Any, signature: Signature) -> Any:
         if (port := _port(network.outputs, spec)) is None:
             raise UnsupportedError(f"OpenVINO lost the output '{spec.name}'.")
         source = port.get_node().input_value(0)
-        if source in sources or source.get_node().get_type_name() == "Parameter":
+        passed_on = source.get_node().get_type_name() == "Parameter"
+        if any(spec.name == other.name for other in signature.inputs):
+            if not passed_on or spec.name not in source.get_names():
+                raise UnsupportedError(
+                    f"In an IR, '{spec.name}' cannot name an input and an output."
+                )
+        elif source in sources or passed_on:
             # A tensor has one set of names, so each use needs a tensor of its own.
             source = ov.opset13.convert(source, source.get_element_type()).output(0)
         sources.append(source)

@@ -17,7 +17,7 @@ _HOW = "Make one at the top level: cross = openvino.frontend.ConversionExtension
 
 def load(paths: Sequence[Path]) -> dict[Path, list[Any]]:
     """What each file offers. OpenVINO itself takes neither a folder nor a .py file."""
-    found = {}
+    found: dict[Path, list[Any]] = {}
     for path in paths:
         files = sorted(path.iterdir()) if path.is_dir() else [path]
         offered = {file: items for file in files if (items := _offered_by(file, file == path))}

@@ -83,7 +83,7 @@ def open_model(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> P
 
 def open_scores(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> Predict:
     network = read(model.file)
-    varying = set()
+    varying: set[str] = set()
     for node in network.get_ordered_ops():
         sources = (port.get_node().get_name() for port in node.input_values())
         is_source = node.get_type_name() == "Parameter"
@@ -92,7 +92,7 @@ def open_scores(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
     scores = {}
     for name, index in _positions(network.outputs, model.signature.outputs).items():
         pending = deque([network.get_results()[index].input_value(0)])
-        seen = set()
+        seen: set[str] = set()
         while pending and (seen or not pending[0].get_element_type().is_real()):
             node = (port := pending.popleft()).get_node()
             if node.get_name() in varying and port.get_element_type().is_real():

@@ -27,7 +27,7 @@ def write(ctx: Context, graph: Graph, source: Signature) -> SavedModel:
     shapes = Shapes(graph)
     bounds = {spec.name: spec.bounds for spec in source.inputs}
 
-    saved = graph_files.SavedModel(saved_model_schema_version=1)
+    saved = graph_files.SavedModelProto(saved_model_schema_version=1)
     meta = saved.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")
     meta.meta_info_def.tensorflow_version = tf.__version__

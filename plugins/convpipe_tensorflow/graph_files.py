@@ -6,12 +6,13 @@ from typing import Any
 
 import tensorflow as tf
 from google.protobuf import message, text_format
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.core.protobuf import saved_model_pb2
 
 from convpipe import InputError, check_file, describe_file
 from convpipe_tensorflow.graph import Graph, GraphDef, Node, node_of, op_def
 
 MetaGraphDef = tf.compat.v1.MetaGraphDef
+SavedModelProto = saved_model_pb2.SavedModel
 _TEXT_START = re.compile(r"\s*(#.*\s*)*[a-z_]+\s*[:{<]")
 
 
@@ -21,18 +22,14 @@ def read_graph(path: Path) -> Any:
         raise InputError(f"{path} is a folder. Name the .pb, .pbtxt or .meta file in it.")
     check_file(path)
     data, failures = path.read_bytes(), []
-    for kind, graph_in in (
-        (MetaGraphDef, lambda meta: meta.graph_def),
-        (GraphDef, lambda graph: graph),
-        (SavedModel, lambda saved: saved.meta_graphs[0].graph_def if saved.meta_graphs else None),
-    ):
+    for kind in (MetaGraphDef, GraphDef, SavedModelProto):
         try:
-            proto = graph_in(parse(data, kind))
+            proto = _graph_in(parse(data, kind))
         except (message.DecodeError, text_format.ParseError) as error:
             failures.append(error)
             continue
         if proto and proto.node and all(_is_node(node) for node in proto.node):
-            if kind is SavedModel:
+            if kind is SavedModelProto:
                 raise InputError(
                     f"{path} is a SavedModel, not a graph. Open its folder with 'load'."
                 )
@@ -64,6 +61,12 @@ def repaired(proto: Any, path: Path) -> tuple[Graph, dict[str, Any]]:
         for node in function.node_def:
             _repair(node, keep_shapes=True)
     return graph, recorded
+
+
+def _graph_in(parsed: Any) -> Any:
+    if isinstance(parsed, SavedModelProto):
+        return parsed.meta_graphs[0].graph_def if parsed.meta_graphs else None
+    return parsed.graph_def if isinstance(parsed, MetaGraphDef) else parsed
 
 
 def _repair(node: Node, *, keep_shapes: bool) -> None:

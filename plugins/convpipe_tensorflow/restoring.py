@@ -56,11 +56,13 @@ def _open(checkpoint: Checkpoint, scratch: Path) -> Any:
 
 def _read(reader: Any, model: TensorFlowGraph, checkpoint: Checkpoint) -> list[Any]:
     graph, present = stored.graph_of(model), reader.get_variable_to_shape_map()
-    values, faults = [], []
+    unclaimed = set(present).difference(*model.variables.values())
+    values: list[Any] = []
+    faults: list[str] = []
     for variable, names in model.variables.items():
         found = next((name for name in names if name.partition(SLICE)[0] in present), None)
         if found is None:
-            advice = suggest(names[0], present) if len(faults) < 10 else ""
+            advice = suggest(names[0], unclaimed) if len(faults) < 10 else ""
             faults.append(f"'{variable}' is missing. {advice if advice.startswith('Did') else ''}")
             continue
         key, _, spec = found.partition(SLICE)
@@ -78,7 +80,7 @@ def _read(reader: Any, model: TensorFlowGraph, checkpoint: Checkpoint) -> list[A
 
 
 def _sliced(value: Any, spec: str) -> Any:
-    """A spec such as `10 4 0,5:-` gives the whole shape, then a start and a length for each axis."""
+    """A spec such as `10 4 0,5:-` is the whole shape, then each axis's start and length."""
     parts = [re.findall(r"\d+", part) for part in spec.rpartition(" ")[2].split(":")]
     slices = tuple(slice(int(p[0]), int(p[0]) + int(p[1])) if p else slice(None) for p in parts)
     return value[slices] if spec else value

@@ -20,7 +20,7 @@ class Served:
 
 def read(folder: Path, tags: Sequence[str], key: str) -> Served:
     file = folder / "saved_model.pb"
-    saved = graph_files.parse(file.read_bytes(), graph_files.SavedModel)
+    saved = graph_files.parse(file.read_bytes(), graph_files.SavedModelProto)
     meta = next(m for m in saved.meta_graphs if set(m.meta_info_def.tags) == set(tags))
     graph, _ = graph_files.repaired(meta.graph_def, file)
     signature = meta.signature_def[key]

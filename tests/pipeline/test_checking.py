@@ -80,8 +80,9 @@ def test_a_missing_extra_comes_with_its_install_command(monkeypatch):
 
 def test_checking_imports_no_framework(root):
     code = (
-        "import sys; from convpipe.cli import app; app(['check', sys.argv[1]], standalone_mode=False);"
-        "print([m for m in ('tensorflow', 'openvino', 'sklearn', 'onnx', 'torch') if m in sys.modules])"
+        "import sys; from convpipe.cli import app;"
+        "app(['check', sys.argv[1]], standalone_mode=False);"
+        "print(list({'tensorflow', 'openvino', 'sklearn', 'onnx', 'torch'} & set(sys.modules)))"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", code, root / "pipelines/demo/digits.yaml"]
@@ -134,7 +135,9 @@ def test_a_boolean_is_no_number():
 )
 def test_inputs_and_shapes_can_be_written_in_several_ways(typed):
     pipeline = read(
-        f"stages: {{a: {{uses: tf.load_graph, with: {{path: p.yaml, outputs: z, inputs: {typed}}}}}}}"
+        "stages: {a: {uses: tf.load_graph, with: {path: p.yaml, outputs: z, inputs: "
+        + typed
+        + "}}}"
     )
     assert pipeline.nodes["a"].arguments["inputs"] == {"x": [None, 3], "y:1": None}
 
@@ -221,7 +224,8 @@ def test_a_published_name_stays_in_the_output_folder(name):
     "sides", [None, "{reference: b, candidate: a}", "{reference: b, candidate: b}"]
 )
 def test_publishing_a_model_that_nothing_checks_is_a_mistake(sides):
-    text = "publish: {m: b}\nstages:\n  a: {uses: toy.linear}\n  b: {uses: toy.convert, with: {model: a}}\n"
+    text = "publish: {m: b}\nstages:\n  a: {uses: toy.linear}\n"
+    text += "  b: {uses: toy.convert, with: {model: a}}\n"
     text += f"  c: {{uses: validate, with: {sides}}}\n" if sides else ""
     assert "nothing checks it" in mistakes(text)[0]
     assert read(text + "allow_unverified: true").allow_unverified

@@ -32,7 +32,7 @@ def is_write(op: str) -> bool:
 def refuse_hidden_state(graph: Graph) -> None:
     if writes := [node for node in graph.all_nodes() if is_write(node.op)]:
         raise InputError(
-            f"The model changes its own variables on each call ({writes[0].op} '{writes[0].name}'), "
+            f"The model changes its variables on each call ({writes[0].op} '{writes[0].name}'), "
             "and a converted model would lose that state. If it is training that does this, "
             "turn that off with a constant (--const)."
         )
