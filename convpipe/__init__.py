@@ -3,11 +3,14 @@
 The names below are the whole public API. Every submodule is private.
 """
 
-from convpipe.api import run
+from convpipe.api import convert, load, run
 from convpipe.artifacts import (
     Artifact,
+    Description,
     Files,
+    KerasModel,
     Model,
+    OnnxModel,
     OpenVINOModel,
     SavedModel,
     TensorFlowGraph,
@@ -25,10 +28,12 @@ from convpipe.errors import (
 )
 from convpipe.events import Event, RunRecord, StageRecord
 from convpipe.hooks import hookimpl
+from convpipe.loaded import LoadedModel
+from convpipe.reading import read_arrays, read_settings, read_text
 from convpipe.signatures import InputShapes, Shape, Signature, TensorSpec
-from convpipe.sources import Companions, check_file, describe_file
+from convpipe.sources import Companions, Source, check_file, describe_file
 from convpipe.stages import Stage, flow, stage
-from convpipe.usercode import PythonCode, import_file
+from convpipe.usercode import PythonCode, PythonObject, import_file, import_object
 
 __version__ = "0.1.0"
 
@@ -39,19 +44,25 @@ __all__ = [
     "Companions",
     "Context",
     "ConvpipeError",
+    "Description",
     "Event",
     "Files",
     "FlowContext",
     "InputError",
     "InputShapes",
+    "KerasModel",
+    "LoadedModel",
     "Model",
+    "OnnxModel",
     "OpenVINOModel",
     "Predict",
     "PythonCode",
+    "PythonObject",
     "RunRecord",
     "SavedModel",
     "Shape",
     "Signature",
+    "Source",
     "Stage",
     "StageError",
     "StageRecord",
@@ -61,10 +72,16 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "check_file",
+    "convert",
     "describe_file",
     "flow",
     "hookimpl",
     "import_file",
+    "import_object",
+    "load",
+    "read_arrays",
+    "read_settings",
+    "read_text",
     "run",
     "stage",
     "suggest",

@@ -1,13 +1,20 @@
 """Running pipelines from Python. The commands are built on the same code."""
 
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from convpipe import recipes
 from convpipe.errors import BY_NAME, INTERRUPTED, InputError
 from convpipe.events import RunRecord
+from convpipe.libraries import NO_TELEMETRY
+from convpipe.loaded import LoadedModel
+from convpipe.sources import expand_home
 
 if TYPE_CHECKING:
     from convpipe.engine.recorder import Listener
@@ -54,6 +61,48 @@ def run(
     return raise_if_failed(start(pipeline, params, options))
 
 
+def convert(
+    model: PathLike,
+    to: str | Sequence[str] = "openvino",
+    *,
+    output: PathLike | None = None,
+    validate: bool = True,
+    device: str = "cpu",
+    seed: int | None = None,
+    trust_code: bool = False,
+    jobs: int | None = None,
+    cache: bool = True,
+    **options: Any,
+) -> RunRecord:
+    """Convert a model, verify it and publish it, and return the run record.
+
+    `options` are those of the flows `load` and `convert`, such as `inputs`, `constants`,
+    `example` and `precision`. Raises as `run` does.
+    """
+    settings = RunOptions(
+        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+    )
+    document = recipes.convert(model, to, options, validate=validate)
+    return raise_if_failed(start(document, None, settings))
+
+
+def load(
+    path: PathLike, *, device: str = "cpu", trust_code: bool = False, **hints: Any
+) -> LoadedModel:
+    """Load any model that convpipe knows into this process. `hints` are the `load` flow's."""
+    from convpipe.engine.inprocess import Workbench
+
+    os.environ.update(NO_TELEMETRY)
+    folder = Path(tempfile.mkdtemp(prefix="convpipe-"))
+    bench = Workbench(folder, device=device.lower(), trust_code=trust_code)
+    cleanup = weakref.finalize(bench, shutil.rmtree, folder, ignore_errors=True)
+    model = bench.run("load", **recipes.load_arguments(path, hints))
+    loaded = LoadedModel(model.signature, bench.open(model))
+    cleanup.detach()  # A runtime may map the files, so they live for as long as the model does.
+    weakref.finalize(loaded, shutil.rmtree, folder, ignore_errors=True)
+    return loaded
+
+
 def start(
     source: PathLike | Mapping[str, Any],
     params: Mapping[str, Any] | None,
@@ -67,7 +116,7 @@ def start(
     from convpipe.registry import Registry
 
     registry = Registry()
-    file_or_dict = source if isinstance(source, Mapping) else Path(source).expanduser()
+    file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
     pipeline = load(file_or_dict, registry, params)
     settings = Settings(
         seed=pipeline.seed if options.seed is None else options.seed,

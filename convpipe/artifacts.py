@@ -87,11 +87,38 @@ class SavedModel(Model):
     tags: tuple[str, ...] = ("serve",)
 
 
+class KerasModel(Model):
+    """A Keras model or a tf.Module: its saved files, and the user's code that it needs."""
+
+    kind = "keras"
+    entry = "source"
+
+    recipe: dict[str, Any]
+    """How to build it again from those files. Only its backend reads this."""
+
+
+class OnnxModel(Model):
+    """An ONNX model. Over 2 GB, its weights lie in a file beside it."""
+
+    kind = "onnx"
+    entry = "model.onnx"
+
+
 class OpenVINOModel(Model):
     """An OpenVINO IR: `model.xml` and `model.bin`."""
 
     kind = "openvino"
     entry = "model.xml"
+
+
+class Description(Artifact):
+    """What `inspect` shows of a model, besides its signature."""
+
+    parameters: int
+    operations: dict[str, int]
+    """How often each kind of operation or layer occurs."""
+    obstacles: tuple[str, ...] = ()
+    """What stands in the way of converting it."""
 
 
 class Verdict(Artifact):

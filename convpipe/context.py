@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from convpipe import usercode
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Predict
 from convpipe.sources import files_in
-from convpipe.stages import Stage
+from convpipe.stages import Role, Stage
 
 if TYPE_CHECKING:
     from convpipe.registry import Registry
@@ -72,6 +73,16 @@ class Context(_Shared):
                 shutil.copyfile(file, copy)
         return target
 
+    def keep_code(self, code: Path) -> str:
+        """Copy a PythonCode or PythonObject option into the artifact, with its local imports.
+
+        Returns its reference within the artifact: a path, or an argument for `import_object`.
+        """
+        root, files, reference = usercode.portable(code)
+        for file in files:
+            self.keep(file, f"code/{os.path.relpath(file, root)}")
+        return f"code/{reference}" if files else reference
+
     def open(self, model: Model) -> Predict:
         """Load a model through its backend, whichever plugin supplies that."""
         return self._start(self._registry.backend(type(model)).open, model)
@@ -95,6 +106,10 @@ class FlowContext(_Shared):
         """Start a stage or flow. The future gives its artifact, or raises its ConvpipeError."""
         name = stage if isinstance(stage, str) else stage.name
         return self._submit(self._registry.stage(name), arguments)
+
+    def find(self, role: Role, model_type: type[Model]) -> list[Stage]:
+        """The stages of any plugin that have this role for this type of model."""
+        return self._registry.find(role, model_type)
 
 
 def _link(source: Path, target: Path) -> bool:

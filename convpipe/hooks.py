@@ -1,11 +1,13 @@
 """The hooks that a plugin can implement."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import pluggy
 
 from convpipe.backends import Backend
 from convpipe.events import Event
+from convpipe.sources import Source
 from convpipe.stages import Stage
 
 hookspec = pluggy.HookspecMarker("convpipe")
@@ -22,6 +24,16 @@ def convpipe_stages() -> Iterable[Stage]:
 def convpipe_backends() -> Iterable[Backend]:
     """Return a backend for each type of model that this plugin can run."""
     raise NotImplementedError
+
+
+@hookspec(firstresult=True)
+def convpipe_detect(path: Path) -> Source | None:
+    """Recognise a model file or folder by its content, and name the stage that loads it.
+
+    Return None for anything else; the first result wins, and built-in plugins are asked last. It
+    runs in the main process, so import no framework and read no more than you must. The user's
+    hints reach the stage as the options of the same name, such as `inputs` and `weights`.
+    """
 
 
 @hookspec

@@ -16,7 +16,11 @@ NO_TELEMETRY = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
-EXTRAS = {"tensorflow": "tensorflow", "openvino": "openvino"}
+EXTRAS = {
+    **dict.fromkeys(("tensorflow", "keras", "tf_keras"), "tensorflow"),
+    **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "onnx"),
+    "openvino": "openvino",
+}
 """The extra of convpipe that installs each library."""
 
 

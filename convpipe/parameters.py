@@ -15,6 +15,9 @@ from convpipe.sources import Companions
 
 T = TypeVar("T")
 
+Target = Annotated[str, "a type of model"]
+"""An option that names a type of model to convert to. `check` knows which there are."""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -52,6 +55,10 @@ class Parameter:
     def runs_any_model(self) -> bool:
         """A stage that takes any model can use it only through that model's backend."""
         return Model in self.accepts
+
+    @property
+    def names_a_target(self) -> bool:
+        return bool(self.annotation == Target)
 
     @cached_property
     def companions(self) -> Companions | None:

@@ -1,6 +1,7 @@
 """The plugins of one run, and the stages and backends that they supply."""
 
 import importlib.metadata
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +12,10 @@ from typing import Any
 import pluggy
 
 from convpipe import hooks
-from convpipe.artifacts import Model
+from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Backend
-from convpipe.errors import InputError, suggest, summarise
-from convpipe.sources import files_in
+from convpipe.errors import ConvpipeError, InputError, suggest, summarise
+from convpipe.sources import Source, files_in
 from convpipe.stages import Stage
 from convpipe.usercode import import_file, with_local_imports
 
@@ -68,6 +69,15 @@ class Registry:
         """Load a local plugin. The pipeline asked for it, so any fault is an error."""
         if path in self.local_files:
             return
+        ours = _modules_beside(path)
+        for other in self.local_files:
+            theirs = _modules_beside(other)
+            for name in (
+                name for name in ours.keys() & theirs.keys() if ours[name] != theirs[name]
+            ):
+                raise InputError(
+                    f"{path} and {other} each import a {name} of their own. Rename one."
+                )
         plugin = Plugin(path.name, "local", import_file(path), path)
         self._register(plugin)
         if plugin.faults:
@@ -76,7 +86,7 @@ class Registry:
 
     def stage(self, name: str) -> Stage:
         if name not in self.stages:
-            advice = suggest(name, self.stages) + self._broken()
+            advice = suggest(name, self.stages) + self.faults()
             raise InputError(f"there is no stage '{name}'. {advice}")
         return self.stages[name]
 
@@ -85,7 +95,7 @@ class Registry:
             return backends[0]
         raise InputError(
             f"No backend runs {model_type.kind} models. Install a plugin that has one."
-            + self._broken()
+            + self.faults()
         )
 
     def backends_for(self, kinds: Iterable[type]) -> list[Backend]:
@@ -93,7 +103,29 @@ class Registry:
         bases = (next((b for b in kind.__mro__ if b in self.backends), None) for kind in kinds)
         return [self.backends[base] for base in bases if base]
 
-    def _broken(self) -> str:
+    def find(self, role: str, model_type: type[Artifact]) -> list[Stage]:
+        subjects = ((s, s.subject) for s in self.stages.values() if s.role == role)
+        return [s for s, subject in subjects if subject and issubclass(model_type, subject.accepts)]
+
+    def detect(self, path: Path) -> Source | None:
+        """Each detector is asked alone, so that one that breaks hides no other."""
+        for impl in reversed(self.manager.hook.convpipe_detect.get_hookimpls()):
+            try:
+                found = impl.function(*[path][: len(impl.argnames)])
+                if found is not None and not isinstance(found, Source):
+                    raise TypeError(f"it returned {type(found).__name__}, not a Source")
+            except ConvpipeError:
+                raise
+            except Exception as error:
+                plugin = next(plugin for plugin in self.plugins if plugin.module is impl.plugin)
+                plugin.faults.append(f"convpipe_detect failed. {summarise(error)}")
+                continue
+            if found:
+                return found
+        return None
+
+    def faults(self) -> str:
+        """Lines to add to an error that a broken plugin may have caused."""
         faults = ((plugin.name, fault) for plugin in self.plugins for fault in plugin.faults)
         return "".join(f"\nThe plugin '{name}' has a fault: {fault}" for name, fault in faults)
 
@@ -140,6 +172,11 @@ class Registry:
             return False
         self.owners[key] = plugin
         return True
+
+
+def _modules_beside(plugin: Path) -> dict[str, Path]:
+    files = (file for file in with_local_imports(plugin) if file != plugin)
+    return {os.path.relpath(file, plugin.parent): file for file in files}
 
 
 def _is_built_in(point: importlib.metadata.EntryPoint) -> bool:

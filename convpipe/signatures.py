@@ -22,6 +22,9 @@ class TensorSpec:
     bounds: tuple[int, int] | None = None
     """The lowest and highest valid value of an integer input, where the model shows them."""
 
+    aliases: tuple[str, ...] = ()
+    """Other names that the file has for it."""
+
     def __str__(self) -> str:
         sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
         return f"{self.name}[{','.join(map(str, sizes))}] {self.dtype}"

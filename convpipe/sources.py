@@ -1,9 +1,10 @@
 """File inputs: which files a path stands for, and whether they can be what they claim."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from convpipe.errors import InputError, suggest
 
@@ -33,6 +34,23 @@ class Companions:
     """
 
     find: Callable[[Path], Iterable[Path]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """What `convpipe_detect` found: the stage that loads a file, with its arguments."""
+
+    stage: str
+    arguments: Mapping[str, Any]
+    format: str
+    """In words, such as "an ONNX model"."""
+    notes: Sequence[str] = ()
+    """Choices made on the way, such as which of several files was taken."""
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Unlike Path.expanduser, this leaves the name of an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def require(path: Path) -> None:

@@ -10,7 +10,7 @@ from convpipe.artifacts import Artifact
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import Parameter, artifact_types
 
-Role: TypeAlias = Literal["convert"]
+Role: TypeAlias = Literal["convert", "describe"]
 Function: TypeAlias = Callable[..., Artifact]
 
 
@@ -48,6 +48,11 @@ class Stage:
         if len(kinds) != 1:
             raise TypeError("its return annotation must be one artifact type, such as Files")
         return kinds[0]
+
+    @property
+    def subject(self) -> Parameter | None:
+        """The first artifact argument: the model that a stage with a role works on."""
+        return next((p for p in self.parameters.values() if p.accepts), None)
 
     def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The checked arguments of a call, with the defaults filled in."""

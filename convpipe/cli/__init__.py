@@ -5,7 +5,7 @@ import sys
 import typer
 
 from convpipe import __version__
-from convpipe.cli import cache, pipelines, reference
+from convpipe.cli import cache, models, pipelines, reference
 from convpipe.cli.output import complain
 from convpipe.errors import INTERRUPTED, ConvpipeError
 
@@ -17,6 +17,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    models.convert,
+    models.inspect,
+    models.compare,
     pipelines.run,
     pipelines.check,
     pipelines.graph,

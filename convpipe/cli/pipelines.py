@@ -11,6 +11,7 @@ import typer
 from convpipe.cli.output import say, say_json
 from convpipe.cli.running import RunFlags, run_and_exit, with_flags
 from convpipe.errors import InputError
+from convpipe.sources import expand_home
 
 if TYPE_CHECKING:
     from convpipe.pipeline.dag import Pipeline
@@ -60,7 +61,7 @@ def graph(
     from convpipe.pipeline import drawing
 
     draw = drawing.as_mermaid if format is Drawing.mermaid else drawing.as_text
-    say(draw(_load(file, params)))
+    say(draw(_load(file, params, check_files=False)))
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
@@ -70,9 +71,9 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
     return {text.split("=")[0].strip(): text.split("=", 1)[1] for text in texts or []}
 
 
-def _load(file: Path, params: list[str] | None) -> "Pipeline":
+def _load(file: Path, params: list[str] | None, *, check_files: bool = True) -> "Pipeline":
     from convpipe.pipeline.checking import load
     from convpipe.registry import Registry
 
     with contextlib.redirect_stdout(sys.stderr):
-        return load(file.expanduser(), Registry(), pairs(params, "--set"))
+        return load(expand_home(file), Registry(), pairs(params, "--set"), check_files=check_files)

@@ -18,8 +18,9 @@ _COLOURS = {"ran": "green", "cached": "cyan", "failed": "red", "skipped": "yello
 
 
 class Progress:
-    def __init__(self, *, verbose: bool) -> None:
-        self.verbose = verbose
+    def __init__(self, *, verbose: bool, quiet: bool = False) -> None:
+        """A quiet one leaves nothing but errors on the screen."""
+        self.verbose, self.quiet = verbose, quiet
         self.console = Console(file=sys.stderr, soft_wrap=True, highlight=False)
         self.live = LiveRows(
             SpinnerColumn(),
@@ -76,6 +77,11 @@ class Progress:
     def summarise(self, run: RunRecord) -> None:
         output = _short(Path(run["output"] or ""))
         stages = [stage for stage in run["stages"] if not stage["handled"]]
+        if self.quiet:
+            self.quiet = False
+            for error in run["errors"]:
+                self.line(error, "Error: ", "bold red")
+            return
         self.line("")
         for warning in dict.fromkeys(text for stage in stages for text in stage["warnings"]):
             self.line(warning, "Warning: ", "bold yellow")
@@ -89,6 +95,8 @@ class Progress:
             verdict = {"passed": " (verified)", "unverified": " (unverified)"}
             ending = verdict.get(item.get("verdict", ""), "")
             self.line(f"{output / item['path']}{ending}", "Published ", "bold green")
+            for backup in item["moved_aside"]:
+                self.line(f"  A file that was in its way is now {backup}.")
         counts = Counter(stage["status"] for stage in stages if not stage["parent"])
         tally = ", ".join(f"{count} {status}" for status, count in counts.items())
         colour = "bold green" if run["status"] == "passed" else "bold red"
@@ -96,7 +104,8 @@ class Progress:
         self.line(f" in {run['seconds']:.1f} s: {tally}. {record}", run["status"].title(), colour)
 
     def line(self, text: str, lead: str = "", style: str = "") -> None:
-        self.console.print(Text.assemble((lead, style), printable(text)))
+        if not self.quiet:
+            self.console.print(Text.assemble((lead, style), printable(text)))
 
 
 def _title(stage: StageRecord) -> str:

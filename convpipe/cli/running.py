@@ -61,8 +61,12 @@ def run_and_exit(
     name: str,
     build: Callable[[], tuple[Path | Mapping[str, Any], Mapping[str, Any]]],
     flags: RunFlags,
+    show: Callable[[RunRecord], None] | None = None,
 ) -> None:
-    """Run the pipeline and parameters that `build` gives. A mistake in them is a record too."""
+    """Run the pipeline and parameters that `build` gives. A mistake in them is a record too.
+
+    `show` prints the result of a run that passed, in place of the usual lines and summary.
+    """
     from convpipe.cli.progress import Progress
     from convpipe.engine.recorder import add_failure, new_record
 
@@ -77,10 +81,16 @@ def run_and_exit(
             cache=not flags.no_cache,
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-            record = api.start(*build(), options, [Progress(verbose=flags.verbose)])
+            record = api.start(
+                *build(),
+                options,
+                [Progress(verbose=flags.verbose, quiet=bool(show) and not flags.verbose)],
+            )
     except ConvpipeError as error:
         complain(str(error))
         add_failure(record := new_record(name), error.exit_status, str(error))
     if flags.json:
         say_json(record)
+    elif show and record["status"] == "passed":
+        show(record)
     raise typer.Exit(record["exit_status"])

@@ -7,6 +7,7 @@ finds a journal finishes that work.
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -53,7 +54,8 @@ class Output:
             with self._locked():
                 self._finish()
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, delivery: Delivery) -> list[str]:
+        """Returns the new names of the files that were in the way and are not convpipe's."""
         with self._locked():
             self._finish()
             ledger = self._read_ledger()
@@ -87,8 +89,16 @@ class Output:
                 "stale": stale,
                 "ledger": {"version": 1, "published": {**ledger, delivery.target: wanted}},
             }
+            present = (name for name in reversed(changed) if (self.folder / name).is_file())
+            strange = [
+                name
+                for name in present
+                if not self._holds(name, ours.get(name, "")) and not self._holds(name, wanted[name])
+            ]
+            backups = [back_up(self.folder / name).name for name in strange]
             write_json(self.journal, journal)
             self._finish()
+            return backups
 
     def _finish(self) -> None:
         """Carry out the journal. Each step can be repeated."""
@@ -119,15 +129,12 @@ class Output:
                 raise InputError(f"{path.parent} is a link out of the output folder. {advice}")
             if blocker := path if path.is_dir() else next(filter(Path.is_file, path.parents), None):
                 raise InputError(f"{blocker} is in the way. {advice}")
-        if delivery.is_folder and names:
-            # Unlike a model's own file, a folder or a .json of that name may be anything of the
-            # user's, and strange files would become part of a published model.
-            target = self.folder / delivery.target
-            present = files_in(target) if delivery.entry else []
-            for path in {*present, *(self.folder / name for name in names)}:
+        if delivery.is_folder and delivery.entry and names:  # They would become part of the model.
+            for path in (
+                files_in(target) if (target := self.folder / delivery.target).is_dir() else []
+            ):
                 name = path.relative_to(self.folder).as_posix()
-                identical = name in delivery.files and name not in names
-                if path.is_file() and name not in ours and not identical:
+                if name not in ours and name not in delivery.files and ".bak" not in path.suffix:
                     raise InputError(f"{path} is in the way, and is not convpipe's. {advice}")
 
     def _holds(self, name: str, digest: str) -> bool:
@@ -153,6 +160,11 @@ class Output:
             raise StageError(
                 f"{self.folder} cannot be written: {error.strerror}. Mend that, and run again."
             ) from error
+
+
+def back_up(file: Path) -> Path:
+    names = (file.with_name(f"{file.name}.bak{number or ''}") for number in itertools.count())
+    return file.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def _copy(source: Path, digest: str, target: Path) -> None:

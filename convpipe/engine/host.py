@@ -1,6 +1,6 @@
-"""A worker host: `python -m convpipe.engine.host fork|spawn MODULE...`.
+"""A worker host: `python -m convpipe.engine.host fork|spawn`.
 
-It imports the modules and never runs an operation, since a fork of TensorFlow or torch hangs
+It imports libraries and never runs an operation, since a fork of TensorFlow or torch hangs
 after one. Messages are lines of JSON. When its input closes, the main process is gone, and the
 host ends with all that it started.
 """
@@ -25,7 +25,7 @@ _PR_SET_PDEATHSIG = 1
 
 class _Host:
     def __init__(self) -> None:
-        self.jobs: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self.pending: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
         self.children: dict[str, int] = {}
         # The pipes move out of the way of anything that reads stdin or prints.
         self.orders, self.replies = os.dup(0), os.dup(1)
@@ -41,35 +41,26 @@ class _Host:
         pending = b""
         while data := os.read(self.orders, 65536):
             *lines, pending = (pending + data).split(b"\n")
-            for order in map(json.loads, lines):
-                if "start" in order:
-                    self.jobs.put(order["start"])
-                else:
-                    self.jobs.put("kill " + order["kill"])
+            for line in lines:
+                self.pending.put(json.loads(line))
         for pid in [*self.children.values(), os.getpid()]:
             _kill(pid)
         os._exit(1)
 
-    def serve(self, fork: bool, modules: list[str]) -> NoReturn:
+    def serve(self, fork: bool) -> NoReturn:
         from convpipe.engine.job import execute
         from convpipe.registry import Registry
 
-        gc.disable()  # Collecting during a large import costs a tenth of its time.
-        for module in modules:
-            try:
-                importlib.import_module(module)
-            except Exception:  # The stage will meet the same error, and report it.
-                traceback.print_exc()
         registry = Registry()
-        gc.freeze()
-        gc.enable()
-        self.send(ready=True)
         while True:
-            job = self.jobs.get()
-            if job.startswith("kill "):
-                if pid := self.children.get(job.removeprefix("kill ")):
+            order = self.pending.get()
+            if "import" in order:
+                _import(order["import"].split())
+                self.send(imported=order["import"])
+            elif "kill" in order:
+                if pid := self.children.get(order["kill"]):
                     _kill(pid)
-            elif not fork or self.fork(job):
+            elif (job := order["start"]) and (not fork or self.fork(job)):
                 try:
                     execute(Path(job), registry, lambda *n, j=job: self.send(job=j, progress=n))
                 except BaseException:
@@ -102,6 +93,17 @@ class _Host:
         self.send(job=job, exit=os.waitstatus_to_exitcode(status))
 
 
+def _import(modules: list[str]) -> None:
+    gc.disable()  # Collecting during a large import only costs time.
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except Exception:  # The stage will meet the same error, and report it.
+            traceback.print_exc()
+    gc.freeze()
+    gc.enable()
+
+
 def _kill(pid: int) -> None:
     if hasattr(os, "killpg"):
         for kill in (os.killpg, os.kill):
@@ -110,4 +112,4 @@ def _kill(pid: int) -> None:
 
 
 if __name__ == "__main__":
-    _Host().serve(sys.argv[1] == "fork", sys.argv[2:])
+    _Host().serve(sys.argv[1] == "fork")

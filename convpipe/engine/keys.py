@@ -25,6 +25,8 @@ class Key:
     value: str = ""
     sources: dict[Path, str] = field(default_factory=dict)
     """The digest of each file that an option names."""
+    dependencies: dict[Path, str] = field(default_factory=dict)
+    """The same for the files that the stage named with `depends_on`."""
     stamps: dict[Path, list[int]] = field(default_factory=dict)
 
     def check_sources(self) -> None:
@@ -71,9 +73,9 @@ class Keys:
             paths = [Path(path) for path in read_json(self._dependency_list(key))]
         except (OSError, ValueError, TypeError):
             return key.value
-        files = [file for path in paths for file in files_in(path)]
-        found = {str(f): self.store.digests.of_file(f) if f.is_file() else None for f in files}
-        return digests.of_value([key.value, list(map(str, paths)), found])
+        files = [file for path in paths for file in files_in(path) if file.is_file()]
+        key.dependencies = {file: self.store.digests.of_file(file) for file in files}
+        return digests.of_value(plain([key.value, paths, key.dependencies]))
 
     def remember_dependencies(self, key: Key, paths: list[str]) -> None:
         if paths:

@@ -10,6 +10,7 @@ from convpipe.artifacts import Artifact, Model, Verdict
 from convpipe.engine.delivery import Delivery, Output
 from convpipe.engine.recorder import Recorder
 from convpipe.errors import CheckError, ConvpipeError, InputError
+from convpipe.events import StageRecord
 from convpipe.jsonvalues import plain
 from convpipe.pipeline.dag import Pipeline, Publication
 
@@ -45,7 +46,7 @@ def publish_all(
                 delivery.evidence = _evidence(pipeline, publication, artifact, checks, recorder)
                 delivery.evidence["files"] = delivery.digests(beside_target=True)
                 entry["verdict"] = delivery.evidence["verdict"]
-            output.deliver(delivery)
+            entry["moved_aside"] = output.deliver(delivery)
         except ConvpipeError as error:
             recorder.fail(error.exit_status, f"'{publication.node}' was not published. {error}")
         else:
@@ -91,7 +92,8 @@ def _evidence(
             "No check passed on its very files. Make it the candidate of a validate stage, "
             "or set 'allow_unverified: true'."
         )
-    lineage = {publication.node, *nx.ancestors(pipeline.graph, publication.node)}
+    ends = [publication.node, *verdicts]
+    lineage = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
     records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
     kept = [record for record in records if record["status"] != "failed"]
     return {
@@ -105,9 +107,22 @@ def _evidence(
         "warnings": list(dict.fromkeys(text for record in kept for text in record["warnings"])),
         "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
         "checks": [
-            {"stage": name, "message": verdict.message, **verdict.figures}
+            {
+                "stage": name,
+                "reference": _reference(verdict, records),
+                "message": verdict.message,
+                **verdict.figures,
+            }
             for name, verdict in verdicts.items()
         ],
         "seed": recorder.run["seed"],
         "versions": dict(sorted(recorder.run["versions"].items())),
     }
+
+
+def _reference(verdict: Verdict, records: list[StageRecord]) -> dict[str, Any] | None:
+    """The stage whose model a check compared with."""
+    for record in (record for record in records if record["parent"] is None):
+        if (made := record["artifact"]) and made["digest"] == verdict.reference:
+            return {"stage": record["id"], "type": made["type"], "digest": made["digest"]}
+    return None

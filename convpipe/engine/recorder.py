@@ -13,10 +13,11 @@ from typing import Any
 
 from convpipe import libraries
 from convpipe.artifacts import Artifact, Model, Verdict
+from convpipe.engine.delivery import back_up
 from convpipe.engine.stagecalls import Call
 from convpipe.errors import CheckError, ConvpipeError, summarise
 from convpipe.events import RECORD_VERSION, Event, RunRecord, StageRecord
-from convpipe.jsonvalues import plain, write_json
+from convpipe.jsonvalues import plain, read_json, write_json
 from convpipe.parameters import find, swap
 from convpipe.pipeline.dag import Edge
 from convpipe.registry import Registry
@@ -169,7 +170,9 @@ class Recorder:
                     record["status"], record["error"] = "skipped", "The run was stopped."
             self.run["seconds"] = self._clock()
             try:
-                write_json(self.output / "run.json", self.run)
+                if (file := self.output / "run.json").is_file() and not _is_record(file):
+                    back_up(file)
+                write_json(file, self.run)
             except OSError as error:
                 self.fail(3, f"{self.output / 'run.json'} cannot be written: {error.strerror}.")
             self._emit("run_finished")
@@ -192,6 +195,13 @@ class Recorder:
                     self._listeners.remove(listener)
                     owner = getattr(listener, "__module__", "")
                     self.run["errors"].append(f"The listener in {owner} failed. {summarise(error)}")
+
+
+def _is_record(file: Path) -> bool:
+    try:
+        return {"version", "stages", "exit_status"} <= set(read_json(file))
+    except (ValueError, TypeError):
+        return False
 
 
 def _brief(artifact: Artifact) -> dict[str, Any]:

@@ -22,8 +22,10 @@ from convpipe.engine.store import Store, default_folder
 from convpipe.errors import INTERRUPTED, InputError
 from convpipe.events import RunRecord
 from convpipe.parameters import find, swap
+from convpipe.pipeline import routes
 from convpipe.pipeline.dag import Edge, Node, Pipeline
 from convpipe.registry import Registry
+from convpipe.sources import expand_home
 
 
 def execute(
@@ -123,6 +125,10 @@ class _Walk:
             for edge in find(opened, Edge):
                 kind = nodes[edge.source].stage.returns
                 needs.add(tuple(self.stages.imports(node.stage, [kind])))
+            for name, value in node.arguments.items():
+                if node.stage.parameters[name].names_a_target:
+                    kind = routes.targets(self.stages.registry)[value]
+                    needs.add(tuple(self.stages.imports(node.stage, [kind])))
         for imports in needs:
             self.stages.workers.warm(imports)
 
@@ -141,7 +147,7 @@ def _store(cache: bool) -> Iterator[Store]:
 
 
 def _output_folder(chosen: Path | None, name: str) -> Path:
-    folder = (chosen or Path("runs")).expanduser().absolute()
+    folder = expand_home(chosen or "runs").absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

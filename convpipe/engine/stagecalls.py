@@ -84,9 +84,12 @@ class StageCalls:
         # A call with other limits may end otherwise, so it does not share a failure.
         shared = f"{key.value} {call.timeout} {call.deadline} {call.retries}"
         if (first := self._answers.setdefault(shared, mine)) is not mine:
-            return replace(first.result(), cached=True, sources=key.sources)
+            return replace(
+                answer := first.result(), cached=True, sources=key.sources | answer.sources
+            )
         try:
-            mine.set_result(self._through_cache(call, key, watcher))
+            answer = self._through_cache(call, key, watcher)
+            mine.set_result(replace(answer, sources=key.sources | key.dependencies))
         except BaseException as error:
             mine.set_exception(error)
         return mine.result()
@@ -95,9 +98,7 @@ class StageCalls:
         with self.store.locked(key.value, self.stopped):
             if outcome := self.store.get(entry := self.keys.of_entry(key)):
                 folder = self.store.files(entry)
-                return Answer(
-                    outcome=outcome, folder=folder, cached=True, fresh=False, sources=key.sources
-                )
+                return Answer(outcome=outcome, folder=folder, cached=True, fresh=False)
             watcher.missed()
             began = time.time_ns()
             answer = self._work(call, key, watcher)

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from convpipe.engine import digests
 from convpipe.errors import InputError, StageError
 from convpipe.jsonvalues import read_json, write_json
+from convpipe.sources import expand_home
 
 FORMAT = "v1"
 
@@ -37,7 +38,7 @@ class Outcome:
 
 def default_folder() -> Path:
     chosen = os.environ.get("CONVPIPE_CACHE_DIR")
-    return Path(chosen or platformdirs.user_cache_dir("convpipe")).expanduser().absolute()
+    return expand_home(chosen or platformdirs.user_cache_dir("convpipe")).absolute()
 
 
 class Store:

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from convpipe import localimports
 from convpipe.engine.settings import Settings
 from convpipe.errors import StageError
 from convpipe.libraries import NO_TELEMETRY
@@ -30,9 +31,9 @@ def _can_fork() -> bool:
 class Host:
     """A process that has imported some libraries, and runs each job in a fork of itself."""
 
-    def __init__(self, imports: Iterable[str], environment: dict[str, str], log: Path) -> None:
+    def __init__(self, environment: dict[str, str], log: Path) -> None:
         self.log = log
-        self.ready = threading.Event()
+        self._imported: dict[str, threading.Event] = {}
         self.gone = False
         self._inboxes: dict[str, queue.SimpleQueue[dict[str, Any]]] = {}
         self._children: dict[str, int] = {}
@@ -41,7 +42,7 @@ class Host:
         with log.open("ab") as errors:
             # In its own session, so that Ctrl-C reaches the main process alone.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "convpipe.engine.host", mode, *imports],
+                [sys.executable, "-P", "-m", "convpipe.engine.host", mode],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -49,6 +50,16 @@ class Host:
                 start_new_session=True,
             )
         threading.Thread(target=self._listen, daemon=True).start()
+
+    def load(self, modules: Sequence[str]) -> threading.Event:
+        """Have it import these. The event is set once it has, or has died."""
+        mine = threading.Event()
+        event = self._imported.setdefault(names := " ".join(modules), mine)
+        if self.gone:
+            event.set()
+        elif event is mine:
+            self._send({"import": names})
+        return event
 
     def run(self, job: Path, timeout: float | None, progress: Callable[[int, int], None]) -> int:
         """Run the job in this folder, and return its exit status: negative for a signal."""
@@ -91,8 +102,8 @@ class Host:
         assert self._process.stdin and self._process.stdout
         with self._process.stdout as lines, contextlib.suppress(ValueError):
             for message in map(json.loads, lines):
-                if "ready" in message:
-                    self.ready.set()
+                if "imported" in message:
+                    self._imported[message["imported"]].set()
                 elif "pid" in message:
                     self._children[message["job"]] = message["pid"]
                 elif inbox := self._inboxes.get(message["job"]):
@@ -105,13 +116,14 @@ class Host:
         with self._lock, contextlib.suppress(OSError):
             self._process.stdin.close()
         self.gone = True
-        self.ready.set()
+        for event in list(self._imported.values()):
+            event.set()
         for inbox in list(self._inboxes.values()):
             inbox.put({"exit": self._process.returncode})
 
 
 class Workers:
-    """One host for each set of imports, and at most `jobs` stages at a time."""
+    """At most `jobs` stages at a time, on one host for each framework: a stage's first import."""
 
     def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
         self.started = 0
@@ -125,30 +137,29 @@ class Workers:
             **os.environ,
             **NO_TELEMETRY,
             "PYTHONHASHSEED": str(settings.seed),
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONPATH": os.pathsep.join(p for p in sys.path if p and p not in localimports.ADDED),
             "PYTHONUNBUFFERED": "1",
         }
 
-    def warm(self, imports: Iterable[str]) -> None:
+    def warm(self, imports: Sequence[str]) -> None:
         """Begin the imports for a stage that will run later."""
         if _can_fork():
-            self._host(tuple(sorted(set(imports))))
+            self._host(imports).load(imports)
 
     def run(
         self,
-        imports: Iterable[str],
+        imports: Sequence[str],
         job: Path,
         *,
         starting: Callable[[], float | None],
         progress: Callable[[int, int], None],
     ) -> int:
         """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
-        modules = tuple(sorted(set(imports)))
         if _can_fork():
-            self._host(modules).ready.wait()
+            self._host(imports).load(imports).wait()
         with self._slots:
-            host = self._host(modules, None if _can_fork() else job)
-            host.ready.wait()
+            host = self._host(imports, None if _can_fork() else job)
+            host.load(imports).wait()
             self.started += 1
             status = host.run(job, starting(), progress)
         if host.gone and status:
@@ -162,14 +173,14 @@ class Workers:
         for host in self._hosts.values():
             host.stop()
 
-    def _host(self, modules: tuple[str, ...], only_for: Path | None = None) -> Host:
+    def _host(self, imports: Sequence[str], only_for: Path | None = None) -> Host:
         with self._lock:
             if self._closed:
                 raise StageError("The run was stopped.")
-            host = self._hosts.get(key := only_for or modules)
+            host = self._hosts.get(key := only_for or tuple(imports[:1]))
             if host is None or host.gone:
                 log = self._scratch / f"host-{len(self._hosts)}.log"
-                host = self._hosts[key] = Host(modules, self._environment, log)
+                host = self._hosts[key] = Host(self._environment, log)
             return host
 
 

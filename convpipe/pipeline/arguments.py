@@ -5,18 +5,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from convpipe.errors import InputError
 from convpipe.parameters import Parameter, find
 from convpipe.pipeline.dag import Edge
 from convpipe.pipeline.document import Item
 from convpipe.pipeline.params import StagePath
-from convpipe.sources import files_behind
+from convpipe.sources import expand_home
 
 
 def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
     """The value, with edges in place of stage names and with absolute paths.
 
-    Raises ValueError for a wrong value, and InputError for a missing file.
+    Raises ValueError for a wrong value.
     """
     if parameter.accepts:
         return _edges(parameter, item)
@@ -25,8 +24,6 @@ def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
     value = _anchor(parameter.dump(checked(parameter, item)), item, folder)
     if len(find(value, Edge)) != len(find(item.plain(), StagePath)):
         raise ValueError("it is not a path, so it cannot refer to ${stages...}.")
-    for path in find(value, Path):
-        files_behind(path, parameter.companions)
     return value
 
 
@@ -41,7 +38,7 @@ def checked(parameter: Parameter, item: Item) -> Any:
 
 
 def locate(text: str, item: Item, folder: Path) -> Path:
-    path = (item.base or folder) / os.path.expanduser(text)  # noqa: PTH111 (never raises)
+    path = (item.base or folder) / expand_home(text)
     if "\\" in text and not os.path.lexists(path):  # Written on Windows.
         return locate(text.replace("\\", "/"), item, folder)
     if ".." in path.parts:  # Tidied by the file system's rules, since folders may be links.
@@ -68,7 +65,7 @@ def _anchor(value: Any, item: Item, folder: Path) -> Any:
                 raise ValueError(f"the path leaves the files of stage '{item.value.stage}'.")
             return Edge(item.value.stage, inner)
         if item.text == "":
-            raise InputError("the path is empty.")
+            raise ValueError("the path is empty.")
         return locate(str(value), item, folder)
     if isinstance(value, dict):
         parts = item.value if isinstance(item.value, dict) else {}

@@ -7,20 +7,25 @@ from typing import Any
 
 from convpipe import libraries
 from convpipe.errors import InputError, suggest
-from convpipe.parameters import Parameter
-from convpipe.pipeline import document, layout, wiring
+from convpipe.parameters import Parameter, find
+from convpipe.pipeline import document, layout, routes, wiring
 from convpipe.pipeline.arguments import checked, locate, read_argument
 from convpipe.pipeline.dag import Node, Pipeline, Publication
 from convpipe.pipeline.document import Item, Mistakes, Place
 from convpipe.pipeline.params import Params, Unresolved
 from convpipe.registry import Registry
+from convpipe.sources import files_behind
 from convpipe.stages import Stage
 
 _RESERVED = {"run", "logs", "report"}
 
 
 def load(
-    source: Path | Mapping[str, Any], registry: Registry, overrides: Mapping[str, Any] | None = None
+    source: Path | Mapping[str, Any],
+    registry: Registry,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    check_files: bool = True,
 ) -> Pipeline:
     """The checked pipeline of a file, or of the same content as a dict. Raises InputError."""
     if isinstance(source, Path):
@@ -31,7 +36,8 @@ def load(
         root, folder, name = document.from_python(source), Path.cwd(), "pipeline"
     if not isinstance(root.value, dict):
         raise mistakes.fatal(root.place, "a pipeline is a mapping with 'version: 1' and 'stages'.")
-    pipeline = _Reader(root, folder, registry, overrides or {}, mistakes).pipeline(name)
+    reader = _Reader(root, folder, registry, overrides or {}, mistakes, check_files)
+    pipeline = reader.pipeline(name)
     if mistakes.found:
         raise mistakes.error()
     return pipeline
@@ -45,9 +51,10 @@ class _Reader:
         registry: Registry,
         overrides: Mapping[str, Any],
         mistakes: Mistakes,
+        check_files: bool,
     ) -> None:
         self.root, self.folder, self.registry, self.mistakes = root, folder, registry, mistakes
-        self.places = wiring.Places()
+        self.check_files, self.places = check_files, wiring.Places()
         self.check_version()
         self.params = Params(self.mapping(root, "params"), overrides, mistakes)
 
@@ -161,6 +168,10 @@ class _Reader:
             try:
                 item = self.params.fill(given.value[name])
                 arguments[name] = read_argument(parameter, item, self.folder)
+                for path in find(arguments[name], Path) if self.check_files else []:
+                    files_behind(path, parameter.companions)
+                if parameter.names_a_target:
+                    arguments[name] = routes.target(self.registry, arguments[name]).kind
             except Unresolved:
                 continue
             except ValueError as error:

@@ -1,6 +1,5 @@
 """YAML as people save it, read into values that remember their line."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from convpipe.errors import InputError
+from convpipe.reading import read_text
 from convpipe.sources import check_file
 
 MAX_BYTES = 1 << 20
@@ -21,12 +21,6 @@ MAX_EXPANDED = 8 * MAX_BYTES
 
 Place = tuple[int, int]
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _FLOAT = re.compile(r"[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?")
 
@@ -78,24 +72,11 @@ class Mistakes:
         return ":".join([self.file, *map(str, place or ())]) + f": {message}"
 
 
-def decode(data: bytes) -> str:
-    """Text in any encoding that editors save. Raises UnicodeDecodeError rather than guess."""
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    if encoding == "utf-8-sig" and data[:2].count(0) == 1:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return data.decode(encoding)
-
-
 def read(path: Path, mistakes: Mistakes) -> Item:
     check_file(path)
     if path.stat().st_size > MAX_BYTES:
         raise mistakes.fatal(None, "this is over the limit of 1 MiB. Is it a pipeline file?")
-    data = path.read_bytes()
-    try:
-        return parse(decode(data), mistakes)
-    except UnicodeDecodeError as error:
-        place = (data.count(b"\n", 0, error.start) + 1, 1)
-        raise mistakes.fatal(place, "this is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+    return parse(read_text(path), mistakes)
 
 
 def parse(text: str, mistakes: Mistakes) -> Item:
@@ -138,6 +119,8 @@ def _advice(text: str, number: int) -> str:
     line = "".join(text.splitlines()[number : number + 1])
     if "\t" in line:
         return "Use spaces, not tabs."
+    if "\xa0" in line:
+        return "The line has a no-break space. Type a plain one."
     if "\\" in line and '"' in line:
         return "Put a path with backslashes in single quotes."
     if re.search(r"[\[{].*(\$\{|\w\[)", line):

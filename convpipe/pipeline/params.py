@@ -1,5 +1,6 @@
 """`${name}` in a pipeline file, and `--set`."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -121,20 +122,19 @@ def _sized(item: Item, value: Any, parts: list[Item]) -> Item:
     return replace(item, value=value, size=8 + sum(part.size for part in parts), depth=depth)
 
 
+def typed(text: str) -> Item:
+    """A value from the command line: a YAML scalar, list or mapping, or else text."""
+    if text.startswith(("[", "{")):
+        with contextlib.suppress(InputError):  # Then it is text, such as the folder "[old] models".
+            return parse(text, Mistakes(None))
+    return Item(text if text in ("", "~") else scalar(text), text=text)
+
+
 def _from_outside(value: Any) -> Item:
     """A value from `--set` or from Python. As a path, it is relative to the working directory."""
     if isinstance(value, Path):
-        item = Item(str(value), text=str(value))
-    elif not isinstance(value, str):
-        item = from_python(value)
-    else:
-        item = Item(value if value in ("", "~") else scalar(value), text=value)
-        if value.startswith(("[", "{")):
-            try:
-                item = parse(value, Mistakes(None))
-            except InputError:  # Then it is text, such as the folder "[old] models".
-                item = Item(value, text=value)
-    return _based(item)
+        return _based(Item(str(value), text=str(value)))
+    return _based(typed(value) if isinstance(value, str) else from_python(value))
 
 
 def _based(item: Item) -> Item:

@@ -37,7 +37,7 @@ def check(pipeline: Pipeline, registry: Registry, places: Places, mistakes: Mist
             place, parameter = places.values[node.id, name], node.stage.parameters[name]
             for edge in find(value, Edge):
                 if exists(edge.source, place) and parameter.accepts:
-                    fault = _fault_in_edge(pipeline, edge, parameter, registry)
+                    fault = _fault_in_edge(pipeline, node, edge, parameter, registry)
                     if fault:
                         mistakes.add(place, f"'{name}' of {node.stage.name} {fault}")
 
@@ -70,17 +70,17 @@ def check(pipeline: Pipeline, registry: Registry, places: Places, mistakes: Mist
 
 
 def _fault_in_edge(
-    pipeline: Pipeline, edge: Edge, parameter: Parameter, registry: Registry
+    pipeline: Pipeline, node: Node, edge: Edge, parameter: Parameter, registry: Registry
 ) -> str | None:
     source = pipeline.nodes[edge.source]
     given = source.stage.returns
     if any(issubclass(kind, given) and kind is not given for kind in parameter.accepts):
         return None  # The type depends on the file, so the runner checks it.
     if not issubclass(given, parameter.accepts):
-        fits = [
-            n for n in pipeline.nodes.values() if issubclass(n.stage.returns, parameter.accepts)
-        ]
-        makers = [s.name for s in registry.stages.values() if s.returns in parameter.accepts]
+        later = {node.id, *nx.descendants(pipeline.graph, node.id)}
+        earlier = (other for other in pipeline.nodes.values() if other.id not in later)
+        fits = [other for other in earlier if issubclass(other.stage.returns, parameter.accepts)]
+        makers = [s.name for s in registry.find("convert", given) if s.returns in parameter.accepts]
         advice = f" Did you mean '{fits[0].id}'?" if fits else ""
         if makers and not fits:
             advice = f" Add a stage such as {makers[0]}."

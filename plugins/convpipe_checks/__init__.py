@@ -8,6 +8,7 @@ from convpipe_checks import validation
 def convpipe_stages() -> list[Stage]:
     return [
         validation.validate,
+        validation.compare,
         validation.sample,
         validation.infer,
         validation.jitter,

@@ -1,6 +1,7 @@
 """How far one tensor is from another."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
@@ -8,38 +9,60 @@ import numpy as np
 from convpipe_checks.calls import Array, is_float
 
 _OUTLIER = 100
+_ROWS_TO_TELL = 5
 
 
-def peak(arrays: Iterable[Array]) -> float:
-    """The largest finite magnitude."""
-    magnitudes = (np.abs(a[np.isfinite(a)]) for a in arrays if is_float(a.dtype))
-    return max((float(m.max()) for m in magnitudes if m.size), default=0.0)
+@dataclass(frozen=True)
+class Yardstick:
+    """What all calls together show of one output's sizes."""
+
+    floor: float
+    """The least scale. It serves outputs such as a softmax, which are nearly all near zero."""
+    channels: Array | None = None
+    """The largest magnitude at each place of the last axis, where that tells anything."""
 
 
-def scale(want: Array, overall_peak: float) -> float:
+def yardstick(arrays: Sequence[Array]) -> Yardstick:
+    if not is_float(arrays[0].dtype):
+        return Yardstick(0.0)
+    magnitudes = [np.where(np.isfinite(a), np.abs(a), 0) for a in arrays]
+    # Only elements up to 1 set the floor, so a huge one cannot raise it.
+    floor = 0.1 * max(float(m.max(initial=0, where=m <= 1)) for m in magnitudes) or 0.1
+    widths = {m.shape[-1] if m.ndim else 0 for m in magnitudes}
+    if len(widths) > 1 or not (width := widths.pop()):
+        return Yardstick(floor)
+    rows = [m.reshape(-1, width) for m in magnitudes if m.size]
+    if sum(map(len, rows)) < _ROWS_TO_TELL:
+        return Yardstick(floor)
+    # A channel that a ReLU clips may be small by chance, and not by nature.
+    clipped = np.any([(m == 0).any(0) for m in rows], 0)
+    return Yardstick(floor, np.where(clipped, np.inf, np.max([m.max(0) for m in rows], 0)))
+
+
+def scale(want: Array, stick: Yardstick) -> Array:
     """The size of a typical element, which a few huge ones cannot raise.
 
-    Rounding leaves an error that is in proportion to the typical element, also on one that
-    happens to be near zero. The floor serves outputs such as a softmax, which are nearly all
-    near zero. It is never above 0.1, so it too is safe from a huge element.
+    Rounding leaves an error in proportion to the typical element, also on one that happens to
+    be near zero. A channel that is always smaller, such as a score beside a box's coordinates,
+    has a scale of its own.
     """
     magnitudes = np.abs(want[np.isfinite(want) & (want != 0)]).astype(np.float64)
-    floor = 0.1 * min(overall_peak, 1.0) or 0.1
-    if not magnitudes.size:
-        return floor
-    median = np.quantile(magnitudes, 0.5, method="lower")
-    bulk = magnitudes[magnitudes <= _OUTLIER * median]
-    return max(float(np.quantile(bulk, 0.9, method="lower")), floor)
+    typical = 0.0
+    if magnitudes.size:
+        bulk = magnitudes[magnitudes <= _OUTLIER * np.quantile(magnitudes, 0.5, method="lower")]
+        typical = float(np.quantile(bulk, 0.9, method="lower"))
+    own = np.asarray(typical) if stick.channels is None else np.minimum(typical, stick.channels)
+    return np.asarray(np.maximum(own, stick.floor))
 
 
-def errors(want: Array, got: Array, overall_peak: float | None = None) -> Array:
+def errors(want: Array, got: Array, stick: Yardstick | None = None) -> Array:
     """Each element's error, relative to itself or to the tensor's scale, whichever is larger.
 
     It is infinite where discrete values differ, or where just one side is NaN or infinite.
     """
     if not is_float(want.dtype):
         return np.where(want == got, 0.0, np.inf)
-    typical = scale(want, peak([want]) if overall_peak is None else overall_peak)
+    typical = scale(want, stick or yardstick([want]))
     wide = want.astype(np.result_type(want, np.float64))
     with np.errstate(all="ignore"):
         relative = np.abs(got - wide) / np.maximum(np.abs(wide), typical)
@@ -47,10 +70,10 @@ def errors(want: Array, got: Array, overall_peak: float | None = None) -> Array:
     return np.where(equal, 0.0, np.where(np.isnan(relative), np.inf, relative))
 
 
-def worst(want: Array, got: Array, overall_peak: float | None = None) -> float:
+def worst(want: Array, got: Array) -> float:
     if want.shape != got.shape or kind(want) != kind(got):
         return float("inf")
-    return float(errors(want, got, overall_peak).max(initial=0.0))
+    return float(errors(want, got).max(initial=0.0))
 
 
 def kind(array: Array) -> str:
@@ -75,7 +98,7 @@ def near_ties(want: Array, got: Array, scores: Array, limit: float) -> Array:
     none = np.zeros(want.shape, bool)
     if want.dtype.kind not in "iu" or not want.size:
         return none
-    margin = 2 * limit * scale(scores, peak([scores]))
+    margin = 2 * limit * scale(scores, Yardstick(yardstick([scores]).floor))
     for axis in reversed(range(scores.ndim)):
         around = (*scores.shape[:axis], 1, *scores.shape[axis + 1 :])
         if not scores.size or want.size % (scores.size // scores.shape[axis]):

@@ -43,22 +43,22 @@ class Comparison:
 
 def compare(series: Series, calls: Sequence[Call], limit: float) -> Comparison:
     result = Comparison(name=series.name, is_float=is_float(series.want[0].dtype))
-    peak = closeness.peak(series.want)
+    stick = closeness.yardstick(series.want)
     for index, (call, want, got) in enumerate(zip(calls, series.want, series.got, strict=True)):
         if mismatch := _mismatch(want, got):
             result.error, result.worst = float("inf"), None
             result.fault = f"'{series.name}' {mismatch}, on {describe(call)}."
             result.failed_calls.append(index)
             break
-        errors = closeness.errors(want, got, peak)
+        errors = closeness.errors(want, got, stick)
         if series.scores and errors.any():
             ties = closeness.near_ties(want, got, series.scores[index], limit) & (errors > 0)
             result.near_ties += int(ties.sum())
             errors = np.where(ties, 0.0, errors)
         error = float(errors.max(initial=0.0))
         if error > limit and series.noise and call.made_up and result.is_float:
-            noise = closeness.errors(want, series.noise[index], peak)
-            if error <= _NOISE_MARGIN * noise.max():
+            noise = closeness.errors(want, series.noise[index], stick)
+            if (errors <= np.maximum(limit, _NOISE_MARGIN * noise)).all():
                 result.noisy_calls.append(index)
                 continue
         if error > limit:
@@ -74,7 +74,7 @@ def compare(series: Series, calls: Sequence[Call], limit: float) -> Comparison:
             }
     if result.failed_calls and result.worst:
         result.fault = _fault(result, result.worst, calls, limit)
-    result.proven = _can_fail(series, peak, limit, result.noisy_calls)
+    result.proven = _can_fail(series, stick, limit, result.noisy_calls)
     return result
 
 
@@ -106,13 +106,13 @@ def _fault(result: Comparison, worst: dict[str, Any], calls: Sequence[Call], lim
     return f"'{result.name}' {figures}. {element}, {where}."
 
 
-def _can_fail(series: Series, peak: float, limit: float, noisy: list[int]) -> bool:
+def _can_fail(series: Series, stick: closeness.Yardstick, limit: float, noisy: list[int]) -> bool:
     """Whether the candidate's answer to one input fails as the answer to another."""
     held = [index for index in range(len(series.want)) if index not in noisy]
     for one, other in permutations(held, 2):
         want, got = series.want[other], series.got[one]
         if _mismatch(want, got) is None:
-            errors = closeness.errors(want, got, peak)
+            errors = closeness.errors(want, got, stick)
             usable = np.isfinite(want) & np.isfinite(got) if is_float(want.dtype) else True
             if ((errors > limit) & usable).any():
                 return True

@@ -36,7 +36,7 @@ def pair(reference: Signature, candidate: Signature, rename: Mapping[str, str]) 
             has = ", ".join(spec.name for spec in offered) or "none"
             return Pairs(
                 fault=f"The candidate has no {side} '{missing[0]}'. It has: {has}. "
-                "If one of them is the same tensor, pair them with 'rename'."
+                "If one of them is the same tensor, pair them with 'rename' (--rename)."
             )
     if extra := [name for name in spare_inputs if name not in state]:
         return Pairs(fault=f"The candidate needs an input '{extra[0]}' that the reference lacks.")
@@ -51,6 +51,23 @@ def pair(reference: Signature, candidate: Signature, rename: Mapping[str, str]) 
     return Pairs(inputs=inputs, outputs=outputs, state=state, narrowed=narrowed)
 
 
+def leftovers(
+    reference: Signature, candidate: Signature, rename: Mapping[str, str]
+) -> dict[str, str]:
+    """Where just one input, or one output, is unpaired on each side, it can only be that pair."""
+    found = {}
+    for wanted, offered in (
+        (reference.inputs, candidate.inputs),
+        (reference.outputs, candidate.outputs),
+    ):
+        paired = _match(wanted, offered, rename)
+        ours = [spec.name for spec in wanted if spec.name not in paired]
+        theirs = [spec.name for spec in offered if spec.name not in paired.values()]
+        if len(ours) == len(theirs) == 1:
+            found[ours[0]] = theirs[0]
+    return found
+
+
 def narrow(specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]) -> list[TensorSpec]:
     return [replace(spec, shape=_merge(spec.shape, shapes.get(spec.name))) for spec in specs]
 
@@ -58,14 +75,18 @@ def narrow(specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]) -> l
 def _match(
     wanted: Sequence[TensorSpec], offered: Sequence[TensorSpec], rename: Mapping[str, str]
 ) -> dict[str, str]:
-    free, found = [spec.name for spec in offered], {}
-    for spec in wanted:
-        name = rename.get(spec.name, spec.name)
-        for spelling in (name, f"{name}:0", name.removesuffix(":0")):
-            if spelling in free:
-                found[spec.name] = free.pop(free.index(spelling))
-                break
-    return found
+    free, found = list(offered), {}
+    for loose in (False, True):
+        for spec in (spec for spec in wanted if spec.name not in found):
+            ours = {rename[spec.name]} if spec.name in rename else _names(spec, loose)
+            if match := next((other for other in free if ours & _names(other, loose)), None):
+                found[spec.name] = free.pop(free.index(match)).name
+    return {spec.name: found[spec.name] for spec in wanted if spec.name in found}
+
+
+def _names(spec: TensorSpec, loose: bool) -> set[str]:
+    names = [spec.name, *spec.aliases]
+    return {*names, *(name.removesuffix(":0") for name in names)} if loose else {spec.name}
 
 
 def _fit(a: Shape | None, b: Shape | None) -> bool:

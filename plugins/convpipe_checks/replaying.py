@@ -12,7 +12,7 @@ from convpipe_checks import calls
 from convpipe_checks.calls import Array, Call, as_arrays, is_float, numpy_dtype
 
 _ROUNDING = {"f32": 2.0**-21, "f16": 2.0**-11, "bf16": 2.0**-8, "int8": 2.0**-8}
-_JITTERS = 3
+_JITTERS = 8
 
 
 def record_candidate(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from convpipe import Context, InputError, Tensors, TensorSpec, check_file, describe_file, suggest
+from convpipe import Context, InputError, Tensors, TensorSpec, read_arrays, suggest
 from convpipe_checks.calls import Array, Call, as_array, is_float, numpy_dtype
 
 _BATCH = 8
@@ -27,26 +27,8 @@ def read_calls(
     return calls + (_batches(_by_input(ctx, data, specs), specs, data, samples) if data else [])
 
 
-def _read(path: Path) -> Tensors:
-    check_file(path)
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {"": loaded}
-        with loaded:
-            return {name: np.asarray(loaded[name]) for name in loaded.files}
-    except Exception as error:
-        if "Object arrays" in str(error):
-            cause = "it holds pickled Python objects. Save arrays of numbers or of fixed-size text"
-        elif describe_file(path) in ("a zip archive", "a NumPy array"):
-            cause = "it is cut short or damaged. Save it again"
-        else:
-            cause = f"it is {describe_file(path)}. Save the inputs with numpy.savez"
-        raise InputError(f"{path} cannot be read as .npz or .npy: {cause}.") from error
-
-
 def _by_input(ctx: Context, path: Path, specs: Sequence[TensorSpec]) -> Tensors:
-    arrays = {name.removesuffix(":0"): array for name, array in _read(path).items()}
+    arrays = {name.removesuffix(":0"): array for name, array in read_arrays(path).items()}
     names = {spec.name: spec.name.removesuffix(":0") for spec in specs}
     others = [key for key in arrays if key not in names.values() and key != "labels"]
     if len(specs) == 1 and len(others) == 1 and names[specs[0].name] not in arrays:

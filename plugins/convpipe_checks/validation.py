@@ -51,6 +51,8 @@ def validate(
     inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
     `rename` gives the candidate's name for an input or output of the reference, where they differ.
     """
+    if reference.build:
+        ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)
     judging = {
@@ -71,6 +73,27 @@ def validate(
     if verdict.figures.get("may_be_rounding"):
         noise = ctx.submit(jitter, model=reference, calls=expected, precision=candidate.precision)
         return _verdict(ctx, {**judging, "noise": noise.result()})
+    return verdict
+
+
+@flow("compare")
+def compare(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    example: list[Path] | None = None,
+    data: Path | None = None,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Like `validate`, for a pair that was converted elsewhere and whose names may differ."""
+    obvious = pairing.leftovers(reference.signature, candidate.signature, rename or {})
+    for ours, theirs in obvious.items():
+        ctx.note(f"Paired '{ours}' with '{theirs}': neither has another counterpart.")
+    pair = {"reference": reference, "candidate": candidate, "rename": obvious | (rename or {})}
+    verdict: Verdict = ctx.submit(
+        validate, **pair, example=example, data=data, tolerance=tolerance
+    ).result()
     return verdict
 
 

@@ -44,8 +44,8 @@ FROM_NOTHING = [_uniform(0, 1), _normal(1), _uniform(0, 255), _normal(5)]
 FROM_EXAMPLE = [
     Style("example with noise", lambda rng, x: x + rng.normal(0, 0.1 * _spread(x), x.shape)),
     Style("example shuffled", lambda rng, x: rng.permutation(x.ravel()).reshape(x.shape)),
-    Style("example scaled", lambda rng, x: x * rng.uniform(0.5, 1.5, x.shape)),
     Style("normal, as wide as the example", lambda rng, x: rng.normal(0, _spread(x), x.shape)),
+    Style("normal, 30 times as wide", lambda rng, x: rng.normal(0, 30 * _spread(x), x.shape)),
 ]
 FAR_AFIELD = [_uniform(-1, 0), _normal(1e-3), _normal(100), _uniform(1, 2), _uniform(0, 1e4)]
 

@@ -1,18 +1,25 @@
 """OpenVINO: convert to IR, and run it."""
 
+import re
 from dataclasses import replace
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from convpipe import (
     Backend,
+    Companions,
     Context,
+    Description,
     InputShapes,
+    OnnxModel,
     OpenVINOModel,
     Predict,
     PythonCode,
     SavedModel,
+    Source,
     Stage,
     hookimpl,
+    read_text,
     stage,
 )
 
@@ -22,7 +29,7 @@ IMPORTS = ["openvino"]
 @stage("openvino.convert", imports=IMPORTS, role="convert")
 def convert(
     ctx: Context,
-    model: SavedModel,
+    model: SavedModel | OnnxModel | OpenVINOModel,
     inputs: InputShapes | None = None,
     precision: Literal["f32", "f16"] = "f32",
     extensions: list[PythonCode] | None = None,
@@ -36,6 +43,31 @@ def convert(
     from convpipe_openvino import converting
 
     return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+
+
+def _with_weights(path: Path) -> list[Path]:
+    return [path, *filter(Path.exists, [path.with_suffix(".bin")])]
+
+
+@stage("openvino.read", imports=IMPORTS)
+def read(
+    ctx: Context,
+    path: Annotated[Path, Companions(_with_weights)],
+    weights: Path | None = None,
+    inputs: InputShapes | None = None,
+) -> OpenVINOModel:
+    """Read an IR's .xml file, with the .bin beside it or in `weights`."""
+    from convpipe_openvino import reading
+
+    return reading.read_ir(ctx, path, weights or path.with_suffix(".bin"), inputs or {})
+
+
+@stage("openvino.describe", imports=IMPORTS, role="describe")
+def describe(ctx: Context, model: OpenVINOModel) -> Description:
+    """Count an IR's parameters and operations."""
+    from convpipe_openvino import reading
+
+    return reading.describe(ctx, model)
 
 
 @stage("openvino.load", imports=IMPORTS, hardware=True)
@@ -77,7 +109,15 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [convert, load]
+    return [convert, read, describe, load]
+
+
+@hookimpl
+def convpipe_detect(path: Path) -> Source | None:
+    xml = path.with_suffix(".xml") if path.suffix == ".bin" else path
+    if xml.is_file() and re.search(r"<net\s[^>]*version=", read_text(xml, limit=1024)):
+        return Source(stage=read.name, arguments={"path": xml}, format="an OpenVINO IR")
+    return None
 
 
 @hookimpl

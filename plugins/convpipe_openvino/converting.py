@@ -13,6 +13,7 @@ from convpipe import (
     InputError,
     Model,
     OpenVINOModel,
+    SavedModel,
     Shape,
     Signature,
     TensorSpec,
@@ -29,14 +30,18 @@ def to_ir(
     precision: Literal["f32", "f16"],
     extension_paths: Sequence[Path],
 ) -> OpenVINOModel:
-    inputs = _with_shapes(model.signature.inputs, shapes)
+    inputs = with_shapes(model.signature.inputs, shapes)
     offered = extensions.load(extension_paths)
     options: dict[str, Any] = {
         "extension": [e for items in offered.values() for e in items] or None
     }
     try:
         with extensions.warn_if_unused(ctx, offered):
-            network = ov.convert_model(str(model.path), **options)
+            if isinstance(model, OpenVINOModel):
+                network = runtime.read(model.file)
+            else:
+                source = model.path if isinstance(model, SavedModel) else model.file
+                network = ov.convert_model(str(source), **options)
     except Exception as error:
         raise _refusal(error) from error
     network = _with_interface(network, replace(model.signature, inputs=inputs))
@@ -60,7 +65,7 @@ def to_ir(
     )
 
 
-def _with_shapes(
+def with_shapes(
     specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]
 ) -> tuple[TensorSpec, ...]:
     by_name = {spec.name: spec for spec in specs}
@@ -82,7 +87,7 @@ def _with_interface(network: Any, signature: Signature) -> Any:
     """OpenVINO sorts inputs, permutes outputs and gives each several names. Undo all that."""
     parameters = []
     for spec in signature.inputs:
-        port = _port(network.inputs, spec)
+        port = _port(network.inputs, signature.inputs, spec)
         if port is None:  # OpenVINO drops an input that no output needs.
             dtype = ov.Type.string if spec.dtype == "string" else spec.dtype
             port = ov.opset13.parameter(_partial_shape(spec.shape), dtype).output(0)
@@ -93,7 +98,7 @@ def _with_interface(network: Any, signature: Signature) -> Any:
 
     sources = []
     for spec in signature.outputs:
-        if (port := _port(network.outputs, spec)) is None:
+        if (port := _port(network.outputs, signature.outputs, spec)) is None:
             raise UnsupportedError(f"OpenVINO lost the output '{spec.name}'.")
         source = port.get_node().input_value(0)
         passed_on = source.get_node().get_type_name() == "Parameter"
@@ -119,8 +124,9 @@ def _with_interface(network: Any, signature: Signature) -> Any:
     return ov.Model(results, network.get_sinks(), parameters, "model")
 
 
-def _port(ports: list[Any], spec: TensorSpec) -> Any:
-    return next((port for port in ports if spec.name in port.get_names()), None)
+def _port(ports: list[Any], specs: Sequence[TensorSpec], spec: TensorSpec) -> Any:
+    found = runtime.position(ports, specs, spec)
+    return None if found is None else ports[found]
 
 
 def _reshape(network: Any, inputs: Sequence[TensorSpec]) -> None:

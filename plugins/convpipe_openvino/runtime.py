@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,10 @@ def signature_of(network: Any) -> Signature:
             named = {ov.Type.string: "string", ov.Type.bf16: "bfloat16"}
             found.append(
                 TensorSpec(
-                    name=port.get_any_name() if port.get_names() else f"{side}_{index}",
+                    name=min(port.get_names(), default=f"{side}_{index}"),
                     dtype=named.get(kind) or kind.to_dtype().name,
                     shape=tuple(sizes) if shape.rank.is_static else None,
+                    aliases=tuple(sorted(port.get_names())[1:]),
                 )
             )
         return tuple(found)
@@ -136,13 +138,22 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
-def _positions(ports: list[Any], specs: tuple[TensorSpec, ...]) -> dict[str, int]:
-    """Each tensor's port, found by name. Only a port that has no name goes by its position."""
-    named = {name: index for index, port in enumerate(ports) for name in port.get_names()}
-    for index, spec in enumerate(specs):
-        if spec.name not in named and (index >= len(ports) or ports[index].get_names()):
+def position(ports: list[Any], specs: Sequence[TensorSpec], spec: TensorSpec) -> int | None:
+    """A tensor's port, found by name. Only a port that has no name goes by its position."""
+    named = [index for index, port in enumerate(ports) if spec.name in port.get_names()]
+    own = specs.index(spec)
+    if own in named or (not named and own < len(ports) and not ports[own].get_names()):
+        return own
+    return next(iter(named), None)
+
+
+def _positions(ports: list[Any], specs: Sequence[TensorSpec]) -> dict[str, int]:
+    found = {}
+    for spec in specs:
+        if (index := position(ports, specs, spec)) is None:
             raise StageError(f"The IR has no tensor '{spec.name}', though its signature says so.")
-    return {spec.name: named.get(spec.name, index) for index, spec in enumerate(specs)}
+        found[spec.name] = index
+    return found
 
 
 def _check_device(core: Any, device: str) -> None:

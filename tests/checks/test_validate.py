@@ -293,3 +293,28 @@ def test_a_bad_example_is_named(check, save, said):
     save()
     with pytest.raises(InputError, match=said):
         check(linear, example="e.npz")
+
+
+def test_a_touchy_element_excuses_no_other(check):
+    def both(ceiling):
+        return lambda x: {"y": np.hstack([np.sin(x**3), np.minimum(x, ceiling) / 100])}
+
+    assert check(both(100), both(50)).status == "failed"
+
+
+def test_an_example_does_not_narrow_the_range_that_is_tried(check):
+    np.savez("e.npz", x=np.linspace(0, 1, 16).reshape(2, 8))
+    relu, relu6 = (lambda x: {"y": x.clip(0)}), (lambda x: {"y": x.clip(0, 6)})
+    assert check(relu, relu6, example="e.npz").status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "precision"),
+    [([640, 640, 640, 640, 1], "f16"), ([2e-6, 2e-6, 2e-6, 2e-6, 1e6], "f32")],
+)
+def test_small_channels_are_judged_beside_large_ones(check, sizes, precision):
+    def boxes(signs):
+        return lambda x: {"y": (2 + np.tanh(x @ W)) * np.float32(sizes) * signs}
+
+    flipped = np.where(np.array(sizes) == min(sizes), -1, 1)
+    assert check(boxes(1), check.model(boxes(flipped), precision=precision)).status == "failed"

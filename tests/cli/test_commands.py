@@ -75,3 +75,11 @@ def test_doctor_lists_plugins_and_libraries():
     facts = record_of("doctor")
     assert {"name": "tensorflow", "version": facts["convpipe"], "faults": []} in facts["plugins"]
     assert facts["libraries"]["openvino"] in convpipe("doctor").stdout
+
+
+def test_graph_needs_no_model_files(root):
+    assert "tf.load_graph" in convpipe("graph", root / "pipelines/frozen_graph.yaml").stdout
+
+
+def test_the_home_of_an_unknown_user_is_just_a_missing_path():
+    assert convpipe("check", "~nobody-at-all/p.yaml").returncode == 2

@@ -1,5 +1,6 @@
 import json
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -164,3 +165,35 @@ def test_prune_spares_what_a_live_run_uses():
         run(toy(a=("toy.write", {})))
         assert record_of("cache", "prune", "--all")["entries"] == 1
     assert record_of("cache", "prune", "--all")["entries"] == 0
+
+
+GREETER = """
+from convpipe import Context, Files, hookimpl, stage
+
+@stage("NAME")
+def greet(ctx: Context) -> Files:
+    import greeting
+    ctx.result["word"] = greeting.WORD
+    return Files(ctx.out)
+
+@hookimpl
+def convpipe_stages():
+    return [greet]
+"""
+
+
+def greeter(name):
+    write(f"{name}/greeting.py", f"WORD = '{name}'")
+    return write(f"{name}/plugin.py", GREETER.replace("NAME", name))
+
+
+def test_a_local_module_runs_as_it_is_now_and_from_its_own_folder():
+    def word(name, plugin):
+        return convpipe.run(toy(plugin=plugin, a=(name, {})))["stages"][0]["result"]["word"]
+
+    one, two = greeter("one"), greeter("two")
+    py_compile.compile("one/greeting.py")
+    overwrite_unnoticeably(Path("one/greeting.py"), b"WORD = 'new'")
+    assert [word("one", one), word("two", two)] == ["new", "two"]
+    with pytest.raises(convpipe.InputError, match=r"each import a greeting\.py of their own"):
+        convpipe.run(toy(a=("one", {})) | {"plugins": [one, two]})

@@ -78,10 +78,8 @@ def test_nothing_is_published_while_a_stage_downstream_of_it_fails():
     assert not published()
 
 
-def test_sources_and_strange_files_are_never_replaced():
+def test_a_source_is_never_replaced():
     source = write("out/a/text.txt", "mine")
-    with pytest.raises(convpipe.InputError, match="is not convpipe's"):
-        convpipe.run(toy(a=("toy.write", {}), publish={"a": "a"}), output="out")
     twice = toy(
         r=("toy.read", {"path": source}), a=("toy.join", {"parts": ["r", "r"]}), publish={"a": "a"}
     )
@@ -121,3 +119,31 @@ def test_a_kill_at_any_rename_leaves_no_mismatched_pair_and_is_recovered(monkeyp
         convpipe.run(toy(a=("toy.write", {})), output="out")
         assert (published()["model.txt"], published()["model.bin"]) == (b"converted 3.0", b"3.0")
     assert survived == 4
+
+
+def test_files_in_the_way_that_are_not_convpipes_are_kept():
+    write("out/model.bin", "mine")
+    write("out/run.json", "mine too")
+    record = convpipe.run(conversion(), output="out")
+    assert record["published"][0]["moved_aside"] == ["model.bin.bak"]
+    write("out/model.bin", "edited")
+    convpipe.run(conversion(slope=3), output="out")
+    backups = {file.name: file.read_text() for file in Path("out").glob("*.bak*")}
+    assert backups == {
+        "model.bin.bak": "mine",
+        "model.bin.bak1": "edited",
+        "run.json.bak": "mine too",
+    }
+
+
+def test_the_evidence_names_the_reference_and_warns_if_it_was_converted():
+    pipeline = conversion()
+    pipeline["stages"]["other"] = {
+        "uses": "toy.convert",
+        "with": {"model": "source", "error": 1e-6},
+    }
+    pipeline["stages"]["check"]["with"]["reference"] = "other"
+    convpipe.run(pipeline, output="out")
+    evidence = json.loads(published()["model.txt.json"])
+    assert evidence["checks"][0]["reference"]["stage"] == "other"
+    assert "is itself converted" in evidence["warnings"][0]

@@ -57,8 +57,8 @@ publsh: {}
     assert [line.replace(f"{Path.cwd()}/", "") for line in found] == [
         "p.yaml:8:13: modle.pb does not exist. Did you mean 'model.pb'?",
         "p.yaml:9:17: there is no parameter 'fodler'. Did you mean 'folder'?",
-        "p.yaml:12:19: 'model' of openvino.convert takes saved_model, but 'graph' gives tf_graph. "
-        "Add a stage such as tf.export_saved_model.",
+        "p.yaml:12:19: 'model' of openvino.convert takes saved_model or onnx or openvino, "
+        "but 'graph' gives tf_graph. Add a stage such as tf.export_saved_model.",
         "p.yaml:12:26: openvino.convert has no option 'precison'. Did you mean 'precision'?",
         "p.yaml:12:52: 'precision' of openvino.convert: it should be 'f32' or 'f16', not 'fp16'. "
         "Did you mean 'f16'?",

@@ -1,0 +1,94 @@
+"""Run stages in the calling process."""
+
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from convpipe.artifacts import Artifact, Model
+from convpipe.backends import Predict
+from convpipe.context import Context, FlowContext
+from convpipe.engine import digests, job
+from convpipe.errors import ConvpipeError, StageError, summarise
+from convpipe.jsonvalues import plain
+from convpipe.registry import Registry
+from convpipe.sources import files_in
+from convpipe.stages import Stage
+
+
+class Workbench:
+    """Runs stages and flows in this process, with no cache, so that a debugger can follow.
+
+    Artifacts are written below `folder`. `plugins` are local plugin files to load beside the
+    installed plugins.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        plugins: Iterable[Path] = (),
+        seed: int = 0,
+        device: str = "cpu",
+        trust_code: bool = False,
+    ) -> None:
+        self.notes: list[str] = []
+        """The notes of every call so far."""
+        self.warnings: list[str] = []
+        self.result: dict[str, Any] = {}
+        """The `ctx.result` of the last call."""
+        self._folder = Path(folder).absolute()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._registry = Registry()
+        for file in plugins:
+            self._registry.add_file(Path(file).absolute())
+        self._shared: dict[str, Any] = {
+            "seed": seed,
+            "device": device,
+            "trust_code": trust_code,
+            "_registry": self._registry,
+            "_progress": lambda done, total: None,
+            "_notes": self.notes,
+            "_warnings": self.warnings,
+        }
+
+    def run(self, stage: Stage | str, /, **arguments: Any) -> Any:
+        """Check the arguments as a pipeline would, call the stage, and return its artifact."""
+        stage = self._registry.stage(stage) if isinstance(stage, str) else stage
+        ctx: Context | FlowContext
+        if stage.is_flow:
+            ctx = FlowContext(**self._shared, _submit=self._submit)
+            artifact = job.check_returned(stage, stage.function(ctx, **stage.bind(arguments)))
+        else:
+            ctx = self._context()
+            artifact = job.settle(stage, stage.function(ctx, **stage.bind(arguments)), ctx)
+            files = {
+                f.relative_to(ctx.out).as_posix(): digests.of_file(f) for f in files_in(ctx.out)
+            }
+            artifact = replace(artifact, digest=digests.of_value(files))
+        self.result = plain(ctx.result)
+        return artifact
+
+    def open(self, model: Model) -> Predict:
+        """Load a model through its backend."""
+        return self._context().open(model)
+
+    def _context(self) -> Context:
+        out = Path(tempfile.mkdtemp(prefix="stage-", dir=self._folder), "out")
+        out.mkdir()
+        # No folder counts as the cache, so a test can alter one artifact and leave the others.
+        return Context(**self._shared, out=out, _cache=out)
+
+    def _submit(self, stage: Stage, arguments: dict[str, Any]) -> Future[Artifact]:
+        future: Future[Artifact] = Future()
+        try:
+            future.set_result(self.run(stage, **arguments))
+        except ConvpipeError as error:
+            future.set_exception(error)
+        except Exception as error:
+            failure = StageError(summarise(error))
+            failure.__cause__ = error
+            future.set_exception(failure)
+        return future

@@ -1,0 +1,119 @@
+"""`load` and `inspect`: from any model file to a model artifact, and what it holds."""
+
+import glob
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import JsonValue
+
+from convpipe.artifacts import Description, Model
+from convpipe.context import FlowContext
+from convpipe.errors import InputError
+from convpipe.jsonvalues import plain
+from convpipe.registry import Registry
+from convpipe.signatures import InputShapes
+from convpipe.sources import Companions, Source, check_file, describe_file, require
+from convpipe.stages import flow
+from convpipe.usercode import PythonCode, PythonObject
+
+_FLAGS = {"inputs": "--input", "outputs": "--output", "constants": "--const"}
+_IF_USEFUL = ("example", "incomplete")
+"""A loader that has no use for these may ignore them."""
+
+
+def _exists(path: Path) -> list[Path]:
+    """The loader knows a model's files. Here it is enough that the path, or prefix, has some."""
+    if not path.name or not any(path.parent.glob(glob.escape(path.name) + "[.-]*")):
+        require(path)
+    return []
+
+
+ModelPath = Annotated[Path, Companions(_exists)]
+
+
+@flow("load")
+def load(
+    ctx: FlowContext,
+    path: ModelPath,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    constants: dict[str, JsonValue] | None = None,
+    weights: ModelPath | None = None,
+    model_class: PythonObject | None = None,
+    hparams: Path | None = None,
+    example: Path | None = None,
+    signature: str | None = None,
+    tags: list[str] | None = None,
+    custom_objects: PythonCode | None = None,
+    incomplete: bool = False,
+) -> Model:
+    """Recognise a model by its content, and load it. All hints are optional.
+
+    With `incomplete`, a graph that lacks its weights or whose interface is ambiguous is loaded
+    all the same, with a warning. That serves `inspect`.
+    """
+    hints: dict[str, Any] = {
+        "inputs": inputs,
+        "outputs": outputs,
+        "constants": constants,
+        "weights": weights,
+        "model_class": model_class,
+        "hparams": hparams,
+        "example": example,
+        "signature": signature,
+        "tags": tags,
+        "custom_objects": custom_objects,
+        "incomplete": incomplete,
+    }
+    source = _detect(ctx._registry, path)
+    ctx.result["format"] = source.format
+    for note in (f"{path.name or path} is {source.format}.", *source.notes):
+        ctx.note(note)
+    loader = ctx._registry.stage(source.stage)
+    given = {name: value for name, value in hints.items() if value}
+    for name in sorted(given.keys() - loader.parameters.keys() - set(_IF_USEFUL)):
+        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+        raise InputError(f"'{name}' ({flag}) does not apply to {source.format}. Leave it out.")
+    taken = {name: value for name, value in given.items() if name in loader.parameters}
+    model: Model = ctx.submit(loader, **{**source.arguments, **taken}).result()
+    return model
+
+
+@flow("inspect")
+def inspect(ctx: FlowContext, model: Model) -> Model:
+    """Put a model's signature, parameter count and operations into the record."""
+    ctx.result.update(type=model.kind, precision=model.precision, signature=plain(model.signature))
+    for stage in ctx.find("describe", type(model))[:1]:
+        assert stage.subject
+        found: Description = ctx.submit(stage, **{stage.subject.name: model}).result()
+        operations = dict(sorted(found.operations.items(), key=lambda item: (-item[1], item[0])))
+        ctx.result.update(
+            parameters=found.parameters, operations=operations, obstacles=found.obstacles
+        )
+    return model
+
+
+def _detect(registry: Registry, path: Path) -> Source:
+    if path.is_file():
+        check_file(path)
+    if source := registry.detect(path):
+        return source
+    require(path)
+    if path.is_file():
+        raise InputError(
+            f"{path} is no model that convpipe knows: it is {describe_file(path)}. "
+            f"Check the file, or install a plugin for its format.{registry.faults()}"
+        )
+    files = [file for file in sorted(path.iterdir()) if file.is_file() and file.stat().st_size]
+    found: dict[str, tuple[Path, Source]] = {}
+    for file in files:
+        if source := registry.detect(file):  # Two files of one model give the same arguments.
+            found.setdefault(repr((source.stage, source.arguments)), (file, source))
+    if len(found) == 1:
+        file, source = found.popitem()[1]
+        return replace(source, notes=[f"Took {file.name}, the one model in it.", *source.notes])
+    if not found:
+        raise InputError(f"{path} holds no model that convpipe knows.{registry.faults()}")
+    listed = "".join(f"\n  {file}" for file, _ in list(found.values())[:10])
+    raise InputError(f"{path} holds several models. Name one of them:{listed}")

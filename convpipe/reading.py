@@ -1,0 +1,75 @@
+"""Read the files that people save: text, settings and arrays."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import Any
+
+from convpipe.backends import Tensors
+from convpipe.errors import InputError
+from convpipe.sources import check_file, describe_file
+
+_BOMS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def read_text(path: Path, *, limit: int = -1) -> str:
+    """A file in UTF-8, UTF-16 or UTF-32, with or without a BOM; or its first `limit` bytes."""
+    check_file(path)
+    with path.open("rb") as file:
+        data = file.read(limit)
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
+    if encoding == "utf-8-sig" and data[:2].count(0) == 1:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding, "strict" if limit < 0 else "replace")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A mapping from a JSON or YAML file."""
+    from convpipe.pipeline import document
+
+    try:
+        settings = json.loads(read_text(path), object_pairs_hook=_once_each)
+    except (ValueError, RecursionError):  # YAML's errors come with a line and with advice.
+        mistakes = document.Mistakes(str(path))
+        settings = document.read(path, mistakes).plain()
+        if mistakes.found:
+            raise mistakes.error() from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold names with values, in JSON or YAML.")
+    return settings
+
+
+def read_arrays(path: Path) -> Tensors:
+    """The arrays of an .npz file. The one array of an .npy file has the empty name."""
+    import numpy as np
+
+    check_file(path)
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except Exception as error:
+        if "Object arrays" in str(error):
+            cause = "it holds pickled Python objects. Save arrays of numbers or of fixed-size text"
+        elif describe_file(path) in ("a zip archive", "a NumPy array"):
+            cause = "it is cut short or damaged. Save it again"
+        else:
+            cause = f"it is {describe_file(path)}. Save the inputs with numpy.savez"
+        raise InputError(f"{path} cannot be read as .npz or .npy: {cause}.") from error
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key is set twice")
+    return dict(pairs)

@@ -1,0 +1,96 @@
+"""ONNX: load and simplify models, and run them in ONNX Runtime."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from convpipe import (
+    Backend,
+    Context,
+    Description,
+    InputShapes,
+    OnnxModel,
+    Predict,
+    Source,
+    Stage,
+    hookimpl,
+    stage,
+)
+
+IMPORTS = ["onnxruntime", "onnx"]
+
+
+@stage("onnx.load", imports=IMPORTS)
+def load(
+    ctx: Context,
+    path: Path,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    constants: dict[str, JsonValue] | None = None,
+) -> OnnxModel:
+    """Load an ONNX model, with its external data.
+
+    `inputs` and `outputs` may be any tensors: the graph is cut there. `constants` fix inputs.
+    """
+    from convpipe_onnx import loading
+
+    return loading.load(ctx, path, inputs or {}, outputs or [], constants or {})
+
+
+@stage("onnx.convert", imports=IMPORTS, role="convert")
+def convert(
+    ctx: Context,
+    model: OnnxModel,
+    precision: Literal["f32", "f16"] = "f32",
+    opset: int | None = None,
+) -> OnnxModel:
+    """Fold an ONNX model's constants and constant branches, and set its opset and precision.
+
+    `precision` is that of the stored weights.
+    """
+    from convpipe_onnx import converting
+
+    return converting.convert(ctx, model, precision, opset)
+
+
+@stage("onnx.describe", imports=IMPORTS, role="describe")
+def describe(ctx: Context, model: OnnxModel) -> Description:
+    """Count an ONNX model's parameters and operations."""
+    from convpipe_onnx import loading
+
+    return loading.describe(ctx, model)
+
+
+def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_model(model, settings)
+
+
+def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_scores(model, settings)
+
+
+@hookimpl
+def convpipe_stages() -> list[Stage]:
+    return [load, convert, describe]
+
+
+@hookimpl
+def convpipe_backends() -> list[Backend]:
+    return [Backend(model_type=OnnxModel, imports=IMPORTS, open=_open, open_scores=_open_scores)]
+
+
+@hookimpl
+def convpipe_detect(path: Path) -> Source | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        head = file.read(3)
+    # The protobuf starts with the IR version, then one of the fields that may follow it.
+    if len(head) == 3 and head[0] == 0x08 and 3 <= head[1] < 64 and head[2] in b'\x12\x1a"(2:B':
+        return Source(stage=load.name, arguments={"path": path}, format="an ONNX model")
+    return None

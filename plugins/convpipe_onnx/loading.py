@@ -1,0 +1,169 @@
+"""Take in an ONNX file, cut it at its interface, and describe it."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from convpipe import (
+    Context,
+    Description,
+    InputError,
+    OnnxModel,
+    Shape,
+    TensorSpec,
+    check_file,
+    describe_file,
+    suggest,
+)
+from convpipe_onnx import protos
+
+_QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+
+
+def load(
+    ctx: Context,
+    path: Path,
+    inputs: Mapping[str, Shape | None],
+    outputs: Sequence[str],
+    constants: Mapping[str, Any],
+) -> OnnxModel:
+    proto, has_side_files = _read(ctx, path)
+    own = [value.name for value in protos.real_inputs(proto.graph)]
+    if outputs or not inputs.keys() <= set(own):
+        proto = _cut(proto, list(inputs), outputs or [value.name for value in proto.graph.output])
+    for name, value in constants.items():
+        _fix(proto.graph, name, value)
+    graph = proto.graph
+    if odd := [
+        v.name
+        for v in (*protos.real_inputs(graph), *graph.output)
+        if not v.type.tensor_type.elem_type
+    ]:
+        raise InputError(
+            f"'{odd[0]}' is a sequence or a map. Name tensors with --input and --output."
+        )
+    protos.set_shapes(graph, [TensorSpec(name=n, dtype="", shape=s) for n, s in inputs.items()])
+    signature = protos.signature_of(graph)
+    bounded = tuple(replace(spec, bounds=_bounds(graph, spec.name)) for spec in signature.inputs)
+    model = OnnxModel(
+        ctx.out, signature=replace(signature, inputs=bounded), precision=_precision(graph)
+    )
+    if has_side_files or inputs or outputs or constants:
+        protos.save(proto, ctx.out)
+    else:
+        ctx.keep(path, OnnxModel.entry)
+    return model
+
+
+def describe(ctx: Context, model: OnnxModel) -> Description:
+    graph = onnx.load(model.file, load_external_data=False).graph
+    nodes = [node for part in protos.graphs(graph) for node in part.node]
+    weights = (t for t in protos.tensors(graph) if t.data_type in _FLOATS or len(t.dims) > 1)
+    foreign = sorted({n.op_type for n in nodes if n.domain not in ("", "ai.onnx")})
+    return Description(
+        ctx.out,
+        parameters=sum(math.prod(tensor.dims) for tensor in weights),
+        operations=Counter(node.op_type for node in nodes if node.op_type != "Constant"),
+        obstacles=(f"Operations outside the standard: {', '.join(foreign)}.",) if foreign else (),
+    )
+
+
+def _read(ctx: Context, path: Path) -> tuple[Any, bool]:
+    check_file(path)
+    try:
+        proto = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise InputError(f"{path} cannot be read as ONNX: it is {describe_file(path)}.") from error
+    if not proto.graph.node or not proto.opset_import:
+        raise InputError(f"{path} has no nodes or no opset: it is cut short, or is not ONNX.")
+    entries = (entry for tensor in protos.tensors(proto.graph) for entry in tensor.external_data)
+    side_files = {path.parent / entry.value for entry in entries if entry.key == "location"}
+    for file in sorted(side_files):
+        if not Path(os.path.normpath(file)).is_relative_to(os.path.normpath(path.parent)):
+            raise InputError(f"{path.name} takes its weights from {file}, outside its own folder.")
+        if not file.exists():
+            raise InputError(f"{path.name} keeps its weights in {file}. Copy that file there.")
+        check_file(file)
+        ctx.depends_on(file)
+    for tensor in filter(onnx.external_data_helper.uses_external_data, protos.tensors(proto.graph)):
+        _take_in(tensor, path.parent)
+    return proto, bool(side_files)
+
+
+def _take_in(tensor: Any, folder: Path) -> None:
+    """Read here, since onnx refuses the links that model hubs keep their files behind."""
+    place = {entry.key: entry.value for entry in tensor.external_data}
+    file, length = folder / place["location"], int(place.get("length", -1))
+    with file.open("rb") as stream:
+        stream.seek(int(place.get("offset", 0)))
+        tensor.raw_data = data = stream.read(length)
+    if len(data) < length:
+        raise InputError(f"{file} is cut short: it lacks '{tensor.name}'. Copy it again.")
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+
+
+def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
+    graph = proto.graph
+    own = [value.name for value in protos.real_inputs(graph)]
+    known = [*own, *(name for node in graph.node for name in node.output)]
+    for name in {*inputs, *outputs}.difference(known):
+        raise InputError(f"The model has no tensor '{name}'. {suggest(name, known)}")
+    try:
+        extractor = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(proto))
+        cut = extractor.extract_model(list(dict.fromkeys([*inputs, *own])), list(outputs))
+    except (KeyError, ValueError) as error:
+        raise InputError(f"The model cannot be cut there, for lack of a type: {error}") from error
+    used = {name for part in protos.graphs(cut.graph) for node in part.node for name in node.input}
+    for value in [v for v in cut.graph.input if v.name not in {*used, *inputs, *outputs}]:
+        cut.graph.input.remove(value)
+    return cut
+
+
+def _fix(graph: Any, name: str, value: Any) -> None:
+    specs = {spec.name: spec for spec in protos.signature_of(graph).inputs}
+    if name not in specs:
+        raise InputError(f"The model has no input '{name}' to fix. {suggest(name, specs)}")
+    try:
+        array = np.asarray(value, object if specs[name].dtype == "string" else specs[name].dtype)
+        if array.dtype.kind in "biu" and not np.array_equal(array, value):
+            raise ValueError(value)
+        array = (
+            np.broadcast_to(array, [n or 1 for n in specs[name].shape or ()])
+            if not array.ndim
+            else array
+        )
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"The model takes {specs[name]}, which cannot be {value!r}.") from None
+    graph.input.remove(next(given for given in graph.input if given.name == name))
+    graph.node.insert(
+        0, onnx.helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(array))
+    )
+
+
+def _bounds(graph: Any, name: str) -> tuple[int, int] | None:
+    """The valid values of an input that picks rows of a table."""
+    rows = {tensor.name: tensor.dims[0] for tensor in graph.initializer if tensor.dims}
+    gathers = (n for n in graph.node if n.op_type == "Gather" and n.input[1] == name)
+    sizes = [
+        rows[n.input[0]]
+        for n in gathers
+        if n.input[0] in rows and not any(a.i for a in n.attribute)
+    ]
+    return (0, min(sizes) - 1) if sizes else None
+
+
+def _precision(graph: Any) -> Literal["f32", "f16", "int8"]:
+    if any(node.op_type in _QUANTISED for part in protos.graphs(graph) for node in part.node):
+        return "int8"
+    halves = (t for t in protos.tensors(graph) if t.data_type == onnx.TensorProto.FLOAT16)
+    return "f16" if any(halves) else "f32"

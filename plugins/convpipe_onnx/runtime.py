@@ -1,0 +1,76 @@
+"""Run a model in ONNX Runtime, on the CPU."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from convpipe import OnnxModel, Predict, StageError, Tensors
+from convpipe_onnx import protos
+
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+
+
+def session(source: str | bytes, options: Any) -> Any:
+    options.log_severity_level = 3
+    try:
+        return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        cause = str(error).rpartition("failed:")[2].strip()[:400]
+        raise StageError(f"ONNX Runtime does not load the model: {cause}") from error
+
+
+def open_model(model: OnnxModel, settings: dict[str, Any]) -> Predict:
+    names = {spec.name: spec.name for spec in model.signature.outputs}
+    return _caller(session(str(model.file), _options(settings)), names)
+
+
+def open_scores(model: OnnxModel, settings: dict[str, Any]) -> Predict:
+    proto = onnx.shape_inference.infer_shapes(onnx.load(model.file, load_external_data=False))
+    graph = proto.graph
+    typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
+    floats = {name for name, value in typed.items() if value.type.tensor_type.elem_type in _FLOATS}
+    varying, sources = {value.name for value in protos.real_inputs(graph)}, {}
+    for node in graph.node:
+        has_body = any(attribute.HasField("g") for attribute in node.attribute)
+        if node.op_type not in ("Shape", "Size") and (has_body or varying & set(node.input)):
+            varying.update(node.output)
+            sources |= dict.fromkeys(node.output, node.input)
+
+    scores = {}
+    for output in (value.name for value in graph.output if value.name not in floats):
+        pending, seen = deque([output]), set()
+        while pending and output not in scores:
+            if (name := pending.popleft()) in varying and name not in seen:
+                seen.add(name)
+                pending += sources.get(name, [])
+                if name in floats:
+                    scores[output] = name
+    if not scores:
+        return lambda inputs: {}
+    graph.output.extend(typed[n] for n in set(scores.values()) - {v.name for v in graph.output})
+    options = _options(settings)
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(model.path)
+    )
+    return _caller(session(proto.SerializeToString(), options), scores)
+
+
+def _options(settings: dict[str, Any]) -> Any:
+    """The settings are attributes of SessionOptions, such as intra_op_num_threads."""
+    options = ort.SessionOptions()
+    for name, value in settings.items():
+        setattr(options, name, value)
+    return options
+
+
+def _caller(running: Any, outputs: dict[str, str]) -> Predict:
+    def predict(inputs: Tensors) -> Tensors:
+        feed = {
+            n: np.char.decode(x, "utf-8") if x.dtype.kind == "S" else x for n, x in inputs.items()
+        }
+        return dict(zip(outputs, running.run(list(outputs.values()), feed), strict=True))
+
+    return predict
