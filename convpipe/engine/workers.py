@@ -135,6 +135,7 @@ class Workers:
         self._environment = {
             "TF_CPP_MIN_LOG_LEVEL": "2",
             **os.environ,
+            "KERAS_BACKEND": "tensorflow",
             **NO_TELEMETRY,
             "PYTHONHASHSEED": str(settings.seed),
             "PYTHONPATH": os.pathsep.join(p for p in sys.path if p and p not in localimports.ADDED),

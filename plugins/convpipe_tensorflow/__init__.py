@@ -1,15 +1,33 @@
-"""TensorFlow: load graphs and checkpoints, export SavedModels, and run them all."""
+"""TensorFlow and Keras: load their models, export them, and run them."""
 
+from pathlib import Path
 from typing import Any
 
-from convpipe import Backend, Predict, SavedModel, Stage, TensorFlowGraph, hookimpl
-from convpipe_tensorflow import stages
+from convpipe import (
+    Backend,
+    KerasModel,
+    Model,
+    Predict,
+    SavedModel,
+    Source,
+    Stage,
+    TensorFlowGraph,
+    hookimpl,
+)
+from convpipe_tensorflow import detection, stages
+from convpipe_tensorflow.keras_models import detection as keras_detection
+from convpipe_tensorflow.keras_models import stages as keras_stages
 
 
 def _opener(*, scores: bool) -> Any:
-    def open_model(model: TensorFlowGraph | SavedModel, *, device: str, settings: Any) -> Predict:
+    def open_model(model: Model, *, device: str, settings: Any) -> Predict:
+        if isinstance(model, KerasModel):
+            from convpipe_tensorflow.keras_models import calling
+
+            return calling.open_model(model, scores=scores)
         from convpipe_tensorflow import sessions
 
+        assert isinstance(model, TensorFlowGraph | SavedModel)
         return sessions.open_model(model, scores=scores)
 
     return open_model
@@ -17,17 +35,30 @@ def _opener(*, scores: bool) -> Any:
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [stages.load_graph, stages.restore_checkpoint, stages.export_saved_model]
+    modules = (stages, keras_stages)
+    return [
+        value for module in modules for value in vars(module).values() if isinstance(value, Stage)
+    ]
 
 
 @hookimpl
 def convpipe_backends() -> list[Backend]:
+    imports = {
+        TensorFlowGraph: stages.IMPORTS,
+        SavedModel: stages.IMPORTS,
+        KerasModel: keras_stages.IMPORTS,
+    }
     return [
         Backend(
             model_type=kind,
-            imports=stages.IMPORTS,
+            imports=modules,
             open=_opener(scores=False),
             open_scores=_opener(scores=True),
         )
-        for kind in (TensorFlowGraph, SavedModel)
+        for kind, modules in imports.items()
     ]
+
+
+@hookimpl
+def convpipe_detect(path: Path) -> Source | None:
+    return keras_detection.detect(path) or detection.detect(path)

@@ -48,6 +48,36 @@ def find(path: Path) -> Checkpoint:
     raise InputError(f"There is no checkpoint {prefix}. {advice}")
 
 
+def looks_like_one(path: Path) -> bool:
+    if path.is_dir():
+        return bool(prefixes_in(path)) or any(
+            prefixes_in(sub) for sub in path.iterdir() if sub.is_dir()
+        )
+    if path.name == _STATE:
+        return bool(prefixes_in(path.parent))
+    is_part = bool(_PART.search(path.name)) and path.suffix != ".meta"
+    return (is_part and path.is_file()) or path in prefixes_in(path.parent)
+
+
+def is_object_based(checkpoint: Checkpoint) -> bool:
+    """TensorFlow 2 keys its entries by their place in an object graph, which it stores too."""
+    index = checkpoint.files[0]
+    has_graph = Path(f"{checkpoint.prefix}.meta").exists()
+    return (
+        index.suffix == ".index"
+        and not has_graph
+        and b"CHECKPOINTABLE_OBJECT" in index.read_bytes()
+    )
+
+
+def beside(graph: Path) -> Checkpoint | None:
+    """The checkpoint that was saved with a graph: of the same name, or else the latest nearby."""
+    for prefix in (graph.with_suffix(""), graph.with_suffix(".ckpt")):
+        if prefix != graph and (files := _files_of(prefix)):
+            return Checkpoint(prefix, files)
+    return in_folder(graph.parent)
+
+
 def in_folder(folder: Path) -> Checkpoint | None:
     """The latest checkpoint in a folder, or else in the folders directly below it."""
     below = [folder / name for name in _names(folder) if (folder / name).is_dir()]

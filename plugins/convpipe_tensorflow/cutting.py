@@ -1,7 +1,7 @@
 """Cut a graph at its inputs, constants and outputs."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,21 +19,41 @@ from convpipe_tensorflow.graph import (
     port_of,
     short,
 )
+from convpipe_tensorflow.interface.finding import Interface
+from convpipe_tensorflow.interface.roles import FRONT_ENDS, Roles
 
 _KNOWS_SCALARS = 22
 """Before this version of GraphDef, a placeholder's shape [] also meant "unknown"."""
 
 
-def find_tensor(graph: Graph, name: str, role: str) -> str:
+def find_tensor(graph: Graph, name: str, role: str, keys: Iterable[str] = ()) -> str:
     """A tensor that the user named, in the graph's spelling."""
     node, _, port = name.strip().partition(":")
     if node not in graph.nodes:
-        raise InputError(f"The graph has no node '{node}' for {role}. {suggest(node, graph.nodes)}")
+        raise InputError(
+            f"The graph has no node '{node}' for {role}. {suggest(node, [*keys, *graph.nodes])}"
+        )
     count = len(output_types(graph[node]))
     if not (port or "0").isdecimal() or (op_def(graph[node].op) and int(port or 0) >= count):
         has = f"The {graph[node].op} node '{node}' has {count} output{'s' * (count != 1)}"
         raise InputError(f"{has}, so '{name}' cannot be {role}.")
     return short(f"{node}:{int(port or 0)}")
+
+
+def signature_inputs(graph: Graph, given: Interface) -> list[str]:
+    """The inputs of the graph's signature that the outputs still need, besides those given.
+
+    If they lead into a front end, such as parsing, the inputs are found behind that instead.
+    """
+    roles = Roles(graph, [*given.inputs, *graph.feeds.values()], given.constants)
+    needed = roles.needed_sources(given.outputs)
+    cut_elsewhere = set(given.inputs) - set(graph.feeds.values()) or given.outputs != list(
+        graph.fetches.values()
+    )
+    own = (t for t in graph.feeds.values() if t not in given.inputs and t not in given.constants)
+    if any(FRONT_ENDS.match(graph[source].op) for source in needed):
+        return []
+    return [tensor for tensor in own if tensor in needed or not cut_elsewhere]
 
 
 def known_shape(graph: Graph, tensor: str, recorded: Mapping[str, Any]) -> Shape | None:
@@ -73,9 +93,19 @@ def cut_at(graph: Graph, tensor: str, shape: Shape | None) -> str:
     return name
 
 
+def fix_at(graph: Graph, tensor: str, value: Any) -> str:
+    """Put a placeholder for a constant in a tensor's place, or in that of a variable's reads."""
+    if graph[tensor].op != "VarHandleOp":
+        return cut_at(graph, tensor, np.shape(value))
+    name = graph.put(make_placeholder(tensor, graph[tensor].attr["dtype"].type, np.shape(value)))
+    for read in (node for node in graph.having("ReadVariableOp") if node.input[0] == tensor):
+        graph.forward(read, name)
+    return name
+
+
 def constant_value(graph: Graph, tensor: str, value: Any) -> Any:
     """The user's value for a tensor, as an array of its dtype. Nothing is rounded away."""
-    dtype = tf.as_dtype(graph.dtype(tensor) or tf.float32)
+    dtype = tf.as_dtype(graph.value_dtype(tensor) or tf.float32)
     try:
         if dtype == tf.string:
             return np.asarray(value, str)

@@ -1,52 +1,58 @@
-"""Write a rewritten graph as a SavedModel."""
+"""Rewrite a graph for inference, and write it as a SavedModel."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Context, SavedModel, Signature, TensorFlowGraph, TensorSpec
-from convpipe_tensorflow import graph_files, rewrites, stored
-from convpipe_tensorflow.analysis import Shapes
+from convpipe import Context, SavedModel, Signature
+from convpipe_tensorflow import graph_files, rewrites, signatures
 from convpipe_tensorflow.graph import Graph, full, make_node
 
 
-def export(ctx: Context, model: TensorFlowGraph) -> SavedModel:
-    graph = stored.graph_of(model)
-    notes = rewrites.for_inference(graph, model.constants, stored.values_of(model, graph))
-    for note in notes:
+def for_inference(
+    ctx: Context,
+    graph: Graph,
+    source: Signature,
+    constants: Mapping[str, Any],
+    values: Mapping[str, Any],
+) -> Signature:
+    """Rewrite the graph, record how, and return its new signature."""
+    for spec in source.inputs:
+        signatures.set_shape(graph, graph.feeds[spec.name], spec.shape)
+    ctx.result["rewrites"] = rewrites.for_inference(graph, constants, values)
+    for note in ctx.result["rewrites"]:
         ctx.note(note)
-    ctx.result["rewrites"] = notes
-    return write(ctx, graph, model.signature)
-
-
-def write(ctx: Context, graph: Graph, source: Signature) -> SavedModel:
+    if len(graph.feeds) > len(source.inputs):
+        state = ", ".join(list(graph.feeds)[len(source.inputs) :])
+        ctx.warn(
+            f"The model has state: {state}. Feed each as zeros on the first call, "
+            "and from then on as the last call's output NAME_next."
+        )
     for name, tensor in graph.fetches.items():  # Two outputs may be one tensor, or an input.
         own = graph.fresh_name(f"outputs/{name}")
         graph.fetches[name] = graph.put(make_node(own, "Identity", [tensor], T=graph.dtype(tensor)))
-    shapes = Shapes(graph)
-    bounds = {spec.name: spec.bounds for spec in source.inputs}
+    signature, bounds = signatures.of(graph), {spec.name: spec.bounds for spec in source.inputs}
+    inputs = (replace(spec, bounds=bounds.get(spec.name)) for spec in signature.inputs)
+    return replace(signature, inputs=tuple(inputs))
 
+
+def write(ctx: Context, graph: Graph, signature: Signature) -> SavedModel:
     saved = graph_files.SavedModelProto(saved_model_schema_version=1)
     meta = saved.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")
     meta.meta_info_def.tensorflow_version = tf.__version__
-    meta.graph_def.CopyFrom(graph.proto())
+    graph.proto(into=meta.graph_def)
     served = meta.signature_def["serving_default"]
     served.method_name = "tensorflow/serving/predict"
-
-    def declare(tensors: dict[str, str], infos: Any) -> list[TensorSpec]:
-        specs = []
-        for name, tensor in tensors.items():
-            dtype, shape = tf.as_dtype(graph.dtype(tensor)), shapes[tensor]
-            infos[name].name, infos[name].dtype = full(tensor), dtype.as_datatype_enum
-            infos[name].tensor_shape.CopyFrom(tf.TensorShape(shape).as_proto())
-            specs.append(TensorSpec(name=name, dtype=dtype.name, shape=shape))
-        return specs
-
-    inputs = (replace(s, bounds=bounds.get(s.name)) for s in declare(graph.feeds, served.inputs))
-    signature = Signature(
-        inputs=tuple(inputs), outputs=tuple(declare(graph.fetches, served.outputs))
-    )
+    for specs, tensors, infos in (
+        (signature.inputs, graph.feeds, served.inputs),
+        (signature.outputs, graph.fetches, served.outputs),
+    ):
+        for spec in specs:
+            info = infos[spec.name]
+            info.name, info.dtype = full(tensors[spec.name]), graph.dtype(tensors[spec.name])
+            info.tensor_shape.CopyFrom(tf.TensorShape(spec.shape).as_proto())
     (ctx.out / SavedModel.entry).write_bytes(saved.SerializeToString(deterministic=True))
     return SavedModel(ctx.out, signature=signature)

@@ -110,8 +110,8 @@ class Graph:
             fetches=dict(self.fetches),
         )
 
-    def proto(self) -> Any:
-        proto = GraphDef()
+    def proto(self, into: Any = None) -> Any:
+        proto = GraphDef() if into is None else into
         proto.versions.producer = self.producer
         for node in self.nodes.values():
             proto.node.add().CopyFrom(node)
@@ -129,6 +129,11 @@ class Graph:
         """The number of a tensor's dtype, or 0 if that is unknown."""
         types = output_types(self[tensor])
         return types[port_of(tensor)][1] if port_of(tensor) < len(types) else 0
+
+    def value_dtype(self, tensor: str) -> int:
+        """The same, but for a variable's handle it is that of the value."""
+        node = self[tensor]
+        return int(node.attr["dtype"].type) if node.op in VARIABLES else self.dtype(tensor)
 
     def consumers(self) -> dict[str, list[tuple[Node, int]]]:
         """For each tensor, the nodes that take it and at which position."""
@@ -161,9 +166,17 @@ class Graph:
                 pending += takers[name]
         return seen
 
-    def only(self, tensors: Iterable[str]) -> Self:
-        needed, part = self.upstream(tensors), self.copy()
+    def within_control_flow(self) -> set[str]:
+        """The nodes inside the loops and branches of TensorFlow 1."""
+        starts = (node.name for node in self.having("Switch", "RefSwitch", "Enter", "RefEnter"))
+        return self.downstream(starts, not_through=("Merge", "RefMerge", "Exit", "RefExit"))
+
+    def only(self, tensors: Iterable[str], *, control: bool = True) -> Self:
+        needed, part = self.upstream(tensors, control=control), self.copy()
         part.nodes = {name: node for name, node in self.nodes.items() if name in needed}
+        for node in [] if control else list(part.nodes.values()):
+            if any(node_of(name) not in needed for name in control_inputs(node)):
+                part.set_inputs(node, [name for name in node.input if node_of(name) in needed])
         return part
 
     def prune(self) -> None:

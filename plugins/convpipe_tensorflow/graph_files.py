@@ -30,9 +30,7 @@ def read_graph(path: Path) -> Any:
             continue
         if proto and proto.node and all(_is_node(node) for node in proto.node):
             if kind is SavedModelProto:
-                raise InputError(
-                    f"{path} is a SavedModel, not a graph. Open its folder with 'load'."
-                )
+                raise InputError(f"{path} is a SavedModel, not a graph. Use tf.load_saved_model.")
             return proto
     raise InputError(f"{path} is not a TensorFlow graph: {_why_not(path, data, failures)}")
 

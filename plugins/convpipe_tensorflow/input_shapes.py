@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from convpipe import Shape
 from convpipe_tensorflow.analysis import Shapes, declared_shape
-from convpipe_tensorflow.graph import VARIABLES, Graph, Node, data_inputs
+from convpipe_tensorflow.graph import VARIABLES, Graph, Node, data_inputs, short
 
 KEEPS_SHAPE = {
     *("Identity", "Cast", "StopGradient", "Snapshot", "CheckNumerics", "Enter", "Switch", "Merge"),
@@ -90,6 +90,8 @@ class Needs:
         after = self.shape(node.name, depth)
         if op == "Switch" and position == 0:
             return after or self.shape(f"{node.name}:1", depth)
+        if op == "IdentityN":
+            return self.shape(short(f"{node.name}:{position}"), depth)
         if op in KEEPS_SHAPE and (position == 0 or op == "Merge"):
             return after
         if op in BROADCASTS:

@@ -1,96 +1,104 @@
-"""From a graph file to a TensorFlowGraph artifact."""
+"""From a graph and the user's hints to a TensorFlowGraph artifact."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec
-from convpipe_tensorflow import cutting, graph_files, savers, trust
-from convpipe_tensorflow.analysis import Shapes
-from convpipe_tensorflow.graph import PLACEHOLDERS, Graph, make_placeholder, node_of
-from convpipe_tensorflow.input_shapes import Needs
+from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph
+from convpipe_tensorflow import cutting, functions, graph_files, savers, signatures, trust
+from convpipe_tensorflow.graph import Graph, node_of
+from convpipe_tensorflow.interface import finding
 
 
-def load_graph(
-    ctx: Context,
-    path: Path,
-    inputs: Mapping[str, Shape | None],
-    outputs: Sequence[str],
-    constants: Mapping[str, Any],
-) -> TensorFlowGraph:
+@dataclass(frozen=True)
+class Hints:
+    inputs: Mapping[str, Shape | None] = field(default_factory=dict)
+    outputs: Sequence[str] = ()
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    example: Path | None = None
+    incomplete: bool = False
+
+
+@dataclass(frozen=True)
+class Cut:
+    graph: Graph
+    signature: Signature
+    constants: dict[str, Any]
+
+
+def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
     whole, recorded = graph_files.repaired(graph_files.read_graph(path), path)
-    graph = whole.copy()
-    for name in outputs:
-        tensor = cutting.find_tensor(whole, name, "an output")
-        graph.fetches[tensor] = tensor
-    if not outputs:
-        raise InputError("Name at least one output.")
+    cut = cut_graph(ctx, whole, recorded, hints, path.name)
+    return store(ctx, cut, savers.checkpoint_names(whole, cut.graph))
 
-    values = {}
-    for name, given in constants.items():
-        value = cutting.constant_value(
-            whole, tensor := cutting.find_tensor(whole, name, "a constant"), given
-        )
-        values[cutting.cut_at(graph, tensor, value.shape)] = value.tolist()
-    shapes = {cutting.find_tensor(whole, name, "an input"): shape for name, shape in inputs.items()}
-    for tensor, shape in shapes.items():
-        if node_of(tensor) in values:
-            raise InputError(f"'{tensor}' is given as an input and as a constant. Choose one.")
-        known = cutting.known_shape(whole, tensor, recorded) if shape is None else shape
-        graph.feeds[tensor] = cutting.cut_at(graph, tensor, known)
-    graph.prune()
-    for node in graph.having(*PLACEHOLDERS):
-        if node.name not in values and node.name not in graph.feeds.values():
-            if inputs:
-                raise InputError(
-                    f"The outputs also need the placeholder '{node.name}'. Add it to the inputs, "
-                    "or give it a value in the constants."
-                )
-            known = cutting.known_shape(whole, node.name, recorded)
-            graph.feeds[node.name] = cutting.cut_at(graph, node.name, known)
-    trust.screen(graph, trusted=ctx.trust_code)
 
-    try:
-        signature = _signature(
-            ctx, graph, whole, fixed={t for t, s in shapes.items() if s is not None}
-        )
-    except (ValueError, tf.errors.OpError) as error:
-        cause = str(error).splitlines()[0][:400]
-        raise InputError(f"{path.name} does not import with these inputs: {cause}") from error
-    (ctx.out / TensorFlowGraph.entry).write_bytes(
-        graph.proto().SerializeToString(deterministic=True)
-    )
+def store(ctx: Context, cut: Cut, variables: dict[str, tuple[str, ...]]) -> TensorFlowGraph:
+    proto = cut.graph.proto().SerializeToString(deterministic=True)
+    (ctx.out / TensorFlowGraph.entry).write_bytes(proto)
     return TensorFlowGraph(
         ctx.out,
-        signature=signature,
-        feeds=graph.feeds,
-        fetches=graph.fetches,
-        constants={name: value for name, value in values.items() if name in graph.nodes},
-        variables=savers.checkpoint_names(whole, graph),
+        signature=cut.signature,
+        feeds=cut.graph.feeds,
+        fetches=cut.graph.fetches,
+        constants=cut.constants,
+        variables=variables,
     )
 
 
-def _signature(ctx: Context, graph: Graph, whole: Graph, fixed: set[str]) -> Signature:
-    needs, inputs = Needs(graph), []
-    for name, placeholder in graph.feeds.items():
-        shape, dtype = needs.shapes[placeholder], graph.dtype(placeholder)
-        if name not in fixed and shape is None:
-            if guess := needs.shape(placeholder):
-                shape, reason = guess[0], f"{guess[1]} takes that"
-            else:
-                shape = () if cutting.is_ambiguous_scalar(whole, name) else (None,)
-                reason = "nothing in the graph asks for more"
-            graph.put(make_placeholder(placeholder, dtype, shape))
-            ctx.note(f"The shape of '{name}' is {list(shape)}, since {reason}.")
-        bounds = needs.bounds(placeholder)
-        inputs.append(
-            TensorSpec(name=name, dtype=tf.as_dtype(dtype).name, shape=shape, bounds=bounds)
-        )
-    shapes = Shapes(graph)
-    outputs = [
-        TensorSpec(name=name, dtype=tf.as_dtype(graph.dtype(tensor)).name, shape=shapes[tensor])
-        for name, tensor in graph.fetches.items()
+def cut_graph(
+    ctx: Context, whole: Graph, recorded: Mapping[str, Any], hints: Hints, file: str
+) -> Cut:
+    """Cut at the interface. A signature in `whole.feeds` and `whole.fetches` lends its names."""
+    flat = functions.inlined(whole)
+
+    def tensor(name: str, keys: Mapping[str, str], role: str) -> str:
+        return keys.get(name) or cutting.find_tensor(flat, name, role, keys)
+
+    shapes = {tensor(name, whole.feeds, "an input"): shape for name, shape in hints.inputs.items()}
+    given = finding.Interface(
+        inputs=list(shapes),
+        outputs=[
+            tensor(name, whole.fetches, "an output") for name in hints.outputs or whole.fetches
+        ],
+    )
+    for name, value in hints.constants.items():
+        fixed = tensor(name, whole.feeds, "a constant")
+        if fixed in shapes:
+            raise InputError(f"'{name}' is given as an input and as a constant. Choose one.")
+        given.constants[fixed] = cutting.constant_value(flat, fixed, value).tolist()
+    given.inputs += cutting.signature_inputs(flat, given)
+    found = finding.complete(
+        ctx, flat, given, lenient=hints.incomplete, serving=bool(whole.fetches)
+    )
+
+    # The reference keeps its functions, unless the interface lies within one.
+    named = map(node_of, (*found.inputs, *found.outputs, *found.constants))
+    graph = (whole if all(name in whole.nodes for name in named) else flat).copy()
+    keys = {tensor: key for key, tensor in whole.feeds.items()}
+    names = [
+        n if n in whole.fetches else t
+        for n, t in zip(hints.outputs or whole.fetches, found.outputs, strict=False)
     ]
-    return Signature(inputs=tuple(inputs), outputs=tuple(outputs))
+    graph.feeds, graph.fetches = {}, dict(zip(names or found.outputs, found.outputs, strict=True))
+    constants = {cutting.fix_at(graph, t, value): value for t, value in found.constants.items()}
+    origins = {keys.get(tensor, tensor): tensor for tensor in found.inputs}
+    for name, origin in origins.items():
+        shape = (
+            cutting.known_shape(flat, origin, recorded)
+            if shapes.get(origin) is None
+            else shapes[origin]
+        )
+        graph.feeds[name] = cutting.cut_at(graph, origin, shape)
+    graph.prune()
+    trust.screen(graph, trusted=ctx.trust_code)
+
+    open_to_guess = {name: origin for name, origin in origins.items() if shapes.get(origin) is None}
+    try:
+        signature = signatures.settle(ctx, graph, flat, open_to_guess, hints.example)
+    except (ValueError, tf.errors.OpError) as error:
+        cause = str(error).splitlines()[0][:400]
+        raise InputError(f"{file} does not import with these inputs: {cause}") from error
+    return Cut(graph, signature, {name: v for name, v in constants.items() if name in graph.nodes})

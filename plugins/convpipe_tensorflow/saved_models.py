@@ -5,25 +5,128 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import tensorflow as tf
+from google.protobuf import message, text_format
+from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef
+
+from convpipe import InputError, check_file, describe_file, suggest
 from convpipe_tensorflow import graph_files
-from convpipe_tensorflow.graph import Graph, short
+from convpipe_tensorflow.graph import Graph, node_of, short
 
 Step: TypeAlias = tuple[list[str], dict[str, Any]]
 """Nodes to run, and values to feed them."""
 
+_DEFAULT = "serving_default"
+_INIT = "__saved_model_init_op"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Served:
     graph: Graph
-    setup: list[Step]
+    """The whole graph, with the signature as its feeds and fetches."""
+    recorded: dict[str, Any]
+    restore: list[Step]
+    initialise: list[Step]
+    tags: tuple[str, ...]
+    key: str
+    choices: list[str]
+    """What was chosen where there were several."""
+    is_lone: bool
+    """Whether this is all that the file holds, in the binary form that TensorFlow 2 writes."""
 
 
-def read(folder: Path, tags: Sequence[str], key: str) -> Served:
-    file = folder / "saved_model.pb"
-    saved = graph_files.parse(file.read_bytes(), graph_files.SavedModelProto)
-    meta = next(m for m in saved.meta_graphs if set(m.meta_info_def.tags) == set(tags))
-    graph, _ = graph_files.repaired(meta.graph_def, file)
-    signature = meta.signature_def[key]
-    graph.feeds = {name: short(info.name) for name, info in signature.inputs.items()}
-    graph.fetches = {name: short(info.name) for name, info in signature.outputs.items()}
-    return Served(graph, [])
+def proto_file(folder: Path) -> Path:
+    binary = folder / "saved_model.pb"
+    return binary if binary.exists() else folder / "saved_model.pbtxt"
+
+
+def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> Served:
+    check_file(file := proto_file(folder))
+    try:
+        saved = graph_files.parse(file.read_bytes(), graph_files.SavedModelProto)
+    except (message.DecodeError, text_format.ParseError) as error:
+        raise InputError(f"{file} is cut short or damaged: it is {describe_file(file)}.") from error
+    choices: list[str] = []
+    metas = {",".join(sorted(meta.meta_info_def.tags)): meta for meta in saved.meta_graphs}
+    if not any(meta.graph_def.node for meta in metas.values()):
+        raise InputError(f"{file} holds no graph. Export the model again.")
+    meta = metas[
+        _choose(metas, ",".join(sorted(tags)) if tags else None, "serve", "--tags", choices)
+    ]
+    graph, recorded = graph_files.repaired(meta.graph_def, file)
+    signatures = sorted(name for name in meta.signature_def if not name.startswith("__"))
+    if signatures or key:
+        key = _choose(signatures, key, _DEFAULT, "--signature", choices)
+        graph.feeds = _tensors(graph, meta.signature_def[key].inputs, recorded)
+        graph.fetches = _tensors(graph, meta.signature_def[key].outputs, recorded)
+    elif meta.HasField("object_graph_def"):
+        raise InputError(
+            f"{folder} has no signature, so nothing says what it computes. "
+            "Save it again with tf.saved_model.save(..., signatures=...)."
+        )
+
+    saver, prefix = meta.saver_def, folder / "variables" / "variables"
+    has_values = saver.restore_op_name and Path(f"{prefix}.index").exists()
+    restore = [([saver.restore_op_name], {saver.filename_tensor_name: str(prefix)})]
+    return Served(
+        graph=graph,
+        recorded=recorded,
+        restore=restore if has_values else [],
+        initialise=_initialisers(meta, folder),
+        tags=tuple(meta.meta_info_def.tags),
+        key=key or "",
+        choices=choices,
+        is_lone=len(metas) == len(signatures) == 1
+        and file.suffix == ".pb"
+        and meta.HasField("object_graph_def"),
+    )
+
+
+def _choose(known: Any, asked: str | None, usual: str, flag: str, choices: list[str]) -> str:
+    if asked is not None:
+        if asked not in known:
+            raise InputError(f"{flag}: the SavedModel has no '{asked}'. {suggest(asked, known)}")
+        return asked
+    if len(known) == 1:
+        return str(next(iter(known)))
+    if usual not in known:
+        flags = "".join(f"\n  {flag} {name}" for name in known)
+        raise InputError(f"The SavedModel offers {len(known)} choices. Take one:{flags}")
+    others = ", ".join(name for name in known if name != usual)
+    choices.append(f"Took '{usual}', the usual one. Override: {flag} with one of {others}")
+    return usual
+
+
+def _tensors(graph: Graph, infos: Any, recorded: dict[str, Any]) -> dict[str, str]:
+    """A signature has no order of its own, so take that of the graph."""
+    tensors = {}
+    for key, info in infos.items():
+        if node_of(info.name) not in graph.nodes:
+            raise InputError(
+                f"'{key}' is sparse or ragged. Name dense tensors with --input and --output."
+            )
+        tensors[key] = short(info.name)
+        if ":" not in tensors[key] and info.tensor_shape.dim:
+            recorded.setdefault(tensors[key], [tf.TensorShape(info.tensor_shape)])
+    order = {name: index for index, name in enumerate(graph.nodes)}
+    places = {
+        key: (order[node_of(t)], int(t.partition(":")[2] or 0), key) for key, t in tensors.items()
+    }
+    return {key: tensors[key] for key in sorted(tensors, key=places.__getitem__)}
+
+
+def _initialisers(meta: Any, folder: Path) -> list[Step]:
+    collections = meta.collection_def
+    if _INIT in meta.signature_def:
+        targets = [meta.signature_def[_INIT].outputs[_INIT].name]
+    else:
+        keys = (key for key in ("saved_model_main_op", "legacy_init_op") if key in collections)
+        targets = [name for key in keys for name in collections[key].node_list.value]
+    assets = list(meta.asset_file_def)
+    if not assets and "saved_model_assets" in collections:
+        assets = [
+            AssetFileDef.FromString(a.value)
+            for a in collections["saved_model_assets"].any_list.value
+        ]
+    feed = {a.tensor_info.name: str(folder / "assets" / Path(a.filename).name) for a in assets}
+    return [(targets, feed)] if targets else []

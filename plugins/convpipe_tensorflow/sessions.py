@@ -1,44 +1,73 @@
 """Run graphs and SavedModels in TensorFlow, with real variables and no rewrite."""
 
+import re
 from collections import deque
 from typing import Any
 
 import tensorflow as tf
 
 from convpipe import Predict, SavedModel, TensorFlowGraph, Tensors
-from convpipe_tensorflow import analysis, saved_models, stored
-from convpipe_tensorflow.graph import Graph, data_inputs, full, make_node, make_placeholder, node_of
+from convpipe_tensorflow import analysis, functions, saved_models, stored
+from convpipe_tensorflow.graph import (
+    Graph,
+    data_inputs,
+    full,
+    make_node,
+    make_placeholder,
+    node_of,
+    port_of,
+)
+from convpipe_tensorflow.saved_models import Step
 
 
 def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
     constants: dict[str, Any] = {}
     if isinstance(model, SavedModel):
-        saved = saved_models.read(model.path, model.tags, model.signature_key)
-        graph, setup = saved.graph, saved.setup
+        served = saved_models.read(model.path, model.tags, model.signature_key)
+        graph, steps = served.graph, [*served.restore, *served.initialise]
     else:
         graph, constants = stored.graph_of(model), model.constants
-        setup = _assignments(graph, stored.values_of(model, graph))
+        steps = assignments(graph, stored.values_of(model, graph))
+    return caller(graph, steps, constants, scores=scores)
+
+
+def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores: bool) -> Predict:
     if scores:
+        graph = functions.inlined(graph)
         graph.fetches = _scores(graph)
     fetches = {name: full(tensor) for name, tensor in graph.fetches.items()}
-    starts = [name for targets, feed in setup for name in (*targets, *feed)]
-    session = analysis.session(
-        graph.only([*fetches.values(), *graph.feeds.values(), *constants, *starts])
-    )
-    for targets, feed in setup:
-        session.run(targets, {full(name): value for name, value in feed.items()})
+    session = start(graph, [*fetches.values(), *graph.feeds.values(), *constants], steps)
 
     def predict(inputs: Tensors) -> Tensors:
         feed = {**constants, **{tensor: inputs[name] for name, tensor in graph.feeds.items()}}
         try:
             return dict(session.run(fetches, {full(name): value for name, value in feed.items()}))
-        except tf.errors.OpError as error:  # The rest of its message is a Python stack.
-            raise ValueError(error.message.strip().splitlines()[-2:][0]) from error
+        except tf.errors.OpError as error:
+            raise ValueError(gist(error)) from error
 
     return predict
 
 
-def _assignments(graph: Graph, values: dict[str, Any]) -> list[saved_models.Step]:
+def start(graph: Graph, tensors: list[str], steps: list[Step]) -> Any:
+    """A session that can give these tensors, once the steps have run."""
+    session = analysis.session(graph.only([*tensors, *nodes_of(steps)]))
+    for targets, feed in steps:
+        session.run(targets, {full(name): value for name, value in feed.items()})
+    return session
+
+
+def nodes_of(steps: list[Step]) -> list[str]:
+    return [name for targets, feed in steps for name in (*targets, *feed)]
+
+
+def gist(error: Any) -> str:
+    """TensorFlow's own words, without the Python stacks around them."""
+    lines = (line.strip() for line in error.message.splitlines())
+    noise = re.compile(r"Graph execution error|Detected at node|Node:|File |\[\[|<stack|Original|$")
+    return next((line for line in lines if not noise.match(line)), str(error.message))[:400]
+
+
+def assignments(graph: Graph, values: dict[str, Any]) -> list[Step]:
     targets, feed = [], {}
     for name, value in values.items():
         dtype = graph[name].attr["dtype"].type
@@ -71,5 +100,6 @@ def _scores(graph: Graph) -> dict[str, str]:
                     found[name] = tensor
                     break
                 seen.add(tensor)
-                pending += data_inputs(graph[tensor])
+                before = data_inputs(graph[tensor])
+                pending += [before[port_of(tensor)]] if graph[tensor].op == "IdentityN" else before
     return found

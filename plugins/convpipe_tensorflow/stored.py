@@ -33,7 +33,7 @@ def values_of(model: TensorFlowGraph, graph: Graph) -> dict[str, Any]:
         raise InputError(
             f"The graph has {count} variable{'s' * (count > 1)}, such as "
             f"'{next(iter(model.variables))}', but no values for them. "
-            "Pass it through tf.restore_checkpoint first."
+            "Restore them with tf.restore_checkpoint first."
         )
     with np.load(model.path / _VALUES) as file:
         values = {name: file[f"arr_{index}"] for index, name in enumerate(model.variables)}

@@ -9,23 +9,52 @@ from functools import partial
 from typing import Any
 
 from convpipe_tensorflow.graph import Graph
-from convpipe_tensorflow.rewrites import branches, cleanup, dropout, precision, variables
+from convpipe_tensorflow.rewrites import (
+    branches,
+    calls,
+    cleanup,
+    dropout,
+    precision,
+    state,
+    variables,
+)
+
+_CALL_FOR_A_REWRITE = {
+    *("PlaceholderWithDefault", "Switch", "If", "StatelessIf", "RandomUniform"),
+    *("StatelessRandomUniformV2", "Assert", "CheckNumerics", "Print", "PrintV2"),
+}
+
+
+def needed_by(graph: Graph) -> bool:
+    """Whether converters need more than a graph's variables to be frozen."""
+    return any(
+        node.op in _CALL_FOR_A_REWRITE
+        or state.is_write(node.op)
+        or precision.has_float64(node)
+        or cleanup.is_bare_squeeze(node)
+        for node in graph.all_nodes()
+    )
 
 
 def for_inference(
     graph: Graph, constants: Mapping[str, Any], values: Mapping[str, Any]
 ) -> list[str]:
     """Apply every rewrite, in order, and return their notes."""
+    carried: dict[str, str] = {}
     order: list[Callable[[Graph], str | None]] = [
+        calls.inline_calls,
         partial(variables.bake_constants, constants=constants),
         branches.fold_branches,
-        variables.refuse_hidden_state,
+        partial(state.take_out_writes, state=carried),
         cleanup.drop_checks,
+        cleanup.skip_identities,
         partial(variables.freeze, values=values),
+        partial(state.feed_state, state=carried, values=values),
         branches.fold_branches,  # A switch may have been a variable.
         dropout.remove_dropout,
         precision.lower_float64,
         cleanup.pin_squeezes,
+        cleanup.drop_checks,
     ]
     notes = []
     for rewrite in order:

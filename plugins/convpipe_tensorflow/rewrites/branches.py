@@ -3,16 +3,19 @@
 from collections import defaultdict
 
 import numpy as np
+import tensorflow as tf
 
 from convpipe import InputError
+from convpipe_tensorflow import functions
 from convpipe_tensorflow.analysis import Shapes, constant_values
 from convpipe_tensorflow.graph import Graph, Node, data_inputs, make_node, node_of
+from convpipe_tensorflow.rewrites import calls
 from convpipe_tensorflow.rewrites.notes import count
 
 
 def fold_branches(graph: Graph) -> str | None:
     total = 0
-    while folded := _fold_switches(graph) + _fold_selects(graph):
+    while folded := _fold_switches(graph) + _fold_ifs(graph) + _fold_selects(graph):
         total += folded
         graph.prune()
     return (
@@ -69,6 +72,18 @@ def _is_dead(tensor: str, dead: set[str]) -> bool:
     return tensor in dead or f"^{node_of(tensor)}" in dead
 
 
+def _fold_ifs(graph: Graph) -> int:
+    ifs = graph.having("If", "StatelessIf")
+    conditions = constant_values(graph, (node.input[0] for node in ifs))
+    decided = [node for node in ifs if np.ndim(conditions.get(node.input[0], [])) == 0]
+    for node in decided:
+        branch = node.attr["then_branch" if conditions[node.input[0]] else "else_branch"]
+        functions.inline(graph, node, branch.func.name, data_inputs(node)[1:])
+    if decided:
+        calls.inline_calls(graph)
+    return len(decided)
+
+
 def _fold_selects(graph: Graph) -> int:
     selects = graph.having("Select", "SelectV2")
     conditions, folded = constant_values(graph, (node.input[0] for node in selects)), 0
@@ -84,5 +99,8 @@ def _fold_selects(graph: Graph) -> int:
 
 def _keeps_its_shape(graph: Graph, select: Node, chosen: str) -> bool:
     """SelectV2 broadcasts, so the side that is not chosen may still enlarge the result."""
-    shapes = Shapes(graph.only([select.name]))
+    try:
+        shapes = Shapes(graph.only([select.name]))
+    except (ValueError, tf.errors.OpError):
+        return False
     return shapes[chosen] is not None and shapes[chosen] == shapes[select.name]

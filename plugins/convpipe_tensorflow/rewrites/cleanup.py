@@ -27,6 +27,18 @@ def drop_checks(graph: Graph) -> str | None:
     )
 
 
+def skip_identities(graph: Graph) -> None:
+    """Take a variable's handle straight from the variable, as freezing expects."""
+    moves = {}
+    for node in graph.having("Identity"):
+        source = node
+        while source.op == "Identity":
+            source = graph[source.input[0]]
+        if source.op == "VarHandleOp":
+            moves[node.name] = source.name
+    graph.redirect(moves)
+
+
 def _is_ordered(node: Node) -> bool:
     return bool(node.op.startswith(("Stack", "LookupTable", "Queue")))
 
@@ -39,9 +51,13 @@ def _is_pivot(graph: Graph, node: Node) -> bool:
     return source.op in ("Switch", "Enter")
 
 
+def is_bare_squeeze(node: Node) -> bool:
+    return bool(node.op == "Squeeze" and not node.attr["squeeze_dims"].list.i)
+
+
 def pin_squeezes(graph: Graph) -> str | None:
     """A bare squeeze of a tensor with a dynamic axis has no fixed rank, which OpenVINO needs."""
-    bare = [node for node in graph.having("Squeeze") if not node.attr["squeeze_dims"].list.i]
+    bare = list(filter(is_bare_squeeze, graph.nodes.values()))
     pinned = 0
     for node in bare:
         shape = Shapes(graph.only(node.input))[node.input[0]]

@@ -11,9 +11,9 @@ _DOUBLE, _FLOAT = tf.float64.as_datatype_enum, tf.float32.as_datatype_enum
 
 
 def lower_float64(graph: Graph) -> str | None:
-    if not any(map(_has_float64, graph.all_nodes())):
+    if not any(map(has_float64, graph.all_nodes())):
         return None
-    for node in filter(_has_float64, list(graph.nodes.values())):
+    for node in filter(has_float64, list(graph.nodes.values())):
         _lower(graph.nodes[graph.put(_copy(node))])
     for function in map(_copy, graph.used_functions()):
         graph.functions[function.signature.name] = function
@@ -30,7 +30,7 @@ def _copy(message: Any) -> Any:
     return twin
 
 
-def _has_float64(node: Node) -> bool:
+def has_float64(node: Node) -> bool:
     return any(value.type == _DOUBLE or _DOUBLE in value.list.type for value in node.attr.values())
 
 

@@ -1,18 +1,12 @@
 """Turn fed values and variables into constants."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from convpipe import InputError
 from convpipe_tensorflow.graph import VARIABLES, Graph, make_constant, make_node
 from convpipe_tensorflow.rewrites.notes import count
-
-WRITES = re.compile(
-    r"^(Assign|(Resource)?(Scatter(Nd)?[A-Z]|(Sparse)?Apply|CountUpTo)|.*SliceAssign)"
-)
 
 
 def bake_constants(graph: Graph, constants: Mapping[str, Any]) -> str | None:
@@ -23,19 +17,6 @@ def bake_constants(graph: Graph, constants: Mapping[str, Any]) -> str | None:
         graph.forward(node, node.input[0])
         baked.append(f"the default of {node.name}")
     return f"Baked in {', '.join(baked)}." if baked else None
-
-
-def is_write(op: str) -> bool:
-    return bool(WRITES.match(op)) and op != "ScatterNd" and "NonAliasing" not in op
-
-
-def refuse_hidden_state(graph: Graph) -> None:
-    if writes := [node for node in graph.all_nodes() if is_write(node.op)]:
-        raise InputError(
-            f"The model changes its variables on each call ({writes[0].op} '{writes[0].name}'), "
-            "and a converted model would lose that state. If it is training that does this, "
-            "turn that off with a constant (--const)."
-        )
 
 
 def freeze(graph: Graph, values: Mapping[str, Any]) -> str | None:

@@ -1,0 +1,48 @@
+"""Count a graph's parameters and operations."""
+
+from collections import Counter
+
+import tensorflow as tf
+
+from convpipe import Context, Description, SavedModel, TensorFlowGraph
+from convpipe_tensorflow import functions, saved_models, stored
+from convpipe_tensorflow.analysis import declared_shape
+from convpipe_tensorflow.graph import PLACEHOLDERS, VARIABLES
+from convpipe_tensorflow.interface import switches
+from convpipe_tensorflow.rewrites.state import is_write
+
+_PLUMBING = {*PLACEHOLDERS, *VARIABLES, "Const", "Identity", "IdentityN", "NoOp", "ReadVariableOp"}
+
+
+def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
+    if isinstance(model, SavedModel):
+        graph, constants = saved_models.read(model.path, model.tags, model.signature_key).graph, {}
+        graph.prune()
+    else:
+        graph, constants = stored.graph_of(model), model.constants
+    graph = functions.inlined(graph)
+    live = switches.settled(graph, list(graph.fetches.values()), constants).all_nodes()
+    stores = [node for node in live if node.op in VARIABLES] or [
+        node
+        for node in live
+        if node.op == "Const"
+        and tf.as_dtype(node.attr["dtype"].type).is_floating
+        and declared_shape(node).rank
+    ]
+    obstacles = []
+    if texts := sorted(
+        {n.op for n in live if n.op.startswith(("String", "LookupTable", "HashTable"))}
+    ):
+        obstacles.append(f"It works on text or tables, which few targets can: {', '.join(texts)}.")
+    if not constants and any(
+        is_write(node.op) for node in graph.only(graph.fetches.values()).all_nodes()
+    ):
+        obstacles.append(
+            "It changes its variables on each call. That state must become inputs and outputs."
+        )
+    return Description(
+        ctx.out,
+        parameters=sum(declared_shape(node).num_elements() or 0 for node in stores),
+        operations=Counter(node.op for node in live if node.op not in _PLUMBING),
+        obstacles=tuple(obstacles),
+    )

@@ -1,0 +1,1 @@
+"""Work out a training graph's interface from its structure: inputs, switches and outputs."""

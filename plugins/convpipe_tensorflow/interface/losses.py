@@ -1,0 +1,145 @@
+"""Find where a graph compares its predictions with labels, and what it feeds into that."""
+
+import re
+
+from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of
+from convpipe_tensorflow.interface.roles import Roles
+
+_FUSED = re.compile(r".*CrossEntropy|CTCLoss|InTopK")
+_DISTANCES = ("Square", "Abs", "L2Loss", "Pow", "Softplus")
+_REDUCTIONS = ("Sum", "Mean", "L2Loss")
+_REARRANGES = ("Identity", "Cast", "Reshape", "Squeeze", "ExpandDims", "Transpose", "CheckNumerics")
+_WITH_A_CONSTANT = ("Add", "AddV2", "Sub", "Maximum", "Minimum", "ClipByValue")
+
+
+def judged(roles: Roles) -> set[str]:
+    """The nodes that depend on labels, or on a comparison with them: losses and metrics."""
+    graph = roles.graph
+    first = (graph[name] for name in roles.layers)
+    fed = {
+        source
+        for node in first
+        for tensor in data_inputs(node)
+        if node_of(tensor) not in roles.learned
+        for source in roles.sources_of(tensor)
+    }
+    pairs = {n.name: other for n in graph.nodes.values() if (other := _compared_with(roles, n))}
+    clear = [name for name in pairs if _is_clearly_a_loss(roles, graph[name])]
+    if not clear:  # Then take any operation that brings in data which the model itself never sees.
+        clear = [name for name in pairs if roles.sources_of(pairs[name]) - fed]
+    comparisons = [name for name in clear if _ends_in_a_figure(roles, name)]
+    labels = {source for name in comparisons for source in roles.sources_of(pairs[name])} - fed
+    tainted = [name for name, sources in roles.sources.items() if sources & labels]
+    fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
+    return roles.downstream([*comparisons, *tainted, *fused])
+
+
+def predictions(roles: Roles, losses: set[str]) -> list[str]:
+    """The model's tensors that the losses take, before any step that serves only the loss."""
+    graph = roles.graph
+    entering = (
+        _peeled(roles, tensor, losses)
+        for node in graph.nodes.values()
+        if node.name in losses
+        for tensor in data_inputs(node)
+        if node_of(tensor) in roles.learned and node_of(tensor) not in losses
+    )
+    found = list(dict.fromkeys(entering))
+    derived = {name for tensor in found for name in made_from(roles, tensor, losses)}
+    return [tensor for tensor in found if node_of(tensor) not in derived]
+
+
+def made_from(roles: Roles, tensor: str, losses: set[str]) -> set[str]:
+    """The nodes that are computed from a tensor with no further layer."""
+    seen: set[str] = set()
+    pending = [node.name for node in roles.takers(node_of(tensor)) if tensor in node.input]
+    while pending:
+        name = pending.pop()
+        if name not in seen and name not in losses and name not in roles.layers:
+            seen.add(name)
+            pending += (node.name for node in roles.takers(name))
+    return seen
+
+
+def _compared_with(roles: Roles, node: Node) -> str | None:
+    """The operand that holds plain data, where the other one holds what the model made."""
+    compares = ("Sub", "SquaredDifference", "Mul", "Equal", "NotEqual", "Add", "AddV2")
+    if node.name not in roles.learned or not (node.op in compares or _FUSED.match(node.op)):
+        return None
+    if node.op.startswith("Add") and not any(roles.graph[t].op == "Neg" for t in node.input[:2]):
+        return None
+    plain = (
+        t for t in data_inputs(node) if node_of(t) not in roles.learned and roles.sources_of(t)
+    )
+    return next(plain, None)
+
+
+def _is_clearly_a_loss(roles: Roles, node: Node) -> bool:
+    graph = roles.graph
+    if node.op == "Mul":
+        made = next(t for t in data_inputs(node) if node_of(t) in roles.learned)
+        after = [n for taker in roles.takers(node.name) for n in roles.takers(taker.name)]
+        is_logistic = any(graph[t].op in ("Log1p", "Log") for n in after for t in data_inputs(n))
+        return is_logistic or graph[_before_rearranging(graph, made)].op in ("Log", "LogSoftmax")
+    if node.op in ("Sub", "Add", "AddV2"):
+        return _is_measured(roles, node.name, depth=3)
+    return True
+
+
+def _is_measured(roles: Roles, name: str, depth: int) -> bool:
+    """Whether a difference goes on into a distance."""
+    for node in roles.takers(name):
+        if node.op in _DISTANCES or (node.op == "Mul" and node.input[0] == node.input[1]):
+            return True
+        passes = node.op in (*_REARRANGES, "Mul", "RealDiv", "StridedSlice", "Slice")
+        if depth and passes and _is_measured(roles, node.name, depth - 1):
+            return True
+    return False
+
+
+def _ends_in_a_figure(roles: Roles, name: str) -> bool:
+    """Whether no layer follows, and what does follow sums over the data."""
+    graph, after = roles.graph, roles.downstream([name])
+    if any(roles.is_heavy(later) and "Gather" not in graph[later].op for later in after):
+        return False
+    summed = any(graph[later].op in _REDUCTIONS or _FUSED.match(graph[later].op) for later in after)
+    trains = any(
+        node.name in roles.machinery for t in graph[name].input for node, _ in roles.consumers[t]
+    )
+    return summed or trains
+
+
+def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
+    graph, unreshaped = roles.graph, tensor
+    while graph[unreshaped].op in _REARRANGES[1:] and _serves_only(
+        roles, unreshaped, tensor, losses
+    ):
+        unreshaped = graph[unreshaped].input[0]
+    source = _before_rearranging(graph, tensor)
+    if graph[source].op == "LogSoftmax":
+        return str(graph[source].input[0])
+    if graph[source].op != "Log":
+        fused = any(_FUSED.match(node.op) for node, _ in roles.consumers[tensor])
+        return unreshaped if fused else tensor
+    # Before a logarithm come clipping, an epsilon, 1 - p, and p / sum(p) or p / (1 - p).
+    tensor = graph[source].input[0]
+    while True:
+        node = graph[tensor]
+        made = [t for t in data_inputs(node) if node_of(t) in roles.learned]
+        if node.op in _WITH_A_CONSTANT and len(made) == 1 and node.name not in roles.layers:
+            tensor = made[0]
+        elif node.op in ("RealDiv", "Div") and node.input[0] in graph[node.input[1]].input:
+            tensor = node.input[0]
+        else:
+            return tensor
+
+
+def _serves_only(roles: Roles, tensor: str, entering: str, losses: set[str]) -> bool:
+    takers = roles.takers(node_of(tensor))
+    return all(node.name in losses for node in takers) if tensor == entering else len(takers) == 1
+
+
+def _before_rearranging(graph: Graph, tensor: str) -> str:
+    while graph[tensor].op in (*_REARRANGES, "Neg"):
+        tensor = graph[tensor].input[0]
+    return tensor

@@ -1,0 +1,155 @@
+"""Find a graph's outputs."""
+
+from dataclasses import dataclass
+
+import networkx as nx
+import tensorflow as tf
+
+from convpipe_tensorflow.graph import Node, data_inputs, node_of, output_types, short
+from convpipe_tensorflow.interface import losses
+from convpipe_tensorflow.interface.roles import Roles
+
+_ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
+_FINISHING = {
+    *_ANSWERS,
+    *("Identity", "Reshape", "Squeeze", "ExpandDims", "Transpose", "Cast", "Tanh", "Exp", "Round"),
+    *("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "ClipByValue", "Greater"),
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    tensor: str
+    reason: str
+    feeds_loss: bool = False
+
+
+def candidates(roles: Roles) -> list[list[Output]]:
+    """Each prediction that a loss takes, with its heads; then each other end of the graph."""
+    judged = losses.judged(roles)
+    groups, covered = [], set(judged)
+    for tensor in losses.predictions(roles, judged):
+        onward = losses.made_from(roles, tensor, judged)
+        groups.append(
+            [
+                Output(_named(roles, tensor), "it feeds the loss", True),
+                *_heads(roles, tensor, onward),
+            ]
+        )
+        covered |= {node_of(tensor), *onward}
+
+    ends = [
+        node
+        for node in roles.graph.nodes.values()
+        if node.name not in covered and _is_end(roles, node)
+    ]
+    if groups or any(node.name in roles.learned for node in ends):
+        ends = [node for node in ends if node.name in roles.learned]
+    if groups or any(not _is_figure(roles, node) for node in ends):
+        ends = [node for node in ends if not _is_figure(roles, node)]
+    if groups:  # What lies on the way to a prediction, or branches off it, is no output of its own.
+        ends = [node for node in ends if _has_own_layers(roles, node, groups)]
+    for node in ends:
+        group = [Output(tensor, "nothing takes it further") for tensor in _tensors(node)]
+        if scores := _scores_behind(roles, node):
+            group.insert(0, Output(scores, f"'{node.name}' is its argmax"))
+        groups.append(group)
+    return groups
+
+
+def weights_of(roles: Roles, group: list[Output]) -> frozenset[str]:
+    needed = roles.graph.upstream([output.tensor for output in group], control=False)
+    return frozenset(weight for name in needed for weight in roles.layers.get(name, ()))
+
+
+def networks(roles: Roles, groups: list[list[Output]]) -> list[list[Output]]:
+    """Join the groups that share an input or a weight."""
+    links = nx.Graph()
+    for index, group in enumerate(groups):
+        shared = [
+            *weights_of(roles, group),
+            *(s for o in group for s in roles.sources_of(o.tensor)),
+        ]
+        links.add_node(index)
+        links.add_edges_from((index, name) for name in shared)
+    parts = (
+        sorted(i for i in part if isinstance(i, int)) for part in nx.connected_components(links)
+    )
+    joined = ({o.tensor: o for index in part for o in groups[index]} for part in sorted(parts))
+    return [list(outputs.values()) for outputs in joined]
+
+
+def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
+    """What the graph makes of a prediction for its users: a softmax, an argmax, a rescaling."""
+    graph, named = roles.graph, _named(roles, tensor)
+    paths: dict[str, tuple[str, ...]] = {node_of(tensor): ()}
+    pending = [node_of(tensor)]
+    while pending:
+        for node in roles.takers(before := pending.pop()):
+            alone = {node_of(t) for t in data_inputs(node) if roles.sources_of(t)} == {before}
+            if node.name in onward and node.op in _FINISHING and alone and node.name not in paths:
+                paths[node.name] = paths[before] + ((node.op,) if node.op != "Identity" else ())
+                pending.append(node.name)
+    ends = [name for name in paths if paths[name] and name != named and _is_end(roles, graph[name])]
+    inner = [name for name in paths if paths[name] and graph[name].op in _ANSWERS]
+    heads: dict[tuple[str, ...], str] = {}
+    for name in (*ends, *inner):  # Of twins, the one that ends the graph is the one for users.
+        answers = tuple(op for op in paths[name] if op in _ANSWERS)
+        heads.setdefault(answers or paths[name], name)
+    return [
+        Output(output, f"it is made from '{named}' by {', '.join(kind)}")
+        for kind, name in sorted(heads.items(), key=lambda head: len(head[0]))
+        for output in _tensors(graph[name])
+    ]
+
+
+def _named(roles: Roles, tensor: str) -> str:
+    """An Identity that ends the graph is there to give a tensor its name."""
+    twins = (node for node, _ in roles.consumers[tensor] if node.op == "Identity")
+    return str(next((node.name for node in twins if _is_end(roles, node)), tensor))
+
+
+def _is_end(roles: Roles, node: Node) -> bool:
+    if node.name not in roles.sources or node.name in roles.inside or node.op == "Exit":
+        return False
+    tensors = _tensors(node)
+    taken = any(roles.consumers[tensor] for tensor in (*tensors, f"^{node.name}"))
+    waits_for_training = any(roles.graph[t].op == "NoOp" for t in node.input) and roles.is_training
+    return bool(tensors) and not taken and not waits_for_training
+
+
+def _is_figure(roles: Roles, node: Node) -> bool:
+    """Whether it sums up a whole batch, as a loss or a statistic does."""
+    graph = roles.graph
+    while (
+        node.op in (*_FINISHING, "AddN", "Neg", "Sqrt", "Log", "DivNoNan")
+        and node.op not in _ANSWERS
+    ):
+        made = [graph[t] for t in data_inputs(node) if node_of(t) in roles.sources]
+        if not made:
+            return False
+        node = made[0]
+    if node.op in ("Sum", "Mean", "Max", "Min"):
+        axes = graph[node.input[1]]
+        return bool(axes.op != "Const" or 0 in tf.make_ndarray(axes.attr["value"].tensor).ravel())
+    return bool(node.op == "L2Loss")
+
+
+def _has_own_layers(roles: Roles, node: Node, groups: list[list[Output]]) -> bool:
+    theirs = roles.graph.upstream([group[0].tensor for group in groups], control=False)
+    return any(map(roles.is_heavy, roles.graph.upstream([node.name], control=False) - theirs))
+
+
+def _scores_behind(roles: Roles, node: Node) -> str | None:
+    while node.op in ("Identity", "Cast", "ExpandDims", "Squeeze"):
+        node = roles.graph[node.input[0]]
+    is_made = node.op == "ArgMax" and node_of(node.input[0]) in roles.learned
+    return str(node.input[0]) if is_made else None
+
+
+def _tensors(node: Node) -> list[str]:
+    kinds = [kind for _, kind in output_types(node)] or [0] * (node.op not in ("NoOp", "Assert"))
+    if node.op.startswith(("FusedBatchNorm", "Merge")):  # The other outputs are their own affair.
+        kinds = kinds[:1]
+    handles = (tf.resource.as_datatype_enum, tf.variant.as_datatype_enum)
+    return [short(f"{node.name}:{port}") for port, kind in enumerate(kinds) if kind not in handles]

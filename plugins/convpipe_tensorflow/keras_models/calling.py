@@ -1,0 +1,189 @@
+"""Call a Keras model with named tensors, and trace it into a graph."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from convpipe import InputError, KerasModel, Predict, Tensors, TensorSpec, suggest
+from convpipe_tensorflow import graph_files, sessions
+from convpipe_tensorflow.graph import Graph, make_constant, make_placeholder, node_of, short
+from convpipe_tensorflow.keras_models import building
+
+Named = Callable[[Mapping[str, Any]], dict[str, Any]]
+
+
+def ready(folder: Path, recipe: building.Recipe, model: Any, specs: Sequence[TensorSpec]) -> Named:
+    """Fill a built model with its weights, and return it as a function of named tensors."""
+    call = _named(model, [spec.name for spec in specs])
+    building.fill(model, folder, recipe, lambda: trace(call, specs))
+    wanted = recipe["outputs"]
+    if not wanted:
+        return call
+    own = list(trace(call, specs).structured_outputs)
+    inner = (
+        {layer.name: layer for layer in getattr(model, "layers", [])} if has_inputs(model) else {}
+    )
+    for name in (name for name in wanted if name not in own and name not in inner):
+        raise InputError(
+            f"The model has no output or layer '{name}'. {suggest(name, [*own, *inner])}"
+        )
+    if set(wanted) <= set(own):
+        return lambda inputs: _pick(call(inputs), wanted)
+    ends = dict(zip(own, model.outputs, strict=False))
+    library = keras if isinstance(model, keras.Layer) else tf_keras
+    cut = library.Model(
+        model.inputs, {n: ends[n] if n in ends else inner[n].output for n in wanted}
+    )
+    return lambda inputs: _pick(cut([inputs[spec.name] for spec in specs], training=False), wanted)
+
+
+def has_inputs(model: Any) -> bool:
+    return bool(getattr(model, "inputs", None))
+
+
+def declared_inputs(model: Any) -> list[TensorSpec]:
+    """Inputs that were given as a dict go by its keys, and others by their layers' names."""
+    if not has_inputs(model):
+        return []
+    structure = _input_structure(model)
+    if isinstance(structure, Mapping) and not any(map(tf.nest.is_nested, structure.values())):
+        named = dict(structure)
+    else:
+        names = getattr(model, "input_names", None) or [tensor.name for tensor in model.inputs]
+        if isinstance(model, keras.Sequential):  # Its own tensors are anonymous.
+            names = [model._layers[0].name]
+        named = dict(zip(names, model.inputs, strict=True))
+    return [
+        TensorSpec(name=n, dtype=tf.as_dtype(t.dtype).name, shape=tuple(t.shape))
+        for n, t in named.items()
+    ]
+
+
+def trace(call: Named, specs: Sequence[TensorSpec]) -> Any:
+    names = [spec.name for spec in specs]
+    function = tf.function(lambda *tensors: call(dict(zip(names, tensors, strict=True))))
+    return function.get_concrete_function(
+        *(tf.TensorSpec(spec.shape, spec.dtype) for spec in specs)
+    )
+
+
+def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[str, Any]]:
+    """A traced function as a graph with variables of its own, and their values."""
+    graph, _ = graph_files.repaired(function.graph.as_graph_def(), Path("The traced model"))
+    graph.feeds = {s.name: node_of(t.name) for s, t in zip(specs, function.inputs, strict=False)}
+    graph.fetches = {
+        name: short(t.name)
+        for name, t in zip(sorted(function.structured_outputs), function.outputs, strict=True)
+    }
+    by_handle = {id(variable.handle): variable for variable in function.variables}
+    values, moves = {}, {}
+    for outer, inner in function.graph.captures:
+        name = node_of(inner.name)
+        if (variable := by_handle.get(id(outer))) is not None:
+            own = graph.fresh_name(variable.name.removesuffix(":0"))
+            graph.put(
+                handle := make_placeholder(own, variable.dtype.as_datatype_enum, variable.shape)
+            )
+            handle.op, handle.attr["shared_name"].s = "VarHandleOp", own.encode()
+            values[own], moves[name] = variable.numpy(), own
+        elif outer.dtype == tf.resource:
+            raise InputError(
+                "The model looks things up in a table, which no target can. Cut that layer off."
+            )
+        else:
+            graph.put(make_constant(name, outer.numpy(), outer.dtype.as_datatype_enum))
+    graph.redirect(moves)
+    graph.prune()
+    return graph, values
+
+
+def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
+    specs = model.signature.inputs
+    graph, values = as_graph(trace(_reopened(model), specs), specs)
+    graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
+    return graph, values
+
+
+def open_model(model: KerasModel, *, scores: bool) -> Predict:
+    if scores:
+        graph, values = graph_of(model)
+        return sessions.caller(graph, sessions.assignments(graph, values), {}, scores=True)
+    call, dtypes = _reopened(model), {spec.name: spec.dtype for spec in model.signature.inputs}
+
+    def predict(inputs: Tensors) -> Tensors:
+        """Eager, so that whatever tracing would get wrong shows as a difference."""
+        outputs = call({name: tf.constant(inputs[name], dtype) for name, dtype in dtypes.items()})
+        return {name: np.asarray(value) for name, value in outputs.items()}
+
+    return predict
+
+
+def _reopened(model: KerasModel) -> Named:
+    built = building.build(model.path, model.recipe)
+    return ready(model.path, model.recipe, built, model.signature.inputs)
+
+
+def _pick(outputs: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: outputs[name] for name in names}
+
+
+def _input_structure(model: Any) -> Any:
+    structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
+    return (
+        structure
+        if structure is not None
+        else model.inputs[0]
+        if len(model.inputs) == 1
+        else model.inputs
+    )
+
+
+def _named(model: Any, names: Sequence[str]) -> Named:
+    is_keras = isinstance(model, keras.Layer | tf_keras.layers.Layer)
+    parameters = inspect.signature(model.call if is_keras else model.__call__).parameters
+    mode = {"training": False} if is_keras or "training" in parameters else {}
+
+    def call(inputs: Mapping[str, Any]) -> dict[str, Any]:
+        tensors = [inputs[name] for name in names]
+        if has_inputs(model):
+            structure = _input_structure(model)
+            by_key = isinstance(structure, Mapping) and set(structure) == set(names)
+            result = model(
+                dict(inputs) if by_key else tf.nest.pack_sequence_as(structure, tensors), **mode
+            )
+        elif len(names) == 1:
+            result = model(tensors[0], **mode)
+        elif set(names) <= set(parameters):
+            ordered = [name for name in parameters if name in names]
+            result = model(
+                inputs[ordered[0]], **{name: inputs[name] for name in ordered[1:]}, **mode
+            )
+        else:
+            is_list = all(name.removeprefix("input_").isdecimal() for name in names)
+            result = model(tensors if is_list else dict(inputs), **mode)
+        return _with_names(model, result)
+
+    return call
+
+
+def _with_names(model: Any, result: Any) -> dict[str, Any]:
+    """Keras 2 would name a dict's outputs after their layers, not their keys."""
+    if isinstance(result, Mapping):
+        named = {}
+        for key, value in result.items():
+            parts = [part for part in tf.nest.flatten(value) if part is not None]
+            named |= {f"{key}_{i}" if parts[1:] else str(key): part for i, part in enumerate(parts)}
+        return named
+    parts = [part for part in tf.nest.flatten(result) if part is not None]
+    names = list(getattr(model, "output_names", None) or [])
+    if isinstance(model, keras.Sequential):
+        names = [model.layers[-1].name]
+    if len(set(names)) != len(parts):
+        names = [f"output_{index}" for index in range(len(parts))] if parts[1:] else ["output"]
+    return dict(zip(names, parts, strict=True))

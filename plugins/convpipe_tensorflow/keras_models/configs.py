@@ -1,0 +1,109 @@
+"""Read a Keras file's architecture, and look it over before Keras does."""
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from convpipe import InputError, check_file, describe_file, read_text
+from convpipe_tensorflow.keras_models import detection
+
+_RUNS_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
+_OWN_MODULES = re.compile(
+    r"(tf_keras|keras|tensorflow\.python\.keras)(\.(?!.*utils)[\w.]+)?$|builtins$"
+)
+_RISKY_FUNCTION = re.compile(
+    r"(compat\.v\d\.)?(io|raw_ops|train|summary|data|saved_model|gfile|experimental|autograph|keras"
+    r"|debugging|distribute|profiler|lite|test|config|py_func|numpy_function|print|load_|.*file)"
+)
+
+
+def read(file: Path) -> tuple[dict[str, Any], int]:
+    """The architecture, and the generation of Keras that wrote it."""
+    check_file(file)
+    try:
+        if detection.is_archive(file):
+            with zipfile.ZipFile(file) as archive:
+                if damaged := archive.testzip():
+                    raise ValueError(f"{damaged} fails its checksum")
+                config = json.loads(archive.read("config.json"))
+                version = json.loads(archive.read("metadata.json"))["keras_version"]
+        elif detection.is_hdf5(file):
+            with h5py.File(file, "r", locking=False) as content:
+                config = json.loads(content.attrs["model_config"])
+                version = content.attrs.get("keras_version", "2")
+        elif detection.is_architecture(file):
+            config = json.loads(read_text(file))
+            version = config.get("keras_version", "3" if "module" in config else "2")
+        else:
+            raise InputError(f"{file} is not a Keras model: it is {describe_file(file)}.")
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} is cut short or damaged ({str(error)[:150]}). Copy it again."
+        ) from error
+    text = version.decode() if isinstance(version, bytes) else str(version)
+    return config, 2 if text[:2] in ("0.", "1.", "2.", "2") else 3
+
+
+def code_in(config: Any, supplied: Collection[str]) -> list[str]:
+    """The parts that would run code of the file's own, or code that it merely names."""
+    found = []
+    for part in _objects(config):
+        kind, settings = part["class_name"], part.get("config")
+        options = settings if isinstance(settings, dict) else {}
+        named = settings if kind == "function" else kind
+        is_supplied = str(named) in supplied or str(part.get("registered_name")) in supplied
+        function = options.get("function")
+        if (
+            kind == "Lambda"
+            and isinstance(function, str)
+            and function in supplied
+            and options.get("output_shape_type", "raw") == "raw"
+        ):
+            continue
+        if (
+            kind in _RUNS_CODE
+            or (not is_supplied and not _OWN_MODULES.match(part.get("module") or "keras"))
+            or (kind == "TFOpLambda" and _RISKY_FUNCTION.match(str(function)))
+        ):
+            found.append(f"{named} '{options['name']}'" if "name" in options else str(named))
+    return list(dict.fromkeys(found))
+
+
+def without_gpu_wrapper(config: dict[str, Any]) -> str | None:
+    """Make `multi_gpu_model`'s slicing layers harmless, and return the name of the model within."""
+    layers = config["config"].get("layers", []) if isinstance(config["config"], dict) else []
+    slices = [
+        layer
+        for layer in layers
+        if isinstance(layer["config"], dict)
+        and set(layer["config"].get("arguments") or ()) == {"i", "parts"}
+    ]
+    rest = [
+        layer for layer in layers if layer not in slices and layer["class_name"] != "InputLayer"
+    ]
+    inner = [layer for layer in rest if layer["class_name"] != "Concatenate"]
+    if (
+        not slices
+        or len(inner) != 1
+        or inner[0]["class_name"] not in ("Model", "Functional", "Sequential")
+    ):
+        return None
+    for layer in slices:
+        layer["class_name"] = "Activation"
+        layer["config"] = {"name": layer["config"]["name"], "activation": "linear"}
+    return str(inner[0]["name"])
+
+
+def _objects(config: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(config, dict) and isinstance(config.get("class_name"), str):
+        yield config
+    for part in (
+        config.values() if isinstance(config, dict) else config if isinstance(config, list) else ()
+    ):
+        yield from _objects(part)

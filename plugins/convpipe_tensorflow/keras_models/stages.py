@@ -1,0 +1,68 @@
+"""The Keras stages. Each imports the module that does its work."""
+
+from pathlib import Path
+from typing import Annotated
+
+from convpipe import (
+    Companions,
+    Context,
+    Description,
+    InputShapes,
+    KerasModel,
+    PythonCode,
+    PythonObject,
+    SavedModel,
+    stage,
+)
+from convpipe_tensorflow import checkpoint_files
+
+IMPORTS = ["tensorflow", "keras", "tf_keras"]
+
+
+def _weights_files(path: Path) -> list[Path]:
+    is_plain = path.is_file() and not checkpoint_files.looks_like_one(path)
+    return [path] if is_plain else checkpoint_files.companions(path)
+
+
+@stage("keras.load", imports=IMPORTS)
+def load(
+    ctx: Context,
+    path: Path | None = None,
+    weights: Annotated[Path, Companions(_weights_files)] | None = None,
+    model_class: PythonObject | None = None,
+    hparams: Path | None = None,
+    custom_objects: PythonCode | None = None,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    example: Path | None = None,
+) -> KerasModel:
+    """Load a Keras 2 or Keras 3 model, or a tf.Module.
+
+    `path` is a .keras, .h5 or JSON file. In its place, `model_class` builds the model from the
+    arguments in `hparams`. `weights` is an .h5 file or a TensorFlow 2 checkpoint. A model that
+    does not declare its inputs takes them from `inputs` or `example`. `outputs` may name layers.
+    """
+    from convpipe_tensorflow.keras_models import loading
+
+    recipe = loading.keep_sources(ctx, path, weights, model_class, hparams, custom_objects)
+    return loading.load(ctx, recipe, inputs or {}, outputs or [], example)
+
+
+@stage("keras.export_saved_model", imports=IMPORTS, role="convert")
+def export_saved_model(ctx: Context, model: KerasModel) -> SavedModel:
+    """Trace a Keras model for inference, and write it as a SavedModel."""
+    from convpipe_tensorflow import exporting
+    from convpipe_tensorflow.keras_models import calling
+
+    graph, values = calling.graph_of(model)
+    return exporting.write(
+        ctx, graph, exporting.for_inference(ctx, graph, model.signature, {}, values)
+    )
+
+
+@stage("keras.describe", imports=IMPORTS, role="describe")
+def describe(ctx: Context, model: KerasModel) -> Description:
+    """Count a Keras model's parameters and layers."""
+    from convpipe_tensorflow.keras_models import loading
+
+    return loading.describe(ctx, model)

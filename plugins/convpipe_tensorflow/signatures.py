@@ -1,0 +1,115 @@
+"""The signature of a cut graph, with the shapes that its file leaves open worked out."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import tensorflow as tf
+
+from convpipe import Context, Shape, Signature, TensorSpec, read_arrays
+from convpipe_tensorflow import cutting, functions
+from convpipe_tensorflow.analysis import Shapes, as_shape, declared_shape
+from convpipe_tensorflow.graph import Graph, make_placeholder
+from convpipe_tensorflow.input_shapes import Needs
+from convpipe_tensorflow.interface.roles import FEEDERS
+
+
+def of(graph: Graph) -> Signature:
+    shapes = Shapes(graph)
+
+    def specs(tensors: Mapping[str, str]) -> tuple[TensorSpec, ...]:
+        return tuple(
+            TensorSpec(name=name, dtype=tf.as_dtype(graph.dtype(tensor)).name, shape=shapes[tensor])
+            for name, tensor in tensors.items()
+        )
+
+    return Signature(inputs=specs(graph.feeds), outputs=specs(graph.fetches))
+
+
+def settle(
+    ctx: Context, graph: Graph, whole: Graph, origins: Mapping[str, str], example: Path | None
+) -> Signature:
+    """Fill in the placeholders of `origins`, which maps an input to its tensor in `whole`."""
+    needs = Needs(functions.inlined(graph))
+    examples = (
+        {n.removesuffix(":0"): a.shape for n, a in read_arrays(example).items()} if example else {}
+    )
+    if len(examples) == len(graph.feeds) == 1:
+        examples = dict(zip(graph.feeds, examples.values(), strict=True))
+    for name, origin in origins.items():
+        placeholder = graph.feeds[name]
+        known = as_shape(declared_shape(graph[placeholder]))
+        shape, reason = _best_shape(known, needs.shape(placeholder), examples.get(name))
+        if shape is None:
+            shape = () if cutting.is_ambiguous_scalar(whole, origin) else (None,)
+            reason = "nothing in the graph asks for more"
+        if (
+            shape
+            and shape[0]
+            and _is_batched(whole, origin)
+            and _takes_any_batch(graph, placeholder, shape)
+        ):
+            shape, reason = (
+                (None, *shape[1:]),
+                f"only the input pipeline set its batch to {shape[0]}",
+            )
+        if shape != known and _imports_with(graph, placeholder, shape):
+            set_shape(graph, placeholder, shape)
+            text = str(TensorSpec(name=name, dtype="", shape=shape)).strip()
+            ctx.note(f"The shape is {text}, since {reason}. Override: --input {shlex.quote(text)}")
+    signature = of(functions.inlined(graph))
+    inputs = (
+        replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in signature.inputs
+    )
+    return replace(signature, inputs=tuple(inputs))
+
+
+def set_shape(graph: Graph, placeholder: str, shape: Shape | None) -> None:
+    graph.put(make_placeholder(placeholder, graph.dtype(placeholder), shape))
+
+
+def _best_shape(
+    known: Shape | None, guess: tuple[Shape, str] | None, example: Shape | None
+) -> tuple[Shape | None, str]:
+    wanted, who = guess or (None, "")
+    if known is not None:
+        if wanted is None or len(wanted) != len(known) or who.startswith("Reshape"):
+            return known, ""
+        sizes = zip(known, wanted, strict=True)
+        return tuple(want if size is None else size for size, want in sizes), f"{who} takes that"
+    if example is not None and (
+        wanted is None or not tf.TensorShape(wanted).is_compatible_with(example)
+    ):
+        return (None, *example[1:])[: len(example)], "the example has that"
+    return wanted, f"{who} takes that"
+
+
+def _is_batched(whole: Graph, tensor: str) -> bool:
+    while whole[tensor].op == "Identity":
+        tensor = whole[tensor].input[0]
+    op = whole[tensor].op
+    return bool(FEEDERS.match(op)) and op not in ("QueueDequeue", "QueueDequeueV2")
+
+
+def _takes_any_batch(graph: Graph, placeholder: str, shape: Shape) -> bool:
+    """Whether another batch size reaches the outputs, with no size in the graph against it."""
+    trial, size = graph.copy(), (shape[0] or 0) + 1
+    for name in graph.feeds.values():
+        other = shape if name == placeholder else as_shape(declared_shape(graph[name]))
+        if other and other[0] == shape[0]:
+            set_shape(trial, name, (size, *other[1:]))
+    try:
+        shapes = Shapes(trial)
+    except (ValueError, tf.errors.OpError):
+        return False
+    return all((shapes[tensor] or (None,))[0] != shape[0] for tensor in graph.fetches.values())
+
+
+def _imports_with(graph: Graph, placeholder: str, shape: Shape) -> bool:
+    set_shape(trial := graph.copy(), placeholder, shape)
+    try:
+        Shapes(trial)
+    except (ValueError, tf.errors.OpError):
+        return False
+    return True
