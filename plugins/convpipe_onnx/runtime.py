@@ -14,7 +14,7 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLO
 
 
 def session(source: str | bytes, options: Any) -> Any:
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # Each error is an exception as well.
     try:
         return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     except Exception as error:

@@ -81,6 +81,13 @@ def is_ambiguous_scalar(graph: Graph, tensor: str) -> bool:
     return is_old and node.op == "Placeholder" and declared_shape(node).rank == 0
 
 
+def allow_scalars(graph: Graph) -> None:
+    """Raise an old graph's version so that [] means a scalar, if its operations allow that."""
+    definitions = (op_def(node.op) for node in graph.nodes.values())
+    if not any(d and 0 < d.deprecation.version <= _KNOWS_SCALARS for d in definitions):
+        graph.producer = max(graph.producer, _KNOWS_SCALARS)
+
+
 def cut_at(graph: Graph, tensor: str, shape: Shape | None) -> str:
     """Put a placeholder in a tensor's place, and return its name."""
     dtype = graph.dtype(tensor)

@@ -93,6 +93,7 @@ def cut_graph(
         )
         graph.feeds[name] = cutting.cut_at(graph, origin, shape)
     graph.prune()
+    cutting.allow_scalars(graph)
     trust.screen(graph, trusted=ctx.trust_code)
 
     open_to_guess = {name: origin for name, origin in origins.items() if shapes.get(origin) is None}

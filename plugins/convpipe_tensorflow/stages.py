@@ -98,7 +98,8 @@ def load(
             ctx.warn(problem)
             return graph
         ctx.note(
-            f"{found.choice or f'Its checkpoint is {found.prefix.name}.'} Override: --weights PREFIX"
+            (found.choice or f"Its checkpoint is {found.prefix.name}.")
+            + " Override: --weights PREFIX"
         )
         weights = found.prefix
     if weights:

@@ -1,6 +1,7 @@
 """Tiny real TensorFlow 1 graphs."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +65,17 @@ def verified_ir(bench, source, **options):
     verdict = bench.run("validate", reference=source, candidate=ir)
     assert verdict.status == "passed", verdict.message
     return ir
+
+
+def scramble_names(folder):
+    """Rename every node but the variables in graph.pb, so that names give nothing away."""
+    graph = tf.GraphDef.FromString((folder / "graph.pb").read_bytes())
+    kept = ("VariableV2", "VarHandleOp")
+    names = {n.name: n.name if n.op in kept else f"n{i}" for i, n in enumerate(graph.node)}
+    for node in graph.node:
+        node.name = names[node.name]
+        node.input[:] = [re.sub(r"[^^:]+", lambda m: names[m[0]], t, count=1) for t in node.input]
+        if "_class" in node.attr:
+            del node.attr["_class"]
+    (folder / "graph.pb").write_bytes(graph.SerializeToString())
+    return names

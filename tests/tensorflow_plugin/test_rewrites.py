@@ -3,7 +3,6 @@ import pytest
 import tensorflow
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from convpipe import InputError
 from graphs import dense, old_dropout, restored, saving, small_network, tf, verified_ir, weights
 
 pytestmark = pytest.mark.slow
@@ -55,7 +54,7 @@ def test_dropout_that_keeps_everything_is_removed(bench, dropout):
 
 @pytest.mark.parametrize("resource", [False, True])
 @pytest.mark.parametrize("training", [False, True])
-def test_constant_branches_are_folded_and_live_updates_refused(bench, resource, training):
+def test_constant_branches_are_folded_and_idle_updates_removed(bench, resource, training):
     with saving() as folder:
         x, switch = tf.placeholder("float32", [None, 4], "x"), tf.placeholder("bool", None, "t")
         mean = weights("mean", 4, resource=resource)
@@ -68,11 +67,7 @@ def test_constant_branches_are_folded_and_live_updates_refused(bench, resource, 
             tf.cond(switch, learn, lambda: tf.cond(~switch, lambda: x - mean, lambda: x)), "y"
         )
     source = restored(bench, folder, constants={"t": training})
-    if training:
-        with pytest.raises(InputError, match="lose that state"):
-            bench.run("tf.export_saved_model", model=source)
-    else:
-        assert not {"Switch", "Merge"} & exported_ops(bench, source)
+    assert not {"Switch", "Merge", "AssignAdd", "AssignAddVariableOp"} & exported_ops(bench, source)
 
 
 @pytest.mark.parametrize("v1_flow", [True, False])

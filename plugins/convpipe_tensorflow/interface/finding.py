@@ -42,13 +42,9 @@ def complete(
     decided = switches.decide(model, results, knobs, fixed)
     constants = {**given.constants, **{name: switch.value for name, switch in decided.items()}}
     for name, switch in decided.items():
-        value = json.dumps(switch.value)
-        ctx.note(
-            f"'{name}' is {value}, since {switch.reason}. Override: {_flag('const', f'{name}=VALUE')}"
-        )
-    left = switches.training_ops(
-        switches.settled(model, results, fixed | {n: constants[n] for n in decided})
-    )
+        value, flag = json.dumps(switch.value), _flag("const", f"{name}=VALUE")
+        ctx.note(f"'{name}' is {value}, since {switch.reason}. Override: {flag}")
+    left = switches.training_left(model, results, fixed | {n: constants[n] for n in decided})
     if left and knobs:
         flags = " ".join(_flag("const", f"{name}=VALUE") for name in knobs)
         _stop(
@@ -134,10 +130,12 @@ def _one_tower_each(
         decided = switches.decide(
             part, tensors, [name for name in knobs if name in part.nodes], fixed
         )
-        live = switches.settled(part, tensors, fixed | {n: s.value for n, s in decided.items()})
+        left = switches.training_left(
+            part, tensors, fixed | {n: s.value for n, s in decided.items()}
+        )
         is_piped = any(graph[source].op not in PLACEHOLDERS for source in sources)
         sizes = (graph[s].attr["shape"].shape.dim for s in sources if "shape" in graph[s].attr)
-        return len(switches.training_ops(live)), is_piped, any(d and d[0].size > 0 for d in sizes)
+        return len(left), is_piped, any(d and d[0].size > 0 for d in sizes)
 
     kept = []
     for copies in towers.values():

@@ -64,7 +64,10 @@ def made_from(roles: Roles, tensor: str, losses: set[str]) -> set[str]:
 def _compared_with(roles: Roles, node: Node) -> str | None:
     """The operand that holds plain data, where the other one holds what the model made."""
     compares = ("Sub", "SquaredDifference", "Mul", "Equal", "NotEqual", "Add", "AddV2")
-    if node.name not in roles.learned or not (node.op in compares or _FUSED.match(node.op)):
+    takes_learned = any(node_of(tensor) in roles.learned for tensor in data_inputs(node))
+    if node.name not in roles.learned or not takes_learned:
+        return None
+    if node.op not in compares and not _FUSED.match(node.op):
         return None
     if node.op.startswith("Add") and not any(roles.graph[t].op == "Neg" for t in node.input[:2]):
         return None

@@ -92,6 +92,9 @@ def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
                 pending.append(node.name)
     ends = [name for name in paths if paths[name] and name != named and _is_end(roles, graph[name])]
     inner = [name for name in paths if paths[name] and graph[name].op in _ANSWERS]
+    for index, name in enumerate(inner):  # Softmax flattens what it takes, and reshapes it again.
+        while [n.op for n in roles.takers(name) if n.name in paths] in (["Reshape"], ["Identity"]):
+            name = inner[index] = next(n.name for n in roles.takers(name) if n.name in paths)
     heads: dict[tuple[str, ...], str] = {}
     for name in (*ends, *inner):  # Of twins, the one that ends the graph is the one for users.
         answers = tuple(op for op in paths[name] if op in _ANSWERS)

@@ -132,6 +132,14 @@ def settled(graph: Graph, outputs: Collection[str], values: Mapping[str, Any]) -
     return part.only(part.fetches.values(), control=False)
 
 
+def training_left(graph: Graph, outputs: Collection[str], values: Mapping[str, Any]) -> list[str]:
+    """What is live of training with these values, and with every other default as it stands."""
+    part = graph.copy()
+    for node in part.having("PlaceholderWithDefault"):
+        part.forward(node, node.input[0])
+    return training_ops(settled(part, outputs, values))
+
+
 def training_ops(graph: Graph) -> list[str]:
     """The live random operations and batch statistics, in words."""
     nodes = graph.all_nodes()

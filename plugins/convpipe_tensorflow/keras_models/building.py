@@ -74,9 +74,7 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
     if not getattr(model, "inputs", None):
         call_once()  # Layers make their variables on the first call.
     if not (found := variables(model)):
-        raise InputError(
-            f"The model has no variables, so it can take nothing from {recipe['weights_name']}."
-        )
+        raise InputError(f"The model has no variables to take from {recipe['weights_name']}.")
     # Keras can load nothing, or a part, and say nothing. So see for ourselves what it overwrote.
     floats = [v for v in found if "float" in str(v.dtype) and not _is_state(model, v)]
     for variable in floats:

@@ -94,7 +94,7 @@ def load(
         ) from error
     graph = functions.inlined(calling.as_graph(function, specs)[0])
     trust.screen(graph, trusted=ctx.trust_code)
-    if left := switches.training_ops(switches.settled(graph, list(graph.fetches.values()), {})):
+    if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
     needs = Needs(graph)
     inputs = tuple(replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in specs)

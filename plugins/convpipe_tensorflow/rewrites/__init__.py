@@ -13,6 +13,7 @@ from convpipe_tensorflow.rewrites import (
     branches,
     calls,
     cleanup,
+    complex_numbers,
     dropout,
     precision,
     state,
@@ -22,6 +23,7 @@ from convpipe_tensorflow.rewrites import (
 _CALL_FOR_A_REWRITE = {
     *("PlaceholderWithDefault", "Switch", "If", "StatelessIf", "RandomUniform"),
     *("StatelessRandomUniformV2", "Assert", "CheckNumerics", "Print", "PrintV2"),
+    *("RFFT", "IRFFT", "Complex"),
 }
 
 
@@ -53,6 +55,7 @@ def for_inference(
         branches.fold_branches,  # A switch may have been a variable.
         dropout.remove_dropout,
         precision.lower_float64,
+        complex_numbers.lower_complex,
         cleanup.pin_squeezes,
         cleanup.drop_checks,
     ]
