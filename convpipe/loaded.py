@@ -19,7 +19,7 @@ class LoadedModel:
         """Inputs go by position, by keyword, or in one dict."""
         specs = {spec.name: spec for spec in self.signature.inputs}
         if len(arrays) == 1 and isinstance(arrays[0], Mapping):
-            arrays, named = (), {**arrays[0], **named}
+            named, arrays = {**arrays[0], **named}, arrays[1:]
         for name in named.keys() - specs.keys():
             raise InputError(f"The model has no input '{name}'. {suggest(name, specs)}")
         given = {**dict(zip(specs, arrays, strict=False)), **named}

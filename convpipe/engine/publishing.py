@@ -40,7 +40,11 @@ def publish_all(
             delivery = _lay_out(publication.name, artifact, files[artifact.digest])
             if (first := taken.setdefault(delivery.target.lower(), publication)) != publication:
                 raise InputError(f"'{first.node}' has that name already. Give each its own.")
-            entry = {"name": publication.name, "stage": publication.node, "type": artifact.kind}
+            entry: dict[str, Any] = {
+                "name": publication.name,
+                "stage": publication.node,
+                "type": artifact.kind,
+            }
             if isinstance(artifact, Model):
                 checks = {name: passed[name] for name in pipeline.nodes if name in onward}
                 delivery.evidence = _evidence(pipeline, publication, artifact, checks, recorder)

@@ -32,7 +32,8 @@ def open_scores(model: OnnxModel, settings: dict[str, Any]) -> Predict:
     graph = proto.graph
     typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
     floats = {name for name, value in typed.items() if value.type.tensor_type.elem_type in _FLOATS}
-    varying, sources = {value.name for value in protos.real_inputs(graph)}, {}
+    varying = {value.name for value in protos.real_inputs(graph)}
+    sources: dict[str, Any] = {}
     for node in graph.node:
         has_body = any(attribute.HasField("g") for attribute in node.attribute)
         if node.op_type not in ("Shape", "Size") and (has_body or varying & set(node.input)):

@@ -97,10 +97,12 @@ def _with_interface(network: Any, signature: Signature) -> Any:
         raise UnsupportedError(f"OpenVINO gave the model inputs that its source lacks: {names}.")
 
     sources = []
-    for spec in signature.outputs:
-        if (port := _port(network.outputs, signature.outputs, spec)) is None:
+    ports = [_port(network.outputs, signature.outputs, spec) for spec in signature.outputs]
+    spare = [port for port in network.outputs if all(p is None or p != port for p in ports)]
+    for spec, port in zip(signature.outputs, ports, strict=True):
+        if port is None and len(spare) != 1:  # An output that is just an input loses its name.
             raise UnsupportedError(f"OpenVINO lost the output '{spec.name}'.")
-        source = port.get_node().input_value(0)
+        source = (spare[0] if port is None else port).get_node().input_value(0)
         passed_on = source.get_node().get_type_name() == "Parameter"
         if any(spec.name == other.name for other in signature.inputs):
             if not passed_on or spec.name not in source.get_names():

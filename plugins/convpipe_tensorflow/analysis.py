@@ -23,7 +23,15 @@ LARGE = 4096
 """A constant with more elements is a weight: its values never decide a shape."""
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 """Their results do not depend on the values that they take."""
-_NEVER_CONSTANT = {*PLACEHOLDERS, "PlaceholderWithDefault", "Switch", "Merge", "Exit", "LoopCond"}
+_NEVER_CONSTANT = {
+    *PLACEHOLDERS,
+    "PlaceholderWithDefault",
+    "Switch",
+    "Merge",
+    "Exit",
+    "LoopCond",
+    "NextIteration",
+}
 
 
 def imported(graph: Graph) -> Any:

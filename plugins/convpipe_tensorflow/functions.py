@@ -9,6 +9,7 @@ from convpipe_tensorflow.graph import (
     control_inputs,
     data_inputs,
     make_node,
+    node_of,
     op_def,
     output_types,
     short,
@@ -26,8 +27,67 @@ def inlined(graph: Graph) -> Graph:
     return flat
 
 
-def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> None:
-    """Put a function's body in place of a node, which becomes an IdentityN of its results."""
+def opened(graph: Graph) -> tuple[Graph, dict[str, tuple[str, str]]]:
+    """For analysis only: a copy in which each loop of TensorFlow 2 is one pass of its body.
+
+    Also gives, for each node that came out of a body, its function and its name there.
+    """
+    flat, homes = inlined(graph), {}
+    for loop in flat.having("While", "StatelessWhile"):
+        body, arguments = flat.functions[loop.attr["body"].func.name], data_inputs(loop)
+        for index, changes in enumerate(_changing(body)):
+            if changes:  # What holds on the first pass need not hold on the others.
+                name = flat.fresh_name(f"{loop.name}/varying")
+                kind = loop.attr["T"].list.type[index]
+                flat.put(make_node(name, "NextIteration", [arguments[index]], T=kind))
+                arguments[index] = name
+        names = inline(flat, loop, body.signature.name, arguments)
+        homes |= {outer: (body.signature.name, inner) for inner, outer in names.items()}
+    return flat, homes
+
+
+def forward_within(graph: Graph, home: tuple[str, str], position: int) -> None:
+    """Make a node of a function pass on one of its inputs."""
+    function = type(graph.functions[home[0]])()
+    function.CopyFrom(graph.functions[home[0]])
+    node = next(node for node in function.node_def if node.name == home[1])
+    old, new = f"{node.name}:{output_types(node)[0][0]}:0", f"{node.name}:output:0"
+    node.CopyFrom(make_node(node.name, "Identity", [node.input[position]], T=node.attr["T"].type))
+    for other in function.node_def:
+        other.input[:] = [new if name == old else name for name in other.input]
+    for key in [key for key in function.ret if function.ret[key] == old]:
+        function.ret[key] = new
+    needed, by_name = set(), {node.name: node for node in function.node_def}
+    pending = [*function.ret.values()]
+    while pending:
+        if (name := node_of(pending.pop())) in by_name and name not in needed:
+            needed.add(name)
+            pending += data_inputs(by_name[name])
+    idle = {n.name for n in function.node_def if "RandomUniform" in n.op} - needed
+    for other in function.node_def:  # Whatever is made of an idle random tensor is idle too.
+        idle |= {other.name} if idle & set(map(node_of, data_inputs(other))) else set()
+    for other in [other for other in function.node_def if other.name in idle]:
+        function.node_def.remove(other)
+    for other in function.node_def:
+        other.input[:] = [name for name in other.input if node_of(name) not in idle]
+    graph.functions[home[0]] = function
+
+
+def _changing(body: Any) -> list[bool]:
+    sources = {f"{n.name}:output:0": n.input[0] for n in body.node_def if n.op == "Identity"}
+
+    def origin(reference: str) -> str:
+        return origin(sources[reference]) if reference in sources else reference
+
+    pairs = zip(body.signature.input_arg, body.signature.output_arg, strict=True)
+    return [origin(body.ret[result.name]) != argument.name for argument, result in pairs]
+
+
+def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> dict[str, str]:
+    """Put a function's body in place of a node, which becomes an IdentityN of its results.
+
+    Returns the new name of each of the body's nodes.
+    """
     function = graph.functions[name]
     given = dict(zip((a.name for a in function.signature.input_arg), arguments, strict=True))
     body = {node.name: node for node in function.node_def}
@@ -61,6 +121,7 @@ def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> None:
     )
     if results:
         ending.attr["T"].list.type[:] = [result.type for result in function.signature.output_arg]
+    return names
 
 
 def _callee(graph: Graph, node: Node) -> Any:

@@ -20,6 +20,11 @@ _CONVOLUTIONS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _IMAGE_OPS = ("MaxPool", "AvgPool", "FusedBatchNorm", "LRN", "DepthToSpace", "SpaceToDepth")
 _GATHERS = ("Gather", "GatherV2", "ResourceGather")
 
+_KEEPS_VALUES = {
+    *((op, 0) for op in ("Identity", "Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose")),
+    ("SelectV2", 2),  # Keras 3 counts a negative index from the end.
+}
+
 Guess = tuple[Shape, str]
 
 
@@ -48,13 +53,7 @@ class Needs:
                 found += [(0, rows - 1)] if table and axis == 0 and (rows := table[0]) else []
             elif node.op == "OneHot" and position == 0 and (n := self._constant(node.input[1])):
                 found.append((0, n - 1))
-            elif position == 0 and node.op in (
-                "Identity",
-                "Cast",
-                "Reshape",
-                "ExpandDims",
-                "Squeeze",
-            ):
+            elif (node.op, position) in _KEEPS_VALUES:
                 found += filter(None, [self.bounds(node.name, depth + 1)])
         return min(found, default=None)
 

@@ -68,7 +68,7 @@ def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     graph.prune()
     names = [node.name for node in graph.having(*VARIABLES)]
-    values = saved_model_loading.read_variables(served, names, model.path) if names else []
+    values = saved_model_loading.read_variables(served, names, model.path)
     return graph, exporting.for_inference(
         ctx, graph, model.signature, {}, dict(zip(names, values, strict=True))
     )
@@ -96,9 +96,15 @@ def _take_out_weights(graph: Graph) -> dict[str, Any]:
 def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
     names = {full(tensor): name for name, tensor in (*graph.feeds.items(), *graph.fetches.items())}
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
+    source = graph.proto()
+    for node in (*source.node, *(node for f in source.library.function for node in f.node_def)):
+        if (
+            "_lower_using_switch_merge" in node.attr
+        ):  # tf2onnx cannot read a loop once it is lowered.
+            node.attr["_lower_using_switch_merge"].b = False
     try:
         proto, _ = tf2onnx.convert.from_graph_def(
-            graph.proto(),
+            source,
             input_names=[*map(full, graph.feeds.values()), *weights],
             output_names=list(map(full, graph.fetches.values())),
             opset=opset,

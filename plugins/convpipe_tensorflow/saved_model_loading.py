@@ -13,6 +13,9 @@ from convpipe_tensorflow.graph import VARIABLES, make_node
 from convpipe_tensorflow.loading import Cut, Hints
 from convpipe_tensorflow.saved_models import Served
 
+_NAMED_RIGHTLY = 10
+"""OpenVINO sorts a function's results as text, and so gives any more the wrong names."""
+
 
 def load(
     ctx: Context, folder: Path, tags: Sequence[str] | None, key: str | None, hints: Hints
@@ -45,6 +48,8 @@ def load(
 
 def read_variables(served: Served, variables: list[str], folder: Path) -> list[Any]:
     """TensorFlow checks the checksums as it restores, which OpenVINO does not."""
+    if not variables:
+        return []
     graph, reads = served.graph.copy(), []
     for name in variables:
         kind = graph[name].attr["dtype"].type
@@ -61,6 +66,8 @@ def read_variables(served: Served, variables: list[str], folder: Path) -> list[A
 def _is_ready(served: Served, cut: Cut) -> bool:
     whole, graph = served.graph, cut.graph
     if not served.is_lone or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
+        return False
+    if len(graph.fetches) > _NAMED_RIGHTLY:
         return False
     declared = [as_shape(declared_shape(whole[tensor])) for tensor in whole.feeds.values()]
     return None not in declared and not rewrites.needed_by(functions.inlined(graph))

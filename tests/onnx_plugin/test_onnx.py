@@ -44,7 +44,8 @@ def test_it_can_be_cut_and_given_shapes(bench):
 def test_a_constant_branch_is_folded_on_the_second_route(bench):
     text = """g (float[N,8] x, bool plain) => (float[N,8] y) {
         y = If(plain) <then_branch = a () => (float[N,8] p) { p = MatMul(x, w) },
-                       else_branch = b () => (float[N,8] q) { d = Det(w) q = Mul(x, d) }> }"""
+                       else_branch = b () => (float[N,8] q) {
+                           t = Transpose(x) s = MatMul(t, x) d = Det(s) q = Mul(x, d) }> }"""
     bench.run("convert", model=bench.run("load", path=model(text), constants={"plain": True}))
     routes = bench.result["routes"]
     assert [route["status"] for route in routes] == ["failed", "passed"]

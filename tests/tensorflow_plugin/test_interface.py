@@ -1,6 +1,7 @@
 """Finding the interface of training graphs in many styles, with their names and without."""
 
 import numpy as np
+import onnx
 import pytest
 from tf_keras.src.legacy_tf_layers import convolutional, core, normalization
 
@@ -175,7 +176,7 @@ def inverted_switch():
 
 
 def recurrent_text():
-    ids, keep = holder("ids", (None, None), "int32"), holder("keep", None)
+    ids, keep = holder("ids", (None, None), "int32"), holder("keep", ())
     steps, w = (
         tf.transpose(tf.nn.embedding_lookup(weights("table", 30, 4), ids), [1, 0, 2]),
         weights("w", 4, 4),
@@ -228,7 +229,8 @@ def test_the_interface_is_found_and_the_model_converts(bench, style, form):
     assert not bench.warnings
     assert all("Override: --" in note for note in bench.notes if ", since " in note)
     if form != "nameless":
-        converted(bench, source)
+        onnx_file = converted(bench, source)[1].file
+        assert " = RandomUniform" not in onnx.printer.to_text(onnx.load(onnx_file))
 
 
 def test_two_networks_stop_with_flags_to_paste(bench):
@@ -236,7 +238,7 @@ def test_two_networks_stop_with_flags_to_paste(bench):
         for name in ("first", "second"):
             tf.nn.softmax(dense(holder(f"{name}_x"), name, 3), name=f"{name}_y")
     with pytest.raises(
-        InputError, match="2 separate networks.*\n  --output first_y\n  --output second_y"
+        InputError, match=r"2 separate networks.*\n  --output first_y\n  --output second_y"
     ):
         bench.run("load", path=folder)
     assert names(bench.run("load", path=folder, outputs="second_y").signature.inputs) == [

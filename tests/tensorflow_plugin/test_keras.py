@@ -82,9 +82,9 @@ def test_each_format_of_each_generation_converts_with_a_dynamic_batch(bench, k, 
 
 @BOTH
 def test_dict_inputs_and_outputs_go_by_their_keys(bench, k):
-    z, a = k.Input((4,), name="z"), k.Input((4,), name="a")
+    z, a = k.Input((4,), name="z"), k.Input((4,), name="m")
     outputs = {key: k.layers.Dense(2)(z if key == "c" else a) for key in "cab"}
-    source = load(bench, k.Model({"z": z, "a": a}, outputs), "m.keras")
+    source = load(bench, k.Model({"z": z, "m": a}, outputs), "m.keras")
     for result in converted(bench, source):
         assert sorted(names(result.signature.outputs)) == ["a", "b", "c"]
         assert names(result.signature.outputs) == names(source.signature.outputs)
@@ -144,7 +144,10 @@ def test_custom_objects_come_from_a_python_file(bench, k):
 @BOTH
 def test_a_lambda_layer_runs_only_with_trust(bench, tmp_path, k):
     model = small(
-        k, k.layers.Lambda(lambda x: (open("ran", "w").close(), x * 2)[1], output_shape=(5,))
+        k,
+        k.layers.Lambda(
+            lambda x: (__import__("pathlib").Path("ran").touch(), x * 2)[1], output_shape=(5,)
+        ),
     )
     model.save("m.h5")
     Path("ran").unlink(missing_ok=True)

@@ -54,7 +54,7 @@ def test_of_several_checkpoints_the_one_taken_is_named(bench, state, taken):
         file.unlink()
     (folder / "checkpoint").write_text(f'model_checkpoint_path: "{state}"')
     restored(bench, folder)
-    assert taken in bench.notes[0]
+    assert taken in bench.notes[-1]
 
 
 def test_missing_and_misshapen_variables_are_named(bench):
@@ -115,7 +115,7 @@ def test_an_old_graph_is_repaired_and_its_unknown_shape_inferred(bench):
         ({"outputs": "yy"}, "no node 'yy' for an output. Did you mean 'y'"),
         ({"outputs": "y:3"}, "has 1 output"),
         ({"inputs": "x[1,5]"}, "does not import with these inputs"),
-        ({"inputs": "one/b"}, "also need the placeholder 'x'"),
+        ({"inputs": "one/b"}, "also need 'x'"),
         ({"constants": {"x": "text"}}, "takes float32"),
     ],
 )
@@ -150,8 +150,10 @@ def test_a_bad_file_is_the_inputs_fault(bench, file, damage, said):
 
 
 def test_a_graph_that_touches_files_needs_trust(bench, tmp_path):
-    with saving() as folder, tf.control_dependencies([tf.write_file("written", "x")]):
-        tf.identity(tf.placeholder("float32", [1], "x"), "y")
+    with saving() as folder:
+        x = tf.placeholder("float32", [1], "x")
+        with tf.control_dependencies([tf.write_file("written", "x")]):
+            tf.identity(x, "y")
     with pytest.raises(InputError, match=r"WriteFile.*--trust-code"):
         restored(bench, folder, "graph.pb")
     assert restored(Workbench(tmp_path, trust_code=True), folder, "graph.pb").fetches == {"y": "y"}

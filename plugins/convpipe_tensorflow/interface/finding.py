@@ -115,7 +115,8 @@ def _one_tower_each(
     ctx: Context, roles: Roles, groups: list[list[Output]], given: Interface, knobs: list[str]
 ) -> list[list[Output]]:
     """Training graphs build one network several times: for each GPU, and for evaluation."""
-    graph, towers = roles.graph, {}
+    graph = roles.graph
+    towers: dict[frozenset[str], dict[frozenset[str], list[list[Output]]]] = {}
     for group in groups:
         needed = graph.upstream([output.tensor for output in group], control=False)
         heavy = frozenset(name for name in needed if roles.is_heavy(name))

@@ -2,6 +2,8 @@
 
 import re
 
+import tensorflow as tf
+
 from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of
 from convpipe_tensorflow.interface.roles import Roles
 
@@ -29,6 +31,11 @@ def judged(roles: Roles) -> set[str]:
         clear = [name for name in pairs if roles.sources_of(pairs[name]) - fed]
     comparisons = [name for name in clear if _ends_in_a_figure(roles, name)]
     labels = {source for name in comparisons for source in roles.sources_of(pairs[name])} - fed
+    for source in {source for name in comparisons for source in roles.sources[name]} - fed:
+        # An index that picks from the finished prediction, such as an action taken, is a label too.
+        reached = (name for name, sources in roles.sources.items() if source in sources)
+        if tf.as_dtype(graph.dtype(source)).is_integer and not any(map(roles.is_heavy, reached)):
+            labels.add(source)
     tainted = [name for name, sources in roles.sources.items() if sources & labels]
     fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
     return roles.downstream([*comparisons, *tainted, *fused])
@@ -123,7 +130,7 @@ def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
         return str(graph[source].input[0])
     if graph[source].op != "Log":
         fused = any(_FUSED.match(node.op) for node, _ in roles.consumers[tensor])
-        return unreshaped if fused else tensor
+        return str(unreshaped) if fused else tensor
     # Before a logarithm come clipping, an epsilon, 1 - p, and p / sum(p) or p / (1 - p).
     tensor = graph[source].input[0]
     while True:

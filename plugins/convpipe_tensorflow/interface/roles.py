@@ -53,7 +53,17 @@ class Roles:
             n.name for n in nodes if _GRADIENT_NAME.search(n.name) or _GRADIENT_OP.search(n.op)
         ]
         ends = {n.name for n in nodes if is_write(n.op) or _BOOKKEEPING.match(n.op)}
-        return self.graph.downstream(seeds) | ends
+        # A loop takes empty lists from its gradient, to fill with what that needs.
+        seeds = [name for name in seeds if self.graph[name].op not in ("Const", "EmptyTensorList")]
+        gradients = self.graph.downstream(seeds)
+        for op in ("Neg", "LogSoftmax", "Softmax"):  # A fused loss's gradient redoes these.
+            for node in self.graph.having(op):
+                takers = [
+                    taker for taker, _ in self.consumers[node.name] if taker.op not in SHAPE_OPS
+                ]
+                if takers and all(taker.name in gradients for taker in takers):
+                    gradients.add(node.name)
+        return gradients | ends
 
     @cached_property
     def is_training(self) -> bool:
@@ -164,7 +174,7 @@ class Roles:
 
         def is_table(node: Node) -> bool:
             quantised = tf.as_dtype(node.attr["dtype"].type).is_quantized
-            return (is_float(node) or quantised) and declared_shape(node).rank > 1
+            return bool((is_float(node) or quantised) and declared_shape(node).rank > 1)
 
         variables = [node.name for node in self.graph.having(*VARIABLES) if is_float(node)]
         return variables or [node.name for node in self.graph.having("Const") if is_table(node)]

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import InputError
+from convpipe_tensorflow import functions
 from convpipe_tensorflow.analysis import constant_values, declared_shape
 from convpipe_tensorflow.graph import (
     PLACEHOLDERS,
@@ -43,6 +44,7 @@ class Switch:
 
 def candidates(graph: Graph) -> list[str]:
     """The small inputs that steer a branch or a random mask, before they meet any data."""
+    graph = functions.opened(graph)[0]
     consumers = graph.consumers()
     roots = (node.name for node in graph.nodes.values() if RANDOM.match(node.op))
     noise = _spread(graph, consumers, roots)

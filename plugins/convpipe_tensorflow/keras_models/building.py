@@ -92,7 +92,8 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
     if missing := [getattr(v, "path", v.name) for v in floats if _is_unset(v)]:
         raise InputError(
             f"{recipe['weights_name']} has values for {len(floats) - len(missing)} of the model's "
-            f"{len(floats)} variables. It lacks {', '.join(missing[:5])}. Check the class and --hparams."
+            f"{len(floats)} variables. It lacks {', '.join(missing[:5])}. "
+            "Check the class and --hparams."
         )
 
 

@@ -104,8 +104,8 @@ def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[st
 
 
 def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
-    specs = model.signature.inputs
-    graph, values = as_graph(trace(_reopened(model), specs), specs)
+    specs, call = model.signature.inputs, _reopened(model)  # A trace does not keep its model alive.
+    graph, values = as_graph(trace(call, specs), specs)
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     return graph, values
 
@@ -175,7 +175,7 @@ def _named(model: Any, names: Sequence[str]) -> Named:
 def _with_names(model: Any, result: Any) -> dict[str, Any]:
     """Keras 2 would name a dict's outputs after their layers, not their keys."""
     if isinstance(result, Mapping):
-        named = {}
+        named: dict[str, Any] = {}
         for key, value in result.items():
             parts = [part for part in tf.nest.flatten(value) if part is not None]
             named |= {f"{key}_{i}" if parts[1:] else str(key): part for i, part in enumerate(parts)}

@@ -86,7 +86,7 @@ def load(
     named: dict[str, Any] = {}
     try:
         call = calling.ready(ctx.out, recipe, model, specs)
-        function = calling.trace(lambda inputs: named.update(call(inputs)) or named, specs)  # type: ignore[func-returns-value]
+        function = calling.trace(lambda inputs: named.update(call(inputs)) or named, specs)
     except (ValueError, TypeError, tf.errors.OpError) as error:
         cause = " ".join(str(error).split())[-300:]
         raise InputError(
@@ -203,7 +203,7 @@ def _remembered_inputs(model: Any) -> list[TensorSpec]:
         names = list(inspect.signature(model.__call__).parameters)
         pairs = zip(names, declared, strict=False)
         return [TensorSpec(name=n, dtype=s.dtype.name, shape=tuple(s.shape)) for n, s in pairs]
-    built = getattr(model, "get_build_config", dict)() or {}
+    built: dict[str, Any] = getattr(model, "get_build_config", dict)() or {}
     shape = built.get("input_shape")
     if shape and all(isinstance(size, int | None) for size in shape):
         return [TensorSpec(name="input", dtype="float32", shape=(None, *shape[1:]))]

@@ -12,7 +12,7 @@ from convpipe_tensorflow.analysis import Shapes, constant_values
 from convpipe_tensorflow.graph import Graph, Node, data_inputs, make_node, node_of, short
 
 Pair: TypeAlias = tuple[Any, Any]
-_COMPLEX = tf.complex64.as_datatype_enum
+_COMPLEX: int = tf.complex64.as_datatype_enum
 _LONGEST = 4096
 """A transform becomes a product with a matrix, whose size grows with the square of its length."""
 _EACH_PART = ("Identity", "Neg", "Reshape", "Transpose", "Squeeze", "ExpandDims")

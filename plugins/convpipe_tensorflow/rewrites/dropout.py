@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from convpipe_tensorflow import functions
 from convpipe_tensorflow.analysis import constant_values
 from convpipe_tensorflow.graph import Graph, Node, node_of
 from convpipe_tensorflow.rewrites.notes import count
@@ -22,16 +23,19 @@ _ONES: Range = (1.0, 1.0)
 
 
 def remove_dropout(graph: Graph) -> str | None:
-    masks = _masks_of_ones(graph)
-    removed = 0
-    for node in graph.having("Mul", "Select", "SelectV2"):
-        if node.input[0] in masks and node.name not in masks:
-            graph.forward(node, node.input[1])
-        elif node.op == "Mul" and node.input[1] in masks and node.name not in masks:
-            graph.forward(node, node.input[0])
-        else:
-            continue
-        removed += 1
+    flat, homes = functions.opened(graph)
+    masks, removed = _masks_of_ones(flat), 0
+    for node in flat.having("Mul", "Select", "SelectV2"):
+        masked = [
+            position
+            for position in (0, 1)[: 1 + (node.op == "Mul")]
+            if node.input[position] in masks
+        ]
+        if len(masked) == 1 and node.name in homes:
+            functions.forward_within(graph, homes[node.name], 1 - masked[0])
+        elif len(masked) == 1 and node.name in graph.nodes:
+            graph.forward(node, node.input[1 - masked[0]])
+        removed += len(masked) == 1
     return f"Removed {count(removed, 'dropout')} that kept everything." if removed else None
 
 
