@@ -32,7 +32,8 @@ def opened(graph: Graph) -> tuple[Graph, dict[str, tuple[str, str]]]:
 
     Also gives, for each node that came out of a body, its function and its name there.
     """
-    flat, homes = inlined(graph), {}
+    flat = inlined(graph)
+    homes: dict[str, tuple[str, str]] = {}
     for loop in flat.having("While", "StatelessWhile"):
         body, arguments = flat.functions[loop.attr["body"].func.name], data_inputs(loop)
         for index, changes in enumerate(_changing(body)):
@@ -52,7 +53,9 @@ def forward_within(graph: Graph, home: tuple[str, str], position: int) -> None:
     function.CopyFrom(graph.functions[home[0]])
     node = next(node for node in function.node_def if node.name == home[1])
     old, new = f"{node.name}:{output_types(node)[0][0]}:0", f"{node.name}:output:0"
-    node.CopyFrom(make_node(node.name, "Identity", [node.input[position]], T=node.attr["T"].type))
+    node.CopyFrom(
+        make_node(node.name, "Identity", [node.input[position]], T=output_types(node)[0][1])
+    )
     for other in function.node_def:
         other.input[:] = [new if name == old else name for name in other.input]
     for key in [key for key in function.ret if function.ret[key] == old]:
@@ -71,6 +74,20 @@ def forward_within(graph: Graph, home: tuple[str, str], position: int) -> None:
     for other in function.node_def:
         other.input[:] = [name for name in other.input if node_of(name) not in idle]
     graph.functions[home[0]] = function
+
+
+def drop_accumulators(graph: Graph) -> None:
+    """A loop that was trained collects its inner tensors for the gradient. Stop that."""
+    used = {*graph.consumers(), *graph.fetches.values()}
+    for loop in graph.having("While", "StatelessWhile"):
+        body = graph.functions[loop.attr["body"].func.name]
+        pushes = {node.name for node in body.node_def if node.op == "TensorListPushBack"}
+        sources = {node.name: node.input[0] for node in body.node_def if node.op == "Identity"}
+        for port, result in enumerate(body.signature.output_arg):
+            name = node_of(body.ret[result.name])
+            name = node_of(sources.get(name, name))
+            if name in pushes and short(f"{loop.name}:{port}") not in used:
+                forward_within(graph, (body.signature.name, name), 0)
 
 
 def _changing(body: Any) -> list[bool]:

@@ -141,7 +141,7 @@ def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
         elif node.op in ("RealDiv", "Div") and node.input[0] in graph[node.input[1]].input:
             tensor = node.input[0]
         else:
-            return tensor
+            return str(tensor)
 
 
 def _serves_only(roles: Roles, tensor: str, entering: str, losses: set[str]) -> bool:

@@ -13,3 +13,5 @@ def inline_calls(graph: Graph) -> None:
             graph.put(make_node(name, "Identity", [tensor, *control_inputs(node)], T=kind))
             moves[short(f"{node.name}:{port}")] = name
     graph.redirect(moves)
+    graph.prune()
+    functions.drop_accumulators(graph)
