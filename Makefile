@@ -7,7 +7,7 @@ export NNCF_CI := 1
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint reference
 
 demo: .venv/demo.installed
 	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
@@ -22,7 +22,10 @@ lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	PYTHONPATH=plugins/external/convpipe-litert $(BIN)/lint-imports
+
+reference: .venv/dev.installed
+	$(BIN)/python docs/write_reference.py > docs/reference.md
 
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"

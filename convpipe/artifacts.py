@@ -51,8 +51,8 @@ class Model(Artifact):
     """Where to run it, if not on the run's device."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Runtime settings, for the backend."""
-    build: str = ""
-    """Tells one run of a converter from another, so that each is checked. The engine sets it."""
+    converted: bool = False
+    """Whether a converter made it, which the engine sets."""
 
     @property
     def file(self) -> Path:

@@ -35,6 +35,7 @@ class RunRecord(TypedDict):
     status: Literal["passed", "failed", "error"]
     exit_status: int
     errors: list[str]
+    warnings: list[str]
     output: str | None
     published: list[dict[str, Any]]
     stages: list[StageRecord]

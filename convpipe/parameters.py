@@ -48,6 +48,14 @@ class Parameter:
         return any(get_origin(part) in (list, Sequence) for part in _choices(self.annotation))
 
     @property
+    def is_plain_edge(self) -> bool:
+        """Whether its annotation has nothing but artifact types, None and lists."""
+        parts = (get_origin(part) or part for part in _parts(self.annotation))
+        return all(
+            part in (*self.accepts, NoneType, list, Sequence, Union, UnionType) for part in parts
+        )
+
+    @property
     def optional(self) -> bool:
         return NoneType in _choices(self.annotation)
 

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any
 
 import pluggy
 
-from convpipe import hooks
+from convpipe import audit, hooks
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Backend
 from convpipe.errors import ConvpipeError, InputError, suggest, summarise
@@ -27,6 +28,9 @@ class Plugin:
     module: ModuleType | None = None
     file: Path | None = None
     """Set for a local plugin, which a pipeline names."""
+    project: str = ""
+    """The name of the package that pip installed."""
+    enabled: bool = True
     faults: list[str] = field(default_factory=list)
 
     def code(self) -> list[Path]:
@@ -34,9 +38,13 @@ class Plugin:
         if self.file:
             return with_local_imports(self.file)
         assert self.module
-        package = sys.modules[self.module.__name__.partition(".")[0]]
-        places = getattr(package, "__path__", None) or [package.__file__ or ""]
-        return [file for place in places for file in files_in(Path(place))]
+        parts = (getattr(self.module, "__module__", None) or self.module.__name__).split(".")
+        packages = (sys.modules[".".join(parts[:end])] for end in range(1, len(parts) + 1))
+        # A namespace package has no file, and is shared with other projects.
+        file = next(
+            Path(p.__file__) for p in packages if getattr(p, "__file__", None) and p.__file__
+        )
+        return files_in(file.parent if file.stem == "__init__" else file)
 
 
 class Registry:
@@ -49,16 +57,21 @@ class Registry:
         self.stages: dict[str, Stage] = {}
         self.backends: dict[type[Model], Backend] = {}
         self.owners: dict[str | type[Model], Plugin] = {}
+        self._kinds: dict[str, tuple[type[Artifact], Plugin]] = {}
+        self._contested: dict[str, list[Plugin]] = {}
+        off = set(re.split(r"[\s,]+", os.environ.get("CONVPIPE_DISABLE_PLUGINS", "")))
         points = importlib.metadata.entry_points(group="convpipe")
         # Built-in plugins go first, so that another one cannot take their names.
-        for point in sorted(points, key=lambda p: (not _is_built_in(p), p.name)):
-            plugin = Plugin(point.name, point.dist.version if point.dist else "")
+        for point in sorted(points, key=lambda p: (_project(p) != "convpipe", p.name)):
+            version = point.dist.version if point.dist else ""
+            plugin = Plugin(point.name, version, project=_project(point))
             self.plugins.append(plugin)
+            plugin.enabled = not off & {plugin.name, plugin.project}
             try:
-                plugin.module = point.load()
+                plugin.module = point.load() if plugin.enabled else None
             except (Exception, SystemExit) as error:
-                plugin.faults.append(f"it failed to import. {summarise(error)}")
-            else:
+                plugin.faults.append(f"it failed to import. {summarise(error, lines=1)}")
+            if plugin.module:
                 self._register(plugin)
 
     @property
@@ -85,6 +98,11 @@ class Registry:
         self.plugins.append(plugin)
 
     def stage(self, name: str) -> Stage:
+        if rivals := self._contested.get(name):
+            raise InputError(
+                f"the plugins {' and '.join(repr(plugin.name) for plugin in rivals)} each have "
+                f"'{name}'. Switch one off with CONVPIPE_DISABLE_PLUGINS={rivals[-1].name}"
+            )
         if name not in self.stages:
             advice = suggest(name, self.stages) + self.faults()
             raise InputError(f"there is no stage '{name}'. {advice}")
@@ -126,8 +144,15 @@ class Registry:
 
     def faults(self) -> str:
         """Lines to add to an error that a broken plugin may have caused."""
-        faults = ((plugin.name, fault) for plugin in self.plugins for fault in plugin.faults)
-        return "".join(f"\nThe plugin '{name}' has a fault: {fault}" for name, fault in faults)
+        off = [f"The plugin '{p.name}' is switched off." for p in self.plugins if not p.enabled]
+        return "".join(f"\n{line}" for line in (*self.warnings(), *off))
+
+    def warnings(self) -> list[str]:
+        return [
+            f"The plugin '{p.name}' has a fault: {fault}"
+            for p in self.plugins
+            for fault in p.faults
+        ]
 
     def _register(self, plugin: Plugin) -> None:
         try:
@@ -137,19 +162,20 @@ class Registry:
             self.manager.unregister(name=f"{plugin.name}#{id(plugin)}")
             return
         callers = self.manager.get_hookcallers(plugin.module) or []
-        known = [name for name in vars(hooks) if name.startswith("convpipe_")]
-        for name in {caller.name for caller in callers}.difference(known):
-            plugin.faults.append(f"there is no hook '{name}'. {suggest(name, known)}")
-        if not callers:
-            plugin.faults.append("it implements no hook. Mark each one with @hookimpl.")
+        plugin.faults += audit.faults_in_hooks(plugin.module, (caller.name for caller in callers))
         for stage in self._supplied(plugin, "convpipe_stages", Stage):
-            if fault := _fault_in(stage):
+            if fault := audit.fault_in_stage(stage, thorough=plugin.project != "convpipe"):
                 plugin.faults.append(f"stage '{stage.name}' is declared wrongly: {fault}")
-            elif self._claim(plugin, stage.name, f"the stage name '{stage.name}'"):
+            elif self._claim_kind(plugin, stage.returns) and self._claim(plugin, stage.name):
                 self.stages[stage.name] = stage
         for backend in self._supplied(plugin, "convpipe_backends", Backend):
-            if self._claim(plugin, backend.model_type, f"the {backend.model_type.kind} backend"):
-                self.backends[backend.model_type] = backend
+            kind = backend.model_type
+            if not isinstance(kind, type) or not issubclass(kind, Model):
+                plugin.faults.append(
+                    f"a backend's model_type must be a Model subclass, not {kind!r}."
+                )
+            elif self._claim_kind(plugin, kind) and self._claim(plugin, kind):
+                self.backends[kind] = backend
 
     def _supplied(self, plugin: Plugin, hook: str, kind: type) -> Sequence[Any]:
         """What one plugin's hook returns. Each is asked alone, so that a fault has an owner."""
@@ -166,11 +192,24 @@ class Registry:
                 plugin.faults.append(f"{hook} returned {name}, which is not a {kind.__name__}.")
         return [item for item in items if isinstance(item, kind)]
 
-    def _claim(self, plugin: Plugin, key: str | type[Model], what: str) -> bool:
-        if key in self.owners:
-            plugin.faults.append(f"{what} is taken by the plugin '{self.owners[key].name}'.")
+    def _claim(self, plugin: Plugin, key: str | type[Model]) -> bool:
+        if (owner := self.owners.get(key)) is None:
+            self.owners[key] = plugin
+            return True
+        what = f"the stage name '{key}'" if isinstance(key, str) else f"the {key.kind} backend"
+        plugin.faults.append(f"{what} is taken by the plugin '{owner.name}'.")
+        if isinstance(key, str) and owner is not plugin and owner.project != "convpipe":
+            self._contested.setdefault(key, [owner]).append(plugin)  # Neither has the better right.
+        return False
+
+    def _claim_kind(self, plugin: Plugin, kind: type[Artifact]) -> bool:
+        """`--to` names a type of model by its kind, so no two may share one."""
+        first, owner = self._kinds.setdefault(kind.kind, (kind, plugin))
+        if first is not kind and issubclass(kind, Model):
+            plugin.faults.append(
+                f"the model kind '{kind.kind}' is taken by the plugin '{owner.name}'."
+            )
             return False
-        self.owners[key] = plugin
         return True
 
 
@@ -179,13 +218,5 @@ def _modules_beside(plugin: Path) -> dict[str, Path]:
     return {os.path.relpath(file, plugin.parent): file for file in files}
 
 
-def _is_built_in(point: importlib.metadata.EntryPoint) -> bool:
-    return point.dist is not None and point.dist.name == "convpipe"
-
-
-def _fault_in(stage: Stage) -> str | None:
-    try:
-        _ = stage.parameters, stage.returns
-    except Exception as error:
-        return f"{error}."
-    return None
+def _project(point: importlib.metadata.EntryPoint) -> str:
+    return point.dist.name if point.dist else point.name

@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_type_hints
+from typing import Any, Literal, TypeAlias, get_args, get_type_hints
 
 from convpipe.artifacts import Artifact
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import Parameter, artifact_types
 
 Role: TypeAlias = Literal["convert", "describe"]
+ROLES: tuple[str, ...] = get_args(Role)
 Function: TypeAlias = Callable[..., Artifact]
 
 
@@ -32,7 +33,10 @@ class Stage:
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return get_type_hints(self.function, include_extras=True)
+        try:
+            return get_type_hints(self.function, include_extras=True)
+        except NameError as error:
+            raise TypeError(f"an annotation cannot be resolved: {error}") from error
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:

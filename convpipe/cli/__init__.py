@@ -26,6 +26,7 @@ for command in (
     reference.stages,
     reference.schema,
     reference.doctor,
+    reference.new_plugin,
 ):
     app.command()(command)
 app.add_typer(cache.app, name="cache")

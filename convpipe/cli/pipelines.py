@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from convpipe.cli.output import say, say_json
+from convpipe.cli.output import complain, say, say_json
+from convpipe.cli.reference import installed
 from convpipe.cli.running import RunFlags, run_and_exit, with_flags
 from convpipe.errors import InputError
 from convpipe.sources import expand_home
@@ -73,7 +74,12 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 def _load(file: Path, params: list[str] | None, *, check_files: bool = True) -> "Pipeline":
     from convpipe.pipeline.checking import load
-    from convpipe.registry import Registry
 
+    registry = installed()
     with contextlib.redirect_stdout(sys.stderr):
-        return load(expand_home(file), Registry(), pairs(params, "--set"), check_files=check_files)
+        pipeline = load(
+            expand_home(file), registry, pairs(params, "--set"), check_files=check_files
+        )
+    for warning in registry.warnings():
+        complain(f"Warning: {warning}")
+    return pipeline

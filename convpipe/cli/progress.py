@@ -83,7 +83,8 @@ class Progress:
                 self.line(error, "Error: ", "bold red")
             return
         self.line("")
-        for warning in dict.fromkeys(text for stage in stages for text in stage["warnings"]):
+        warnings = [*run["warnings"], *(text for stage in stages for text in stage["warnings"])]
+        for warning in dict.fromkeys(warnings):
             self.line(warning, "Warning: ", "bold yellow")
         for error in run["errors"]:
             self.line(error.replace("\n", "\n  "), "Error: ", "bold red")

@@ -1,8 +1,11 @@
-"""`stages`, `schema` and `doctor`."""
+"""`stages`, `schema`, `doctor` and `new-plugin`."""
 
+import contextlib
 import json
 import platform
 import re
+import shlex
+import sys
 import textwrap
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from convpipe import __version__, libraries
-from convpipe.cli.output import say, say_json, table
+from convpipe.cli.output import complain, say, say_json, table
 from convpipe.jsonvalues import plain
 from convpipe.parameters import Parameter
 from convpipe.registry import Registry
@@ -53,11 +56,20 @@ def doctor(json: Json = False) -> None:
     """Show the plugins, libraries and cache in use, and what is missing."""
     from convpipe.engine.store import default_folder
 
-    registry = Registry()
+    registry = installed()
     users: list[Any] = [*registry.stages.values(), *registry.backends.values()]
     modules = sorted({name.partition(".")[0] for user in users for name in user.imports})
     versions = {m: libraries.version(m) if libraries.installed(m) else None for m in modules}
-    plugins = [{"name": p.name, "version": p.version, "faults": p.faults} for p in registry.plugins]
+    plugins = [
+        {
+            "name": p.name,
+            "project": p.project,
+            "version": p.version,
+            "enabled": p.enabled,
+            "faults": p.faults,
+        }
+        for p in registry.plugins
+    ]
     facts = {
         "convpipe": __version__,
         "python": platform.python_version(),
@@ -69,10 +81,23 @@ def doctor(json: Json = False) -> None:
         return
     say(table(list(facts.items())))
     say("\nPlugins")
-    say(table([(p.name, p.version, " ".join(p.faults)) for p in registry.plugins], "  "))
+    states = {p: " ".join(p.faults) if p.enabled else "switched off" for p in registry.plugins}
+    say(table([(p.name, p.project, p.version, state) for p, state in states.items()], "  "))
     say("\nLibraries")
     advice = {m: (libraries.advice_if_missing([m]) or "").partition(". ")[2] for m in modules}
     say(table([(m, v or f"not installed. {advice[m]}") for m, v in versions.items()], "  "))
+
+
+def new_plugin(name: Annotated[Path, typer.Argument(help="The folder to make.")]) -> None:
+    """Write a plugin package, with a stage, a pipeline and tests, in a new folder."""
+    from convpipe.scaffold import write_plugin
+
+    names = write_plugin(name)
+    say(f"Wrote {names['project']}. Its stage is in {name / names['package']}. Next:")
+    say(
+        f"  cd {shlex.quote(str(name))}\n  pip install -e '.[test]'\n"
+        "  pytest\n  convpipe run example.yaml"
+    )
 
 
 def describe(stage: Stage, registry: Registry) -> dict[str, Any]:
@@ -112,8 +137,16 @@ def _in_words(schema: dict[str, Any]) -> str:
     return re.sub("^object$", "mapping", words)
 
 
+def installed() -> Registry:
+    with contextlib.redirect_stdout(sys.stderr):  # A plugin may print as it is imported.
+        return Registry()
+
+
 def _registry(files: list[Path] | None) -> Registry:
-    registry = Registry()
+    registry = installed()
     for file in files or []:
-        registry.add_file(file.absolute())
+        with contextlib.redirect_stdout(sys.stderr):
+            registry.add_file(file.absolute())
+    for warning in registry.warnings():
+        complain(f"Warning: {warning}")
     return registry

@@ -56,7 +56,7 @@ class Workbench:
 
     def run(self, stage: Stage | str, /, **arguments: Any) -> Any:
         """Check the arguments as a pipeline would, call the stage, and return its artifact."""
-        stage = self._registry.stage(stage) if isinstance(stage, str) else stage
+        stage = self.stage(stage)
         ctx: Context | FlowContext
         if stage.is_flow:
             ctx = FlowContext(**self._shared, _submit=self._submit)
@@ -70,6 +70,10 @@ class Workbench:
             artifact = replace(artifact, digest=digests.of_value(files))
         self.result = plain(ctx.result)
         return artifact
+
+    def stage(self, stage: Stage | str) -> Stage:
+        """The stage of that name."""
+        return self._registry.stage(stage) if isinstance(stage, str) else stage
 
     def open(self, model: Model) -> Predict:
         """Load a model through its backend."""

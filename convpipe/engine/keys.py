@@ -23,6 +23,7 @@ from convpipe.stages import Stage
 @dataclass
 class Key:
     value: str = ""
+    origin: str = ""
     sources: dict[Path, str] = field(default_factory=dict)
     """The digest of each file that an option names."""
     dependencies: dict[Path, str] = field(default_factory=dict)
@@ -42,6 +43,8 @@ class Key:
 class Keys:
     def __init__(self, registry: Registry, store: Store, settings: Settings) -> None:
         self.registry, self.store, self.settings = registry, store, settings
+        self.origins: dict[Path, str] = {}
+        """The origin of each artifact of this run, by its folder."""
         self._code: dict[Plugin, str] = {}
         core = self._of_code(files_in(Path(__file__).parents[1]))
         self._engine = [core, sys.version_info[:2], libraries.version("numpy")]
@@ -54,11 +57,16 @@ class Keys:
         }
         backends = self.registry.backends_for(map(type, find(arguments, Model)))
         runs_models = any(p.runs_any_model for p in stage.parameters.values())
+        places = [*(artifact.path for artifact in find(arguments, Artifact)), *key.sources]
+        origins = {self.origins.get(folder) for p in places for folder in (p, *p.parents)} - {None}
+        key.origin = digests.of_value(
+            [self._of_supplier(stage.name, stage.imports), sorted(map(str, origins))]
+        )
         key.value = digests.of_value(
             [
                 self._engine,
                 stage.name,
-                self._of_supplier(stage.name, stage.imports),
+                key.origin,
                 [self._of_supplier(b.model_type, b.imports) for b in backends],
                 libraries.cpu() if stage.hardware or runs_models else None,
                 asdict(self.settings),

@@ -1,6 +1,7 @@
 """Keeps the run record, and tells the listeners of each change to it."""
 
 import contextlib
+import functools
 import platform
 import re
 import threading
@@ -10,6 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+import pluggy
 
 from convpipe import libraries
 from convpipe.artifacts import Artifact, Model, Verdict
@@ -32,6 +35,7 @@ def new_record(name: str, seed: int = 0) -> RunRecord:
         status="passed",
         exit_status=0,
         errors=[],
+        warnings=[],
         output=None,
         published=[],
         stages=[],
@@ -62,7 +66,7 @@ class Recorder:
     ) -> None:
         self.run, self.output, self.registry = run, output, registry
         hooks = registry.manager.hook.convpipe_event.get_hookimpls()
-        self._listeners = [*listeners, *(hook.function for hook in hooks)]
+        self._listeners = [*listeners, *(_taking_an_event(hook) for hook in hooks)]
         self._lock = threading.RLock()
         self._began = time.monotonic()
         self._by_node: dict[str, list[StageRecord]] = defaultdict(list)
@@ -169,6 +173,7 @@ class Recorder:
                 if record["status"] == "running":
                     record["status"], record["error"] = "skipped", "The run was stopped."
             self.run["seconds"] = self._clock()
+            self.run["warnings"] += self.registry.warnings()
             try:
                 if (file := self.output / "run.json").is_file() and not _is_record(file):
                     back_up(file)
@@ -194,7 +199,17 @@ class Recorder:
                 except Exception as error:  # A listener cannot change how the run ends.
                     self._listeners.remove(listener)
                     owner = getattr(listener, "__module__", "")
-                    self.run["errors"].append(f"The listener in {owner} failed. {summarise(error)}")
+                    self.run["warnings"].append(
+                        f"The listener in {owner} failed. {summarise(error)}"
+                    )
+
+
+def _taking_an_event(hook: pluggy.HookImpl) -> Listener:
+    """pluggy lets an implementation leave out the arguments that it does not need."""
+    listener: Listener = functools.wraps(hook.function)(
+        lambda event: hook.function(*[event][: len(hook.argnames)])
+    )  # type: ignore[assignment]
+    return listener
 
 
 def _is_record(file: Path) -> bool:

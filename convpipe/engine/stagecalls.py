@@ -77,6 +77,11 @@ class StageCalls:
         return [*stage.imports, *(name for backend in backends for name in backend.imports)]
 
     def answer(self, call: Call, watcher: Watcher) -> Answer:
+        answer = self._once(call, watcher)
+        self.keys.origins[answer.folder] = answer.outcome.origin
+        return answer
+
+    def _once(self, call: Call, watcher: Watcher) -> Answer:
         key = self.keys.of_call(call.stage, call.arguments)
         if not call.stage.cache:
             return self._work(call, key, watcher)
@@ -132,10 +137,9 @@ class StageCalls:
             (folder / "out").mkdir(exist_ok=True)
         else:
             outcome.files = self.store.digests.of_folder(folder / "out")
-            fields = outcome.artifact["fields"]
-            fields["digest"] = digests.of_value(outcome.files)
-            if stage.role == "convert":
-                fields["build"] = uuid.uuid4().hex
+            outcome.artifact["fields"]["digest"] = digests.of_value(outcome.files)
+            # Each run of a converter counts as new, so what it builds again is checked again.
+            outcome.origin = uuid.uuid4().hex if stage.role == "convert" else key.origin
         return Answer(outcome=outcome, folder=folder / "out", sources=key.sources)
 
     def _attempt(self, call: Call, imports: list[str], folder: Path, watcher: Watcher) -> Outcome:

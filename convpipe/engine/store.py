@@ -28,6 +28,8 @@ class Outcome:
 
     artifact: dict[str, Any] | None = None
     files: dict[str, str] = field(default_factory=dict)
+    origin: str = ""
+    """Stands for the code that made it, and that made its inputs. It enters later keys."""
     result: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -51,7 +51,7 @@ def validate(
     inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
     `rename` gives the candidate's name for an input or output of the reference, where they differ.
     """
-    if reference.build:
+    if reference.converted:
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)

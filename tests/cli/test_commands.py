@@ -73,7 +73,8 @@ def test_the_schema_takes_the_examples_and_refuses_a_misspelt_option(root):
 
 def test_doctor_lists_plugins_and_libraries():
     facts = record_of("doctor")
-    assert {"name": "tensorflow", "version": facts["convpipe"], "faults": []} in facts["plugins"]
+    versions = {plugin["name"]: plugin["version"] for plugin in facts["plugins"]}
+    assert versions["tensorflow"] == facts["convpipe"]
     assert facts["libraries"]["openvino"] in convpipe("doctor").stdout
 
 

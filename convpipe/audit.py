@@ -1,0 +1,64 @@
+"""Find what is wrong with how a plugin declares its hooks and stages."""
+
+from collections.abc import Iterable
+from types import ModuleType
+
+from convpipe import hooks
+from convpipe.artifacts import Model
+from convpipe.errors import suggest
+from convpipe.jsonvalues import plain
+from convpipe.parameters import Parameter
+from convpipe.stages import ROLES, Stage
+
+HOOKS = [name for name in vars(hooks) if name.startswith("convpipe_")]
+
+
+def faults_in_hooks(module: ModuleType | None, implemented: Iterable[str]) -> list[str]:
+    marked = set(implemented)
+    unmarked = [name for name in HOOKS if name not in marked and hasattr(module, name)]
+    faults = [
+        f"there is no hook '{n}'. {suggest(n, HOOKS)}" for n in sorted(marked) if n not in HOOKS
+    ]
+    faults += [f"{name} lacks the decorator @hookimpl." for name in unmarked]
+    return faults if faults or marked else [f"it implements no hook, such as {HOOKS[0]}."]
+
+
+def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
+    """`thorough` also builds each option's schema, which takes a little time."""
+    try:
+        parameters, returns = stage.parameters.values(), stage.returns
+    except Exception as error:
+        return f"{error}."
+    if stage.role is not None and stage.role not in ROLES:
+        return f"there is no role '{stage.role}'. {suggest(stage.role, ROLES)}"
+    if stage.role and (
+        not stage.subject or not all(issubclass(k, Model) for k in stage.subject.accepts)
+    ):
+        return "a stage with a role takes a model as its first artifact."
+    if stage.role == "convert" and (not issubclass(returns, Model) or returns is Model):
+        return "a converter's return annotation must be the type of model that it makes."
+    if stage.role and (
+        needed := [p.name for p in parameters if p.required and p is not stage.subject]
+    ):
+        return f"flows call a stage with a role, so '{needed[0]}' needs a default."
+    faults = (_fault_in_option(parameter) for parameter in parameters if thorough)
+    return next(filter(None, faults), None)
+
+
+def _fault_in_option(parameter: Parameter) -> str | None:
+    name = parameter.name
+    if parameter.accepts:
+        return (
+            None
+            if parameter.is_plain_edge
+            else f"'{name}' must take artifacts alone, or a list of them."
+        )
+    try:
+        parameter.adapter.json_schema()
+    except Exception:
+        return f"the annotation of '{name}', {parameter.annotation}, is nothing that YAML can hold."
+    try:
+        plain(None if parameter.required else parameter.dump(parameter.check(parameter.default)))
+    except ValueError as error:
+        return f"the default of '{name}' does not fit its annotation: {error}"
+    return None

@@ -1,0 +1,56 @@
+"""Read the structure of a .tflite file."""
+
+import math
+from collections import Counter, deque
+from pathlib import Path
+from typing import Any
+
+from ai_edge_litert import schema_py_generated as schema
+
+_TYPES = {number: name for name, number in vars(schema.TensorType).items() if name.isupper()}
+_OPS = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
+
+
+def read(file: Path) -> Any:
+    return schema.ModelT.InitFromPackedBuf(file.read_bytes())
+
+
+def operations(content: Any) -> Counter[str]:
+    return Counter(
+        _name(content, op) for graph in content.subgraphs for op in graph.operators or []
+    )
+
+
+def weights(content: Any) -> Counter[str]:
+    """How many stored values there are of each type. Shapes and axes do not count."""
+    counts: Counter[str] = Counter()
+    for tensor in (tensor for graph in content.subgraphs for tensor in graph.tensors):
+        buffer, kind = content.buffers[tensor.buffer], _TYPES[tensor.type]
+        if (buffer.data is not None or buffer.size) and kind not in ("INT32", "INT64", "BOOL"):
+            counts[kind] += math.prod(map(int, tensor.shape if tensor.shape is not None else ()))
+    return counts
+
+
+def scores(content: Any, outputs: dict[str, int]) -> dict[str, int]:
+    """For each discrete output, the nearest float tensor before it that depends on the inputs."""
+    graph = content.subgraphs[0]
+    varying, sources = set(graph.inputs), {}
+    for op in graph.operators or []:
+        if _name(content, op) != "SHAPE" and varying.intersection(op.inputs):
+            varying.update(op.outputs)
+            sources.update(dict.fromkeys(op.outputs, op.inputs))
+    floats = {index for index in varying if "FLOAT" in _TYPES[graph.tensors[index].type]}
+    found = {}
+    for name, output in outputs.items():
+        pending = deque([] if output in floats else [output])
+        while pending and name not in found:
+            if (index := pending.popleft()) in floats:
+                found[name] = int(index)
+            pending.extend(sources.get(index, ()))
+    return found
+
+
+def _name(content: Any, op: Any) -> str:
+    code = content.operatorCodes[op.opcodeIndex]
+    builtin = _OPS[max(code.builtinCode, code.deprecatedBuiltinCode)]
+    return str(code.customCode.decode()) if code.customCode else builtin
