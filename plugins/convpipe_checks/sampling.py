@@ -77,6 +77,10 @@ class _Sampler:
             )
             for s in self.specs
         }
+        tries = (self.answered(x, style) for x in (inputs, *values.with_own_sizes(inputs)))
+        return next(filter(None, tries), None)
+
+    def answered(self, inputs: Tensors, style: Style) -> Call | None:
         try:
             outputs = self.run(inputs)
         except Exception as error:

@@ -1,11 +1,11 @@
 """Made-up values for a model's inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from convpipe import TensorSpec
+from convpipe import Tensors, TensorSpec
 from convpipe_checks.calls import Array, is_float, numpy_dtype
 
 Rng = np.random.Generator
@@ -66,6 +66,14 @@ def draw(
         return np.asarray(value).astype(numpy_dtype(spec.dtype))
 
 
+def with_own_sizes(inputs: Tensors) -> Iterator[Tensors]:
+    """The same inputs, where a lone integer tells the batch size or the length of the data."""
+    shape = max(inputs.values(), key=np.size, default=np.zeros(())).shape
+    lone = {name: x for name, x in inputs.items() if x.dtype.kind == "i" and x.ndim == 0}
+    for size in dict.fromkeys(shape[:2] if lone else ()):
+        yield {**inputs, **{name: np.full_like(x, size) for name, x in lone.items()}}
+
+
 def _floats(rng: Rng, spec: TensorSpec, like: Array, style: Style, given: bool) -> Array:
     # A wild setting, such as a scale factor above one, can make a loop run for ever.
     if like.size <= _FEW and like.ndim <= 1 and None not in (spec.shape or ()):
@@ -93,6 +101,9 @@ def _integers(rng: Rng, spec: TensorSpec, like: Array, example: Array | None, to
         value[..., 0] = high  # A mask keeps one element of each row, and an index its extreme.
     elif value.size > 2:
         value.flat[0] = high
+    may_be_lengths = not spec.bounds and (value.size > 1 or (value.size and spec.shape == (None,)))
+    if value.ndim == 1 and may_be_lengths and high > low + _FEW:
+        value[-1] = low + 1 + value[-1] % _FEW  # A length masks nothing unless it is short.
     return value
 
 

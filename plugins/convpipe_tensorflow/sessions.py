@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Predict, SavedModel, TensorFlowGraph, Tensors
-from convpipe_tensorflow import analysis, functions, saved_models, stored
+from convpipe_tensorflow import analysis, functions, layouts, saved_models, stored
 from convpipe_tensorflow.graph import (
     Graph,
     data_inputs,
@@ -50,7 +50,7 @@ def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores
 
 def start(graph: Graph, tensors: list[str], steps: list[Step]) -> Any:
     """A session that can give these tensors, once the steps have run."""
-    session = analysis.session(graph.only([*tensors, *nodes_of(steps)]))
+    session = analysis.session(layouts.runnable(graph.only([*tensors, *nodes_of(steps)])))
     for targets, feed in steps:
         session.run(targets, {full(name): value for name, value in feed.items()})
     return session

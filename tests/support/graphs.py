@@ -44,6 +44,22 @@ def old_dropout(x, keep):
     return x / keep * tf.floor(keep + tf.random_uniform(tf.shape(x), dtype=x.dtype))
 
 
+def holder(name, shape=(None, 4), dtype="float32"):
+    return tf.placeholder(dtype, shape, name)
+
+
+def train(loss):
+    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+        tf.train.AdamOptimizer().minimize(loss, tf.train.get_or_create_global_step())
+    tf.summary.scalar("loss", loss)
+
+
+def entropy(logits, labels):
+    return tf.reduce_mean(
+        tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+    )
+
+
 def small_network(folder="model", *, version=2, **options):
     with saving(folder, version=version) as path, tf.device("/device:GPU:0"):
         x = tf.placeholder(options.get("dtype", "float32"), [None, 4], "x")

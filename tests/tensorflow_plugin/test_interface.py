@@ -7,25 +7,9 @@ from tf_keras.src.legacy_tf_layers import convolutional, core, normalization
 
 from converting import converted, names
 from convpipe import InputError
-from graphs import dense, old_dropout, saving, scramble_names, tf, weights
+from graphs import dense, entropy, holder, old_dropout, saving, scramble_names, tf, train, weights
 
 pytestmark = pytest.mark.slow
-
-
-def holder(name, shape=(None, 4), dtype="float32"):
-    return tf.placeholder(dtype, shape, name)
-
-
-def train(loss):
-    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
-        tf.train.AdamOptimizer().minimize(loss, tf.train.get_or_create_global_step())
-    tf.summary.scalar("loss", loss)
-
-
-def entropy(logits, labels):
-    return tf.reduce_mean(
-        tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-    )
 
 
 def accuracy(logits, labels):

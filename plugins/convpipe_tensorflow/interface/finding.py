@@ -145,7 +145,7 @@ def _one_tower_each(
         )
         if len(copies) > 1:
             ctx.note(
-                f"The graph has {len(copies)} copies of one network. Took the one that ends in "
+                f"{len(copies)} paths through the graph use the same weights. Took the one to "
                 f"'{best[0][0].tensor}', as the fittest for inference. Override: --output NAME"
             )
         kept += best

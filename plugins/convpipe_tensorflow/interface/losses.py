@@ -1,16 +1,23 @@
 """Find where a graph compares its predictions with labels, and what it feeds into that."""
 
 import re
+from functools import partial
 
 import tensorflow as tf
 
+from convpipe_tensorflow.analysis import declared_shape
 from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of
+from convpipe_tensorflow.interface import critics
 from convpipe_tensorflow.interface.roles import Roles
 
 _FUSED = re.compile(r".*CrossEntropy|CTCLoss|InTopK")
 _DISTANCES = ("Square", "Abs", "L2Loss", "Pow", "Softplus")
 _REDUCTIONS = ("Sum", "Mean", "L2Loss")
 _REARRANGES = ("Identity", "Cast", "Reshape", "Squeeze", "ExpandDims", "Transpose", "CheckNumerics")
+ARITHMETIC = (
+    *("Identity", "Reshape", "Squeeze", "ExpandDims", "Transpose", "Cast", "Tanh", "Exp", "Round"),
+    *("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "ClipByValue", "Greater"),
+)
 _WITH_A_CONSTANT = ("Add", "AddV2", "Sub", "Maximum", "Minimum", "ClipByValue")
 
 
@@ -38,20 +45,24 @@ def judged(roles: Roles) -> set[str]:
             labels.add(source)
     tainted = [name for name, sources in roles.sources.items() if sources & labels]
     fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
-    return roles.downstream([*comparisons, *tainted, *fused])
+    judges = critics.entrances(roles, partial(is_figure, roles))
+    return roles.downstream([*comparisons, *tainted, *fused, *judges])
 
 
 def predictions(roles: Roles, losses: set[str]) -> list[str]:
     """The model's tensors that the losses take, before any step that serves only the loss."""
     graph = roles.graph
-    entering = (
-        _peeled(roles, tensor, losses)
+    entering = [
+        (tensor, _adds_terms(roles, node, losses))
         for node in graph.nodes.values()
         if node.name in losses
         for tensor in data_inputs(node)
         if node_of(tensor) in roles.learned and node_of(tensor) not in losses
-    )
-    found = list(dict.fromkeys(entering))
+    ]
+    # What is added to a finished loss is one more term of it, such as a penalty.
+    compared = [t for t, is_term in entering if not is_term and not is_figure(roles, graph[t])]
+    tensors = compared or [tensor for tensor, _ in entering]
+    found = list(dict.fromkeys(_peeled(roles, tensor, losses) for tensor in tensors))
     derived = {name for tensor in found for name in made_from(roles, tensor, losses)}
     return [tensor for tensor in found if node_of(tensor) not in derived]
 
@@ -66,6 +77,26 @@ def made_from(roles: Roles, tensor: str, losses: set[str]) -> set[str]:
             seen.add(name)
             pending += (node.name for node in roles.takers(name))
     return seen
+
+
+def is_figure(roles: Roles, node: Node) -> bool:
+    """Whether it sums up a whole batch, as a loss or a statistic does."""
+    graph = roles.graph
+    while node.op in (*ARITHMETIC, "AddN", "Neg", "Sqrt", "Log", "DivNoNan"):
+        made = [graph[t] for t in data_inputs(node) if node_of(t) in roles.sources]
+        if not made:
+            return False
+        node = made[0]
+    if node.op in ("Sum", "Mean", "Max", "Min"):
+        axes = graph[node.input[1]]
+        return bool(axes.op != "Const" or 0 in tf.make_ndarray(axes.attr["value"].tensor).ravel())
+    return bool(node.op == "L2Loss")
+
+
+def _adds_terms(roles: Roles, node: Node, losses: set[str]) -> bool:
+    operands = map(node_of, data_inputs(node))
+    takes_a_loss = any(name in losses and name in roles.learned for name in operands)
+    return takes_a_loss and node.op in ("Add", "AddV2", "AddN", "Sub")
 
 
 def _compared_with(roles: Roles, node: Node) -> str | None:
@@ -121,12 +152,12 @@ def _ends_in_a_figure(roles: Roles, name: str) -> bool:
 
 def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
     graph, unreshaped = roles.graph, tensor
-    while graph[unreshaped].op in _REARRANGES[1:] and _serves_only(
-        roles, unreshaped, tensor, losses
-    ):
+    while _may_flatten(graph, unreshaped) and _serves_only(roles, unreshaped, tensor, losses):
         unreshaped = graph[unreshaped].input[0]
     source = _before_rearranging(graph, tensor)
     if graph[source].op == "LogSoftmax":
+        return str(graph[source].input[0])
+    if graph[source].op == "Square":
         return str(graph[source].input[0])
     if graph[source].op != "Log":
         fused = any(_FUSED.match(node.op) for node, _ in roles.consumers[tensor])
@@ -142,6 +173,17 @@ def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
             tensor = node.input[0]
         else:
             return str(tensor)
+
+
+def _may_flatten(graph: Graph, tensor: str) -> bool:
+    """A loss takes a matrix, so a reshape to more axes is the model's own."""
+    node = graph[tensor]
+    if node.op != "Reshape":
+        return node.op in _REARRANGES[1:]
+    target = graph[node.input[1]]
+    if target.op == "Const":
+        return bool(declared_shape(target).num_elements() <= 2)
+    return target.op != "Pack" or len(data_inputs(target)) <= 2
 
 
 def _serves_only(roles: Roles, tensor: str, entering: str, losses: set[str]) -> bool:

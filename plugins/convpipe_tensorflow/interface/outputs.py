@@ -10,11 +10,7 @@ from convpipe_tensorflow.interface import losses
 from convpipe_tensorflow.interface.roles import Roles
 
 _ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
-_FINISHING = {
-    *_ANSWERS,
-    *("Identity", "Reshape", "Squeeze", "ExpandDims", "Transpose", "Cast", "Tanh", "Exp", "Round"),
-    *("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "ClipByValue", "Greater"),
-}
+_FINISHING = {*_ANSWERS, *losses.ARITHMETIC}
 
 
 @dataclass(frozen=True)
@@ -45,9 +41,10 @@ def candidates(roles: Roles) -> list[list[Output]]:
     ]
     if groups or any(node.name in roles.learned for node in ends):
         ends = [node for node in ends if node.name in roles.learned]
-    if groups or any(not _is_figure(roles, node) for node in ends):
-        ends = [node for node in ends if not _is_figure(roles, node)]
+    if groups or any(not losses.is_figure(roles, node) for node in ends):
+        ends = [node for node in ends if not losses.is_figure(roles, node)]
     if groups:  # What lies on the way to a prediction, or branches off it, is no output of its own.
+        groups[0] += _last_states(roles, ends, groups)
         ends = [node for node in ends if _has_own_layers(roles, node, groups)]
     for node in ends:
         group = [Output(tensor, "nothing takes it further") for tensor in _tensors(node)]
@@ -121,26 +118,29 @@ def _is_end(roles: Roles, node: Node) -> bool:
     return bool(tensors) and not taken and not waits_for_training
 
 
-def _is_figure(roles: Roles, node: Node) -> bool:
-    """Whether it sums up a whole batch, as a loss or a statistic does."""
-    graph = roles.graph
-    while (
-        node.op in (*_FINISHING, "AddN", "Neg", "Sqrt", "Log", "DivNoNan")
-        and node.op not in _ANSWERS
-    ):
-        made = [graph[t] for t in data_inputs(node) if node_of(t) in roles.sources]
-        if not made:
-            return False
-        node = made[0]
-    if node.op in ("Sum", "Mean", "Max", "Min"):
-        axes = graph[node.input[1]]
-        return bool(axes.op != "Const" or 0 in tf.make_ndarray(axes.attr["value"].tensor).ravel())
-    return bool(node.op == "L2Loss")
-
-
 def _has_own_layers(roles: Roles, node: Node, groups: list[list[Output]]) -> bool:
     theirs = roles.graph.upstream([group[0].tensor for group in groups], control=False)
     return any(map(roles.is_heavy, roles.graph.upstream([node.name], control=False) - theirs))
+
+
+def _last_states(roles: Roles, ends: list[Node], groups: list[list[Output]]) -> list[Output]:
+    """A loop's last state, if the author gave it a name so that callers can feed it back."""
+    theirs = roles.graph.upstream([groups[0][0].tensor], control=False)
+
+    def is_within(name: str) -> bool:
+        needed = roles.graph.upstream([name], control=False) - theirs
+        return not any(n in roles.layers or roles.is_source(roles.graph[n]) for n in needed)
+
+    named = (
+        n.name for n in ends if n.op == "Identity" and len(n.input) == 1 and _is_state(roles, n)
+    )
+    return [Output(name, "it names a loop's last state") for name in named if is_within(name)]
+
+
+def _is_state(roles: Roles, node: Node) -> bool:
+    while node.op in ("Identity", "Pack", "ConcatV2"):
+        node = roles.graph[node.input[0]]
+    return bool(node.op == "Exit")
 
 
 def _scores_behind(roles: Roles, node: Node) -> str | None:

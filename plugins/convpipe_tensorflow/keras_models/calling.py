@@ -111,9 +111,9 @@ def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
 
 
 def open_model(model: KerasModel, *, scores: bool) -> Predict:
-    if scores:
+    if scores or model.recipe.get("needs_gpu"):
         graph, values = graph_of(model)
-        return sessions.caller(graph, sessions.assignments(graph, values), {}, scores=True)
+        return sessions.caller(graph, sessions.assignments(graph, values), {}, scores=scores)
     call, dtypes = _reopened(model), {spec.name: spec.dtype for spec in model.signature.inputs}
 
     def predict(inputs: Tensors) -> Tensors:

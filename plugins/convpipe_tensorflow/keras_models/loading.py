@@ -25,7 +25,7 @@ from convpipe import (
     read_settings,
     suggest,
 )
-from convpipe_tensorflow import checkpoint_files, functions, trust
+from convpipe_tensorflow import checkpoint_files, functions, layouts, trust
 from convpipe_tensorflow.input_shapes import Needs
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.keras_models import building, calling, configs, detection
@@ -96,6 +96,7 @@ def load(
     trust.screen(graph, trusted=ctx.trust_code)
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
+    recipe["needs_gpu"] = any(map(layouts.needs_gpu, graph.nodes.values()))
     needs = Needs(graph)
     inputs = tuple(replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in specs)
     results = tuple(

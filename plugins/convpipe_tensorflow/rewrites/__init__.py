@@ -15,7 +15,9 @@ from convpipe_tensorflow.rewrites import (
     cleanup,
     complex_numbers,
     dropout,
+    loops,
     precision,
+    rare_ops,
     state,
     variables,
 )
@@ -23,7 +25,7 @@ from convpipe_tensorflow.rewrites import (
 _CALL_FOR_A_REWRITE = {
     *("PlaceholderWithDefault", "Switch", "If", "StatelessIf", "RandomUniform"),
     *("StatelessRandomUniformV2", "Assert", "CheckNumerics", "Print", "PrintV2"),
-    *("RFFT", "IRFFT", "Complex"),
+    *("RFFT", "IRFFT", "Complex", *rare_ops.OPS),
 }
 
 
@@ -54,6 +56,9 @@ def for_inference(
         partial(state.feed_state, state=carried, values=values),
         branches.fold_branches,  # A switch may have been a variable.
         dropout.remove_dropout,
+        loops.run_every_step,
+        rare_ops.dequantize_weights,
+        rare_ops.respell_rare_ops,
         precision.lower_float64,
         complex_numbers.lower_complex,
         cleanup.pin_squeezes,
