@@ -1,5 +1,6 @@
 """Inline the function calls of a TensorFlow 2 graph."""
 
+from functools import partial
 from typing import Any
 
 from convpipe_tensorflow.graph import (
@@ -76,18 +77,23 @@ def forward_within(graph: Graph, home: tuple[str, str], position: int) -> None:
     graph.functions[home[0]] = function
 
 
-def drop_accumulators(graph: Graph) -> None:
-    """A loop that was trained collects its inner tensors for the gradient. Stop that."""
-    used = {*graph.consumers(), *graph.fetches.values()}
-    for loop in graph.having("While", "StatelessWhile"):
-        body = graph.functions[loop.attr["body"].func.name]
-        pushes = {node.name for node in body.node_def if node.op == "TensorListPushBack"}
-        sources = {node.name: node.input[0] for node in body.node_def if node.op == "Identity"}
-        for port, result in enumerate(body.signature.output_arg):
-            name = node_of(body.ret[result.name])
-            name = node_of(sources.get(name, name))
-            if name in pushes and short(f"{loop.name}:{port}") not in used:
-                forward_within(graph, (body.signature.name, name), 0)
+def with_distinct_names(proto: Any) -> Any:
+    """Rename the nodes of functions, in place, until no two nodes of a GraphDef share a name."""
+    taken = {node.name for node in proto.node}
+    for function in proto.library.function:
+        clashes = taken & {node.name for node in function.node_def}
+        renamed = partial(_scoped, f"f{len(taken)}", clashes)
+        for node in function.node_def:
+            node.name, node.input[:] = renamed(node.name), list(map(renamed, node.input))
+        for results in (function.ret, function.control_ret):
+            results.update({key: renamed(name) for key, name in results.items()})
+        taken |= {node.name for node in function.node_def}
+    return proto
+
+
+def _scoped(scope: str, names: set[str], reference: str) -> str:
+    node = node_of(reference)
+    return reference.replace(node, f"{scope}/{node}", 1) if node in names else reference
 
 
 def _changing(body: Any) -> list[bool]:

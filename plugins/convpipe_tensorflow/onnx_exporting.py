@@ -14,7 +14,7 @@ import tf2onnx
 from tf2onnx.handler import tf_op
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
-from convpipe_tensorflow import exporting, saved_model_loading, saved_models
+from convpipe_tensorflow import exporting, functions, saved_model_loading, saved_models
 from convpipe_tensorflow.analysis import declared_shape, is_weight
 from convpipe_tensorflow.graph import VARIABLES, Graph, full, make_placeholder, node_of
 
@@ -96,7 +96,7 @@ def _take_out_weights(graph: Graph) -> dict[str, Any]:
 def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
     names = {full(tensor): name for name, tensor in (*graph.feeds.items(), *graph.fetches.items())}
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
-    source = graph.proto()
+    source = functions.with_distinct_names(graph.proto())  # A loop sees the names around it.
     for node in (*source.node, *(node for f in source.library.function for node in f.node_def)):
         if (
             "_lower_using_switch_merge" in node.attr

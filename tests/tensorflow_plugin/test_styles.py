@@ -193,6 +193,15 @@ def test_the_interface_is_found_without_names_and_the_model_converts(bench, styl
     assert not bench.warnings
 
 
+@pytest.mark.parametrize("style", [lstm_lengths, bi_gru_tagger])
+def test_a_trained_loop_of_tensorflow_2_converts(bench, style):
+    with saving(v1_flow=False) as folder:
+        inputs, outputs, _ = style()
+    source = bench.run("load", path=folder / "net.meta")
+    assert (names(source.signature.inputs), names(source.signature.outputs)) == (inputs, outputs)
+    converted(bench, source)
+
+
 @pytest.mark.parametrize("fault", ["batch size", "lengths"])
 def test_made_up_integers_exercise_batch_sizes_and_lengths(bench, fault):
     def model(folder, *, faulty):

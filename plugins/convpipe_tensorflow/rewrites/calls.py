@@ -2,6 +2,7 @@
 
 from convpipe_tensorflow import functions
 from convpipe_tensorflow.graph import Graph, control_inputs, data_inputs, make_node, short
+from convpipe_tensorflow.rewrites import loops
 
 
 def inline_calls(graph: Graph) -> None:
@@ -14,4 +15,5 @@ def inline_calls(graph: Graph) -> None:
             moves[short(f"{node.name}:{port}")] = name
     graph.redirect(moves)
     graph.prune()
-    functions.drop_accumulators(graph)
+    loops.drop_accumulators(graph)
+    graph.prune()
