@@ -173,10 +173,26 @@ def penalised_code():
     return ["x"], ["again"], {}
 
 
+def metrics_everywhere():
+    logits, y = tf.identity(dense(holder("x"), "out", 3), "logits"), holder("y", (None, 3))
+    tf.metrics.auc(y, tf.nn.softmax(logits, name="probs"))
+    tf.confusion_matrix(tf.argmax(y, 1), tf.argmax(logits, 1, name="best"))
+    train(tf.losses.softmax_cross_entropy(y, logits))
+    return ["x"], ["logits", "probs", "best"], {}
+
+
+def detector():
+    raw = tf.identity(dense(holder("x"), "out", 4), "raw")
+    centre, size = tf.sigmoid(raw[:, :2], "centre"), tf.exp(raw[:, 2:], "size")
+    y = holder("y")
+    train(tf.reduce_mean(tf.square(centre - y[:, :2]) + tf.square(size - y[:, 2:])))
+    return ["x"], ["raw", "centre", "size"], {}
+
+
 STYLES = [
     *(lstm_lengths, bi_gru_tagger, batch_size_placeholder, char_rnn),
     *(ctc, text_cnn, moving_average_norm, siamese),
-    *(gan, paired_gan, style_transfer, penalised_code),
+    *(gan, paired_gan, style_transfer, penalised_code, metrics_everywhere, detector),
 ]
 
 

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 import networkx as nx
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import Node, data_inputs, node_of, output_types, short
+from convpipe_tensorflow.graph import (
+    Node,
+    control_inputs,
+    data_inputs,
+    node_of,
+    output_types,
+    short,
+)
 from convpipe_tensorflow.interface import losses
 from convpipe_tensorflow.interface.roles import Roles
 
 _ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
+_SLICES = ("StridedSlice", "Slice", "Split", "SplitV", "Unpack")
 _FINISHING = {*_ANSWERS, *losses.ARITHMETIC}
 
 
@@ -33,6 +41,9 @@ def candidates(roles: Roles) -> list[list[Output]]:
             ]
         )
         covered |= {node_of(tensor), *onward}
+    wholes = [_sliced_from(roles, group[0].tensor) for group in groups]
+    for whole in dict.fromkeys(t for t in wholes if t and wholes.count(t) > 1):
+        groups[wholes.index(whole)].append(Output(whole, "the loss takes it in slices", True))
 
     ends = [
         node
@@ -90,8 +101,12 @@ def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
     ends = [name for name in paths if paths[name] and name != named and _is_end(roles, graph[name])]
     inner = [name for name in paths if paths[name] and graph[name].op in _ANSWERS]
     for index, name in enumerate(inner):  # Softmax flattens what it takes, and reshapes it again.
-        while [n.op for n in roles.takers(name) if n.name in paths] in (["Reshape"], ["Identity"]):
-            name = inner[index] = next(n.name for n in roles.takers(name) if n.name in paths)
+        undoes = [["Reshape"]] if graph[graph[name].input[0]].op == "Reshape" else []
+        while True:
+            takers = [n for n in roles.takers(name) if n.name in paths and not control_inputs(n)]
+            if [node.op for node in takers] not in (["Identity"], *undoes):
+                break
+            name = inner[index] = takers[0].name
     heads: dict[tuple[str, ...], str] = {}
     for name in (*ends, *inner):  # Of twins, the one that ends the graph is the one for users.
         answers = tuple(op for op in paths[name] if op in _ANSWERS)
@@ -101,6 +116,18 @@ def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
         for kind, name in sorted(heads.items(), key=lambda head: len(head[0]))
         for output in _tensors(graph[name])
     ]
+
+
+def _sliced_from(roles: Roles, tensor: str) -> str | None:
+    """The last layer's result, if a loss takes it apart, as those of detectors do."""
+    whole, node = None, roles.graph[tensor]
+    while node.name not in roles.layers and node.op != "Merge":
+        made = [t for t in data_inputs(node) if node_of(t) in roles.learned]
+        if len(made) != 1:
+            break
+        whole = made[0] if node.op in _SLICES else whole
+        node = roles.graph[made[0]]
+    return whole
 
 
 def _named(roles: Roles, tensor: str) -> str:
