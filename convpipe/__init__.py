@@ -7,6 +7,7 @@ from convpipe.api import convert, load, run
 from convpipe.artifacts import (
     Artifact,
     Description,
+    ExportedProgram,
     Files,
     KerasModel,
     Model,
@@ -14,6 +15,8 @@ from convpipe.artifacts import (
     OpenVINOModel,
     SavedModel,
     TensorFlowGraph,
+    TorchModel,
+    TorchScript,
     Verdict,
 )
 from convpipe.backends import Backend, Predict, Tensors
@@ -46,6 +49,7 @@ __all__ = [
     "ConvpipeError",
     "Description",
     "Event",
+    "ExportedProgram",
     "Files",
     "FlowContext",
     "InputError",
@@ -69,6 +73,8 @@ __all__ = [
     "TensorFlowGraph",
     "TensorSpec",
     "Tensors",
+    "TorchModel",
+    "TorchScript",
     "UnsupportedError",
     "Verdict",
     "check_file",

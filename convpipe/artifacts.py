@@ -53,6 +53,8 @@ class Model(Artifact):
     """Runtime settings, for the backend."""
     converted: bool = False
     """Whether a converter made it, which the engine sets."""
+    partial: bool = False
+    """Whether some weights kept their initial values. What is made of it is `unverified`."""
 
     @property
     def file(self) -> Path:
@@ -97,6 +99,33 @@ class KerasModel(Model):
     """How to build it again from those files. Only its backend reads this."""
 
 
+class TorchModel(Model):
+    """A PyTorch model as its author wrote it: its saved files, and the code that it needs."""
+
+    kind = "torch"
+    entry = "source"
+
+    recipe: dict[str, Any]
+    """How to build it again from those files. Only its own plugin reads this."""
+
+
+class ExportedProgram(Model):
+    """A graph from torch.export. It takes and gives flat tuples, in the signature's order."""
+
+    kind = "pt2"
+    entry = "model.pt2"
+
+
+class TorchScript(Model):
+    """A traced graph. It takes and gives flat tuples, in the signature's order."""
+
+    kind = "torchscript"
+    entry = "model.pt"
+
+    sizes: tuple[tuple[int, ...], ...]
+    """A shape for each input that the model takes."""
+
+
 class OnnxModel(Model):
     """An ONNX model. Over 2 GB, its weights lie in a file beside it."""
 
@@ -119,6 +148,8 @@ class Description(Artifact):
     """How often each kind of operation or layer occurs."""
     obstacles: tuple[str, ...] = ()
     """What stands in the way of converting it."""
+    layers: tuple[dict[str, Any], ...] = ()
+    """Each layer's `name`, `kind`, output `shapes` and number of `parameters`."""
 
 
 class Verdict(Artifact):

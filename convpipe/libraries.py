@@ -19,7 +19,9 @@ NO_TELEMETRY = {
 EXTRAS = {
     **dict.fromkeys(("tensorflow", "keras", "tf_keras"), "tensorflow"),
     **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "onnx"),
+    **dict.fromkeys(("torch", "onnxscript", "safetensors"), "torch"),
     "openvino": "openvino",
+    "transformers": "hf",
 }
 """The extra of convpipe that installs each library."""
 

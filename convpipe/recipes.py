@@ -10,7 +10,7 @@ from typing import Any
 
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import swap
-from convpipe.sources import expand_home
+from convpipe.sources import expand_home, is_name
 
 Document = dict[str, Any]
 
@@ -111,7 +111,8 @@ def _load(model: Any, given: Mapping[str, Any], others: Sequence[str] = ()) -> D
     hints = _pick(given, load.parameters)
     with contextlib.suppress(KeyError, TypeError):
         hints["example"] = hints["example"][0]
-    return {"uses": "load", "with": {"path": _path(model), **hints}}
+    path = model if isinstance(model, str) and is_name(model) else _path(model)
+    return {"uses": "load", "with": {"path": path, **hints}}
 
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:

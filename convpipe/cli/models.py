@@ -16,7 +16,7 @@ from convpipe.cli.running import RunFlags, run_and_exit, with_flags
 from convpipe.events import RunRecord
 from convpipe.signatures import TensorSpec
 
-ModelFile = Annotated[str, typer.Argument(help="A model's file or folder.")]
+ModelFile = Annotated[str, typer.Argument(help="A model's file or folder, or hf:NAME.")]
 
 
 def _flag(name: str, metavar: str, text: str) -> Any:
@@ -40,6 +40,12 @@ class Hints:
     weights: Annotated[str | None, _flag("--weights", "PATH", "A checkpoint or weights file.")] = (
         None
     )
+    weights_key: Annotated[
+        str | None, _flag("--weights-key", "KEY", "Where the weights lie in a torch checkpoint.")
+    ] = None
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Load the weights that fit, and leave the rest.")
+    ] = False
     model_class: Annotated[
         str | None, _flag("--model-class", "FILE.py:NAME", "The class or function that builds it.")
     ] = None
@@ -157,6 +163,8 @@ def _show_findings(record: RunRecord) -> None:
         rows.append(("Parameters", f"{facts['parameters']:,}"))
         rows += [("Operations" * (index == 0), line) for index, line in enumerate(lines)]
     say(table(rows))
+    if layers := facts.get("layers"):
+        say("\n" + table([("Layer", "Kind", "Output", "Parameters"), *map(_layer_row, layers)]))
     notes = [text for stage in record["stages"] for text in stage["notes"]][1:]
     warnings = [text for stage in record["stages"] for text in stage["warnings"]]
     for title, texts in (
@@ -165,3 +173,8 @@ def _show_findings(record: RunRecord) -> None:
     ):
         if texts:
             say(f"\n{title}\n" + textwrap.indent("\n".join(texts), "  "))
+
+
+def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
+    shapes = " ".join(str(shape).replace(" ", "").replace("None", "?") for shape in layer["shapes"])
+    return layer["name"], layer["kind"], shapes, f"{layer['parameters']:,}"

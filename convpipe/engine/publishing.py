@@ -100,9 +100,10 @@ def _evidence(
     lineage = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
     records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
     kept = [record for record in records if record["status"] != "failed"]
+    partial = any((record["artifact"] or {}).get("partial") for record in kept)
     return {
         "version": EVIDENCE_VERSION,
-        "verdict": "passed" if verdicts else "unverified",
+        "verdict": "passed" if verdicts and not partial else "unverified",
         "type": model.kind,
         "precision": model.precision,
         "signature": plain(model.signature),

@@ -123,7 +123,10 @@ class Recorder:
     def finished(self, record: StageRecord, artifact: Artifact) -> None:
         record["artifact"] = _brief(artifact)
         if isinstance(artifact, Model):
-            record["artifact"] = _brief(artifact) | {"signature": plain(artifact.signature)}
+            record["artifact"] = _brief(artifact) | {
+                "signature": plain(artifact.signature),
+                "partial": artifact.partial,
+            }
         if isinstance(artifact, Verdict):
             verdict = {"verdict": artifact.status, "message": artifact.message}
             record["result"] = {**record["result"], **artifact.figures, **verdict}

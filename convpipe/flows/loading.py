@@ -1,9 +1,8 @@
 """`load` and `inspect`: from any model file to a model artifact, and what it holds."""
 
-import glob
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -13,23 +12,13 @@ from convpipe.errors import InputError
 from convpipe.jsonvalues import plain
 from convpipe.registry import Registry
 from convpipe.signatures import InputShapes
-from convpipe.sources import Companions, Source, check_file, describe_file, require
+from convpipe.sources import ModelPath, Source, check_file, describe_file, is_name, require
 from convpipe.stages import flow
 from convpipe.usercode import PythonCode, PythonObject
 
 _FLAGS = {"inputs": "--input", "outputs": "--output", "constants": "--const"}
 _IF_USEFUL = ("example", "incomplete")
 """A loader that has no use for these may ignore them."""
-
-
-def _exists(path: Path) -> list[Path]:
-    """The loader knows a model's files. Here it is enough that the path, or prefix, has some."""
-    if not path.name or not any(path.parent.glob(glob.escape(path.name) + "[.-]*")):
-        require(path)
-    return []
-
-
-ModelPath = Annotated[Path, Companions(_exists)]
 
 
 @flow("load")
@@ -40,6 +29,8 @@ def load(
     outputs: list[str] | None = None,
     constants: dict[str, JsonValue] | None = None,
     weights: ModelPath | None = None,
+    weights_key: str | None = None,
+    partial: bool = False,
     model_class: PythonObject | None = None,
     hparams: Path | None = None,
     example: Path | None = None,
@@ -58,6 +49,8 @@ def load(
         "outputs": outputs,
         "constants": constants,
         "weights": weights,
+        "weights_key": weights_key,
+        "partial": partial,
         "model_class": model_class,
         "hparams": hparams,
         "example": example,
@@ -68,7 +61,10 @@ def load(
     }
     source = _detect(ctx._registry, path)
     ctx.result["format"] = source.format
-    for note in (f"{path.name or path} is {source.format}.", *source.notes):
+    for note in (
+        f"{path if is_name(path) else path.name or path} is {source.format}.",
+        *source.notes,
+    ):
         ctx.note(note)
     loader = ctx._registry.stage(source.stage)
     given = {name: value for name, value in hints.items() if value}
@@ -89,7 +85,10 @@ def inspect(ctx: FlowContext, model: Model) -> Model:
         found: Description = ctx.submit(stage, **{stage.subject.name: model}).result()
         operations = dict(sorted(found.operations.items(), key=lambda item: (-item[1], item[0])))
         ctx.result.update(
-            parameters=found.parameters, operations=operations, obstacles=found.obstacles
+            parameters=found.parameters,
+            operations=operations,
+            obstacles=found.obstacles,
+            layers=found.layers,
         )
     return model
 
@@ -99,6 +98,8 @@ def _detect(registry: Registry, path: Path) -> Source:
         check_file(path)
     if source := registry.detect(path):
         return source
+    if is_name(path):
+        raise InputError(f"{path} is no file, and no plugin knows such names.{registry.faults()}")
     require(path)
     if path.is_file():
         raise InputError(

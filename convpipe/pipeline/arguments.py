@@ -9,7 +9,7 @@ from convpipe.parameters import Parameter, find
 from convpipe.pipeline.dag import Edge
 from convpipe.pipeline.document import Item
 from convpipe.pipeline.params import StagePath
-from convpipe.sources import expand_home
+from convpipe.sources import MODEL_FILES, expand_home, is_name
 
 
 def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
@@ -19,6 +19,8 @@ def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:
     """
     if parameter.accepts:
         return _edges(parameter, item)
+    if parameter.companions is MODEL_FILES and item.text and is_name(item.text):
+        return Path(item.text)
     if parameter.many and item.value is not None and not isinstance(item.value, list):
         item = Item([item], item.place)
     value = _anchor(parameter.dump(checked(parameter, item)), item, folder)

@@ -127,6 +127,8 @@ class _Sampler:
     def vary_values(self) -> None:
         if len(self.calls) == 1:
             self.add([self.base], self.styles[1:] if not self.example else self.styles)
+        if any(is_float(spec.dtype) for spec in self.specs):
+            self.add([self.base], [values.NEGATIVE])
         for style in self.styles * 3:
             if not self.steady_inputs():
                 break

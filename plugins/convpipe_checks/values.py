@@ -47,6 +47,8 @@ FROM_EXAMPLE = [
     Style("normal, as wide as the example", lambda rng, x: rng.normal(0, _spread(x), x.shape)),
     Style("normal, 30 times as wide", lambda rng, x: rng.normal(0, 30 * _spread(x), x.shape)),
 ]
+NEGATIVE = Style("all negative", lambda rng, x: -rng.uniform(0, 2 * _spread(x), x.shape))
+"""A branch on the sign of a sum goes either way on the other styles, by chance."""
 FAR_AFIELD = [_uniform(-1, 0), _normal(1e-3), _normal(100), _uniform(1, 2), _uniform(0, 1e4)]
 
 

@@ -10,6 +10,7 @@ from convpipe import (
     Companions,
     Context,
     Description,
+    ExportedProgram,
     InputShapes,
     OnnxModel,
     OpenVINOModel,
@@ -18,6 +19,7 @@ from convpipe import (
     SavedModel,
     Source,
     Stage,
+    TorchScript,
     hookimpl,
     read_text,
     stage,
@@ -40,6 +42,20 @@ def convert(
     `extensions` are Python files, folders of them or shared libraries that convert operations
     which OpenVINO lacks.
     """
+    from convpipe_openvino import converting
+
+    return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+
+
+@stage("openvino.convert_torch", imports=["torch", "torch._dynamo", *IMPORTS], role="convert")
+def convert_torch(
+    ctx: Context,
+    model: ExportedProgram | TorchScript,
+    inputs: InputShapes | None = None,
+    precision: Literal["f32", "f16"] = "f32",
+    extensions: list[PythonCode] | None = None,
+) -> OpenVINOModel:
+    """Like `openvino.convert`, for what `torch.export` or `torch.trace` captured."""
     from convpipe_openvino import converting
 
     return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
@@ -109,7 +125,7 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [convert, read, describe, load]
+    return [convert, convert_torch, read, describe, load]
 
 
 @hookimpl

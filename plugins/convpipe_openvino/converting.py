@@ -10,6 +10,7 @@ import openvino as ov
 
 from convpipe import (
     Context,
+    ExportedProgram,
     InputError,
     Model,
     OpenVINOModel,
@@ -17,6 +18,7 @@ from convpipe import (
     Shape,
     Signature,
     TensorSpec,
+    TorchScript,
     UnsupportedError,
     suggest,
 )
@@ -39,6 +41,8 @@ def to_ir(
         with extensions.warn_if_unused(ctx, offered):
             if isinstance(model, OpenVINOModel):
                 network = runtime.read(model.file)
+            elif isinstance(model, ExportedProgram | TorchScript):
+                network = _from_torch(model, inputs, options)
             else:
                 source = model.path if isinstance(model, SavedModel) else model.file
                 network = ov.convert_model(str(source), **options)
@@ -63,6 +67,30 @@ def to_ir(
         signature=replace(signature, inputs=tuple(bounded)),
         precision=precision if model.precision == "f32" else model.precision,
     )
+
+
+def _from_torch(
+    model: ExportedProgram | TorchScript, inputs: Sequence[TensorSpec], options: dict[str, Any]
+) -> Any:
+    import torch
+
+    if isinstance(model, ExportedProgram):
+        source = torch.export.load(model.file)
+    else:
+        source = torch.jit.load(model.file)
+        sized = zip(model.sizes, inputs, strict=True)
+        example = tuple(torch.zeros(size, dtype=getattr(torch, s.dtype)) for size, s in sized)
+        options = {**options, "example_input": example}
+    # Without shapes, OpenVINO makes every axis dynamic.
+    network = ov.convert_model(source, input=[_partial_shape(s.shape) for s in inputs], **options)
+    ports, specs = [*network.inputs, *network.outputs], [*inputs, *model.signature.outputs]
+    if len(ports) != len(specs):
+        raise UnsupportedError("it changed the number of inputs or outputs.")
+    for port in ports:
+        port.get_tensor().set_names(set())
+    for port, spec in zip(ports, specs, strict=True):
+        port.get_tensor().add_names({spec.name})
+    return network
 
 
 def with_shapes(

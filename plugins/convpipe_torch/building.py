@@ -1,0 +1,143 @@
+"""Build the user's model from the files in its artifact: frozen, and in eval mode."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from convpipe import InputError, import_object
+from convpipe_torch import checkpoints, hyperparameters, weights
+
+Recipe = dict[str, Any]
+
+
+@dataclass
+class Built:
+    model: Any
+    program: Any = None
+    """The ExportedProgram, if the source is one."""
+    weights: "weights.Loaded | None" = None
+    notes: list[str] = field(default_factory=list)
+
+
+def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
+    file = folder / recipe["file"]
+    if recipe["format"] == "program":
+        with file.open("rb") as stream:
+            program = torch.export.load(stream)
+        return Built(program.module(check_guards=False).requires_grad_(False), program)
+    if recipe["format"] == "script":
+        built = Built(torch.jit.load(file, map_location="cpu"))
+    elif recipe["format"] == "transformers":
+        from convpipe_torch import hub
+
+        built = Built(hub.from_folder(file, recipe["trusted"]))
+    else:
+        with _seeded(recipe["seed"]):
+            built = _from_checkpoint(folder, recipe, on_gpu)
+    built.model.eval()
+    for parameter in built.model.parameters():
+        parameter.requires_grad_(False)
+    for module in built.model.modules():
+        if hasattr(type(module), "_jit_is_scripting"):
+            module._jit_is_scripting = True  # Or Lightning's `trainer` raises during a trace.
+    return built
+
+
+def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
+    name, factory = recipe["name"], None
+    if recipe["model_class"]:
+        factory = import_object(recipe["model_class"], folder)
+    with _as_if_run_as_a_script(factory if recipe["trusted"] else None):
+        checkpoint = checkpoints.read(folder / recipe["file"], name, trusted=recipe["trusted"])
+    whole = checkpoint
+    if isinstance(checkpoint, Mapping) and (recipe["weights_key"] or not factory):
+        whole = checkpoint.get(recipe["weights_key"] or "model")
+    if isinstance(whole, torch.nn.Module):
+        return Built(weights.unwrapped(whole), notes=["Unpickled the whole model."])
+    if getattr(whole, "is_module", False):
+        raise InputError(
+            f"{name} is a whole pickled model ({whole.name}), and reading it runs code. "
+            "If you trust its author, pass --trust-code."
+        )
+    if factory is None:
+        raise InputError(
+            f"{name} holds weights, but not the model's code. "
+            "Name its class with --model-class FILE.py:NAME."
+        )
+
+    built = Built(None)
+    given = hyperparameters.read(folder / recipe["hparams"]) if recipe["hparams"] else {}
+    built.model = model = weights.unwrapped(_construct(factory, checkpoint, given, on_gpu, built))
+    if hook := getattr(model, "on_load_checkpoint", getattr(model, "load_model_specific", None)):
+        early = getattr(model, "load_model_specific", hook)
+        for call in dict.fromkeys([hook, early]):
+            try:
+                call(checkpoint)
+            except Exception as error:
+                raise InputError(f"{call.__name__} failed on {name}: {error!r}") from error
+    saved = weights.find(checkpoint, model, recipe["weights_key"], built.notes)
+    built.weights = weights.give(model, saved, built.notes)
+    return built
+
+
+def _construct(
+    factory: Any, checkpoint: Any, given: Mapping[str, Any], on_gpu: bool, built: Built
+) -> Any:
+    if isinstance(factory, torch.nn.Module):
+        return factory
+    title = getattr(factory, "__name__", "--model-class")
+    if not callable(factory):
+        raise InputError(f"{title} must name a class or a function, not {type(factory).__name__}.")
+    saved = hyperparameters.in_checkpoint(checkpoint)
+    lost = [] if isinstance(saved, Mapping) or given else checkpoints.stand_ins(saved)
+    saved = saved if isinstance(saved, Mapping) else {}
+    arguments = hyperparameters.arguments_for(
+        factory, saved, given, on_gpu=on_gpu, notes=built.notes
+    )
+    if lost := lost or checkpoints.stand_ins(arguments):
+        raise InputError(
+            f"The checkpoint's hyperparameters hold a pickled {lost[0]}. Give plain values with "
+            "--hparams, or pass --trust-code if you trust its author."
+        )
+    try:
+        model = factory(**arguments)
+    except Exception as error:
+        lacking = isinstance(error, TypeError | AttributeError | KeyError)
+        advice = " Give its arguments with --hparams." * lacking
+        raise InputError(f"{title} could not be built: {error!r}.{advice}") from error
+    if not isinstance(model, torch.nn.Module):
+        raise InputError(f"{title} gave {type(model).__name__}, not a torch.nn.Module.")
+    return model
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Every stage builds the model anew, and each must get the same initial values."""
+    states = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+
+
+@contextlib.contextmanager
+def _as_if_run_as_a_script(factory: Any) -> Iterator[None]:
+    """A training script pickles its own classes as `__main__.Name`."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = sys.modules.get(getattr(factory, "__module__", ""), main)
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main

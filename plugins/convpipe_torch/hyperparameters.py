@@ -1,0 +1,142 @@
+"""A constructor's arguments: from a checkpoint, a YAML or JSON file, or a meta_tags.csv."""
+
+import argparse
+import csv
+import inspect
+import io
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from convpipe import InputError, read_settings, read_text, suggest
+
+_IN_CHECKPOINT = ("hyper_parameters", "hparams", "module_arguments")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+class Namespace(argparse.Namespace):
+    """Constructors read their one argument by attribute or by key."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return vars(self).get(name, default)
+
+
+def in_checkpoint(checkpoint: Any) -> Any:
+    keys = (key for key in _IN_CHECKPOINT if isinstance(checkpoint, Mapping) and key in checkpoint)
+    found = next((checkpoint[key] for key in keys), {})
+    return vars(found) if isinstance(found, argparse.Namespace) else found
+
+
+def beside(checkpoint: Path) -> list[Path]:
+    """Where Lightning's loggers leave them."""
+    folders = [checkpoint.parent, *checkpoint.parents[1:2]]
+    folders = folders if checkpoint.parent.name == "checkpoints" else folders[:1]
+    return [folder / name for folder in folders for name in ("hparams.yaml", "meta_tags.csv")]
+
+
+def read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if path.suffix.lower() in (".csv", ".tsv") or re.match(r'"?key"?\s*[,;\t]', text, re.I):
+        return _from_rows(path, text)
+    return _from_tagged_yaml(path, text) if "!!python/" in text else read_settings(path)
+
+
+def arguments_for(
+    factory: Callable[..., Any],
+    saved: Mapping[str, Any],
+    given: Mapping[str, Any],
+    *,
+    on_gpu: bool,
+    notes: list[str],
+) -> dict[str, Any]:
+    """The keywords to call it with. The user's values go over the checkpoint's."""
+    parameters = inspect.signature(factory).parameters.values()
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    values = {**saved, **given}
+    if whole := _takes_a_namespace(named, values):
+        if isinstance(inner := values.get(whole), argparse.Namespace | Mapping):
+            del values[whole]
+            values = {**(inner if isinstance(inner, Mapping) else vars(inner)), **values}
+        others = {name: values[name] for name in named if name in values and name != whole}
+        return {whole: Namespace(**{**values, "on_gpu": on_gpu}), **others}
+    if "on_gpu" in values or "on_gpu" in named:
+        values["on_gpu"] = on_gpu
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        return {name: value for name, value in values.items() if name != "_instantiator"}
+    ignored = [name for name in values if name not in named]
+    for name in (name for name in ignored if name in given):
+        # A misspelt name would leave the default in place, and so give another model.
+        if (advice := suggest(name, named.keys() - values.keys())).startswith("Did"):
+            raise InputError(f"The model has no argument '{name}'. {advice}")
+    if ignored:
+        notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")
+    return {name: value for name, value in values.items() if name in named}
+
+
+def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[str, Any]) -> str:
+    if "hparams" in named:
+        return "hparams"
+    required = [name for name, p in named.items() if p.default is p.empty]
+    usual = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
+    alone = len(required) == 1 and required[0] in usual and required[0] not in values
+    return required[0] if alone and values else ""
+
+
+def _from_rows(path: Path, text: str) -> dict[str, Any]:
+    text = re.sub(r"\Asep=.\r?\n", "", text).lstrip("\r\n")
+    delimiter = next(iter(re.findall(r"[,;\t]", text)), ",")
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    values: dict[str, Any] = {}
+    for row in rows:
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or (not values and [c.lower() for c in cells[:2]] == ["key", "value"]):
+            continue
+        where = f"{path}:{rows.line_num}"
+        if len(cells) < 2 or not cells[0] or any(cells[2:]):
+            raise InputError(f"{where}: a row holds a key and a value. Put quotes around a comma.")
+        if cells[0] in values:
+            raise InputError(f"{where}: '{cells[0]}' is set twice. Remove one row.")
+        values[cells[0]] = _typed(cells[1], decimal_comma=delimiter != ",")
+    return values
+
+
+def _typed(text: str, *, decimal_comma: bool) -> Any:
+    number = text.replace(",", ".") if decimal_comma else text
+    if re.fullmatch(r"[+-]?(0|[1-9]\d*)", number):
+        return int(number)
+    if re.fullmatch(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e))(e[+-]?\d+)?|[+-]?inf", number, re.I):
+        return float(number)
+    return _WORDS.get(text.lower(), text)
+
+
+def _from_tagged_yaml(path: Path, text: str) -> dict[str, Any]:
+    """Lightning tags tuples, paths and namespaces. Nothing that a tag names is run."""
+    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml.constructor import SafeConstructor
+
+    def construct(loader: Any, tag: str, node: Any) -> Any:
+        if tag == "tuple":
+            return tuple(loader.construct_sequence(node, deep=True))
+        if tag.startswith("object/apply:pathlib."):
+            return Path(*loader.construct_sequence(node, deep=True))
+        if tag == "object:argparse.Namespace":
+            return Namespace(**loader.construct_mapping(node, deep=True))
+        line = node.start_mark.line + 1
+        raise InputError(f"{path}:{line}: this is a Python object ({tag}). Write a plain value.")
+
+    class Constructor(SafeConstructor):
+        yaml_multi_constructors = {"tag:yaml.org,2002:python/": construct}  # noqa: RUF012
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = Constructor
+    try:
+        values = yaml.load(text)
+    except YAMLError as error:
+        raise InputError(f"{path} cannot be read as YAML: {error}") from error
+    if not isinstance(values, dict | Namespace):
+        raise InputError(f"{path} must hold names with values.")
+    return values if isinstance(values, dict) else vars(values)

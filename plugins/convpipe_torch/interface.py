@@ -1,0 +1,207 @@
+"""Work out a model's signature, by calling it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from convpipe import Context, InputError, Shape, Signature, TensorSpec, suggest
+from convpipe_torch import examples, flat, watching
+from convpipe_torch.building import Built
+from convpipe_torch.examples import Example, Parameters
+from convpipe_torch.flat import Call, Flat
+
+_HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
+
+
+@dataclass(frozen=True)
+class Hints:
+    inputs: Mapping[str, Shape | None]
+    outputs: Sequence[str]
+    constants: Mapping[str, Any]
+    example: Path | None
+
+
+@dataclass(frozen=True)
+class Found:
+    signature: Signature
+    call: Call
+    example: tuple[Any, ...]
+    """Each dynamic axis has a size of 2 or more, since an exporter takes 1 for a constant."""
+
+
+def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None) -> Found:
+    """`suited` is an example that the source's format provides."""
+    parameters = examples.parameters_of(built.model)
+    for name in (*hints.inputs, *hints.constants):
+        parameters.check(name)
+    if built.program:
+        suited = examples.from_program(built.program, parameters)
+    example, model, tensors = _first_taken(built, parameters, hints, suited)
+    shapes = _declared(model, tensors, example, {**(suited.shapes if suited else {})}, hints)
+    inputs = _at_least_two(model, tensors, shapes)
+    bounds = watching.table_rows(model, inputs)
+    specs = tuple(
+        TensorSpec(name=name, dtype=flat.dtype_of(x), shape=shapes[name], bounds=bounds.get(i))
+        for i, (name, x) in enumerate(zip(tensors, inputs, strict=True))
+    )
+    if example.origin != "--input":
+        taken = ", ".join(map(str, specs))
+        ctx.note(f"Takes {taken}, going by {example.origin}. --input overrides this.")
+    call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
+    outputs = _output_specs(Flat(built.model, call), inputs, specs)
+    return Found(Signature(inputs=specs, outputs=outputs), call, inputs)
+
+
+def _candidates(
+    built: Built, parameters: Parameters, hints: Hints, suited: Example | None
+) -> Iterator[Example]:
+    open_names = [name for name in parameters.required if name not in hints.constants]
+    open_names = open_names or parameters.names[:1] or ["input"]
+    shaped = {name: shape for name, shape in hints.inputs.items() if shape is not None}
+    own = [suited] if suited else list(examples.from_lightning(built.model, parameters))
+    if hints.example:
+        yield from examples.from_file(hints.example, parameters, open_names)
+    elif own or shaped:
+        yield from (e for e in own if all(n.partition(".")[0] in e.arguments for n in hints.inputs))
+        yield from examples.from_shapes(shaped) if shaped else ()
+    elif len(open_names) == 1:
+        yield from examples.from_weights(built.model, open_names[0])
+
+
+def _first_taken(
+    built: Built, parameters: Parameters, hints: Hints, suited: Example | None
+) -> tuple[Example, Flat, dict[str, Any]]:
+    refusal = None
+    for example in _candidates(built, parameters, hints, suited):
+        call, tensors = _call({**example.arguments, **hints.constants}, parameters, built)
+        tensors = {n: _fitted(x, n, hints.inputs.get(n), example) for n, x in tensors.items()}
+        try:
+            (model := Flat(built.model, call)).run(list(tensors.values()))
+        except InputError:
+            raise
+        except Exception as error:
+            shown = ", ".join(f"{name}{list(x.shape)}" for name, x in tensors.items())
+            cause = (str(error).strip().splitlines() or [repr(error)])[-1][:300]
+            refusal = refusal or f"The model does not take {shown}, from {example.origin}: {cause}"
+        else:
+            return example, model, tensors
+    takes = f"forward takes {', '.join(parameters.names) or 'tensors'}, of unknown shape."
+    raise InputError(f"{refusal or takes}\n{_HOW}")
+
+
+def _call(
+    arguments: dict[str, Any], parameters: Parameters, built: Built
+) -> tuple[Call, dict[str, Any]]:
+    if lacking := [name for name in parameters.required if name not in arguments]:
+        advice = f"Give it with --input or --example, or fix it with --const {lacking[0]}=VALUE."
+        raise InputError(f"forward also needs '{lacking[0]}'. {advice}")
+    tensors: dict[str, Any] = {}
+    order = [*(n for n in parameters.names if n in arguments), *arguments]
+    laid = {name: flat.layout(arguments[name], name, tensors) for name in dict.fromkeys(order)}
+    if built.program:
+        keywords = built.program.call_spec.in_spec.child(1).context
+        leading = [name for name in laid if name not in keywords]
+    else:
+        leading = list(laid)[:1] if list(laid)[:1] == parameters.names[:1] else []
+    args = [laid.pop(name) for name in (leading if parameters.names else list(laid))]
+    return Call(list(tensors), args, laid), tensors
+
+
+def _fitted(tensor: Any, name: str, shape: Shape | None, example: Example) -> Any:
+    if shape is not None and len(shape) != tensor.ndim:
+        rank = f"{example.origin} gives it the shape {list(tensor.shape)}"
+        raise InputError(f"--input gives '{name}' {len(shape)} axes, but {rank}.")
+    return flat.resized(tensor, {axis: n for axis, n in enumerate(shape or ()) if n is not None})
+
+
+def _declared(
+    model: Flat, tensors: dict[str, Any], example: Example, known: dict[str, Shape], hints: Hints
+) -> dict[str, Shape]:
+    """As the user or the source declares them. Otherwise the batch axis alone is dynamic."""
+    known |= {**example.shapes, **{n: s for n, s in hints.inputs.items() if s is not None}}
+    shapes: dict[str, Shape] = {n: known.get(n, tuple(x.shape)) for n, x in tensors.items()}
+    batch = next((len(x) for x in tensors.values() if x.ndim), 0)
+    batched = [n for n, x in tensors.items() if n not in known and x.shape[:1] == (batch,)]
+    wider = {**shapes, **{name: (None, *shapes[name][1:]) for name in batched}}
+    if batch and batched and _answer(model, _grown(tensors, wider, 1, only_batch=True)):
+        shapes = wider
+    if example.origin == "the first layer":  # Nobody asked for the size that was guessed.
+        ((name, x),) = tensors.items()
+        free = range(2, x.ndim) if x.is_floating_point() else range(1, x.ndim)
+        for axes in ([1] * (x.ndim == 3 and x.is_floating_point()), free):
+            wider = {name: tuple(None if i in axes else n for i, n in enumerate(shapes[name]))}
+            doubled = flat.resized(x, {axis: 2 * x.shape[axis] for axis in axes})
+            shapes = wider if axes and _answer(model, [doubled]) else shapes
+    return shapes
+
+
+def _grown(
+    tensors: Mapping[str, Any], shapes: Mapping[str, Shape], by: int, *, only_batch: bool = False
+) -> list[Any]:
+    """With a batch larger by one, and the other dynamic axes larger by `by` times their size."""
+    return [
+        flat.resized(
+            x,
+            {
+                axis: x.shape[axis] * (1 + by) if axis else len(x) + 1
+                for axis, size in enumerate(shapes[name])
+                if size is None and x.numel() and not (axis and only_batch)
+            },
+        )
+        for name, x in tensors.items()
+    ]
+
+
+def _at_least_two(
+    model: Flat, tensors: Mapping[str, Any], shapes: Mapping[str, Shape]
+) -> tuple[Any, ...]:
+    larger = tuple(
+        flat.resized(x, {i: 2 for i, n in enumerate(shapes[name]) if n is None and x.shape[i] == 1})
+        for name, x in tensors.items()
+    )
+    unchanged = all(a is b for a, b in zip(larger, tensors.values(), strict=True))
+    return larger if unchanged or _answer(model, larger) else tuple(tensors.values())
+
+
+def _answer(model: Flat, inputs: Sequence[Any]) -> tuple[Any, ...] | None:
+    try:
+        return model.run(inputs)
+    except Exception:
+        return None
+
+
+def _output_names(model: Flat, inputs: Sequence[Any], wanted: Sequence[str]) -> dict[str, str]:
+    with torch.no_grad():
+        places = list(model.answer(flat.clones(inputs)))
+    if not places:
+        raise InputError("The model returns no tensor. Check its `forward`.")
+    names = {f"{p}_out" if p in model.call.inputs else p: p for p in places}
+    for name in (name for name in wanted if name not in names):
+        raise InputError(f"The model has no output '{name}'. {suggest(name, names)}")
+    return {names[name]: name for name in wanted or names}
+
+
+def _output_specs(
+    model: Flat, inputs: Sequence[Any], specs: Sequence[TensorSpec]
+) -> tuple[TensorSpec, ...]:
+    """An axis is dynamic if it changes with the inputs' sizes or values."""
+    shapes = {spec.name: spec.shape or () for spec in specs}
+    named = dict(zip(shapes, inputs, strict=True))
+    negated = [-x if x.is_floating_point() else x for x in inputs]
+    answers = [model.run(inputs), _answer(model, negated)]
+    answers.append(
+        _answer(model, _grown(named, shapes, 1))
+        or _answer(model, _grown(named, shapes, 1, only_batch=True))
+    )
+    found = []
+    taken = (answer for answer in answers if answer)
+    for name, seen in zip(model.call.outputs.values(), zip(*taken, strict=True), strict=True):
+        axes = zip(*(y.shape for y in seen), strict=False)
+        shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in axes)
+        one_rank = len({y.ndim for y in seen}) == 1
+        dtype = flat.dtype_of(seen[0])
+        found.append(TensorSpec(name=name, dtype=dtype, shape=shape if one_rank else None))
+    return tuple(found)

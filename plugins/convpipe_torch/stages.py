@@ -1,0 +1,124 @@
+"""The stages. Each imports the module that does its work."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+
+from convpipe import (
+    Context,
+    Description,
+    ExportedProgram,
+    Files,
+    InputShapes,
+    OnnxModel,
+    PythonObject,
+    TorchModel,
+    TorchScript,
+    stage,
+)
+
+_EXPORT = ["torch", "torch._dynamo"]
+
+
+@stage("torch.load", imports=["torch", "safetensors"])
+def load(
+    ctx: Context,
+    path: Path,
+    model_class: PythonObject | None = None,
+    hparams: Path | None = None,
+    weights_key: str | None = None,
+    partial: bool = False,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    constants: dict[str, JsonValue] | None = None,
+    example: Path | None = None,
+) -> TorchModel:
+    """Load a PyTorch or Lightning checkpoint, a TorchScript model or a .pt2 file.
+
+    A checkpoint needs `model_class`, which takes its arguments from the checkpoint and from
+    `hparams`. `weights_key` says where in it the weights are. With `partial`, whatever fits is
+    loaded. `inputs` or `example` give the shapes, and `constants` the other arguments of `forward`.
+    """
+    from convpipe_torch import interface, loading
+
+    recipe = loading.keep_sources(ctx, path, model_class, hparams, weights_key, partial)
+    hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
+    return loading.load(ctx, recipe, hints)
+
+
+@stage("hf.load", imports=["torch", "transformers", "transformers.modeling_utils"])
+def load_transformers(
+    ctx: Context,
+    name: str | None = None,
+    path: Path | None = None,
+    partial: bool = False,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    constants: dict[str, JsonValue] | None = None,
+    example: Path | None = None,
+) -> TorchModel:
+    """Load a Transformers encoder or classifier of text or images.
+
+    `name` is a model on the hub, as NAME or NAME@REVISION. `path` is a local folder.
+    """
+    from convpipe_torch import hub, interface
+
+    hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
+    return hub.load(ctx, name, path, partial, hints)
+
+
+@stage("torch.export", imports=_EXPORT, role="convert")
+def export(ctx: Context, model: TorchModel) -> ExportedProgram:
+    """Capture a model with torch.export."""
+    from convpipe_torch import capturing
+
+    return capturing.export(ctx, model)
+
+
+@stage("torch.trace", imports=["torch"], role="convert")
+def trace(ctx: Context, model: TorchModel, bake_branches: bool = False) -> TorchScript:
+    """Capture a model by tracing, or with torch.jit.script if its path depends on its input.
+
+    `bake_branches` accepts a trace that always goes the way that the example went.
+    """
+    from convpipe_torch import capturing
+
+    return capturing.trace(ctx, model, bake_branches)
+
+
+@stage("torch.to_onnx", imports=[*_EXPORT, "onnx", "onnxscript"], role="convert")
+def to_onnx(
+    ctx: Context, model: ExportedProgram | TorchScript, opset: int | None = None
+) -> OnnxModel:
+    """Convert a captured model to ONNX."""
+    from convpipe_torch import onnx_exporting
+
+    return onnx_exporting.to_onnx(ctx, model, opset)
+
+
+@stage("torch.describe", imports=["torch"], role="describe")
+def describe(ctx: Context, model: TorchModel) -> Description:
+    """List a model's layers, with their output shapes and parameter counts."""
+    from convpipe_torch import describing
+
+    return describing.describe(ctx, model)
+
+
+@stage("torch.save_checkpoint", imports=["torch"])
+def save_checkpoint(
+    ctx: Context,
+    model: TorchModel,
+    key: str | None = "model",
+    name: Annotated[str, Field(pattern=r"^\w[\w. -]*$")] = "checkpoint.pt",
+) -> Files:
+    """Write the plain single model's weights under `key`, or at the top level if it is null."""
+    import torch
+
+    from convpipe_torch import building
+
+    weights = building.build(model.path, model.recipe).model.state_dict()
+    if model.partial:
+        ctx.warn(f"{name} holds initial values for the weights that were not loaded.")
+    torch.save({key: weights} if key else weights, ctx.out / name)
+    return Files(ctx.out)

@@ -1,0 +1,138 @@
+"""Find the weights in a checkpoint, and give them to a model."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from convpipe import InputError, suggest
+
+_WRAPPERS = ("module", "_orig_mod")
+_USUAL_KEYS = ("state_dict", "model", "model_state_dict", "model_state", "net", "network")
+
+
+@dataclass
+class Loaded:
+    loaded: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unexpected: list[str] = field(default_factory=list)
+    misshapen: dict[str, str] = field(default_factory=dict)
+
+    def faults(self) -> list[str]:
+        shapes = [f"{name} ({text})" for name, text in self.misshapen.items()]
+        groups = {"Missing": self.missing, "Unexpected": self.unexpected, "Misshapen": shapes}
+        return [f"{title}: {_some(names)}" for title, names in groups.items() if names]
+
+
+def find(checkpoint: Any, model: Any, key: str | None, notes: list[str]) -> Mapping[str, Any]:
+    places = dict(_places(checkpoint, ""))
+    if key is not None:
+        if key not in places:
+            known = filter(None, places)
+            raise InputError(f"The checkpoint has no weights under '{key}'. {suggest(key, known)}")
+        return places[key]
+    if not places:
+        raise InputError("The checkpoint holds no named tensors. Save the model's state_dict().")
+    own = {_plain(name) for name in model.state_dict()}
+    fits = {place: len(own & set(map(_plain, held))) for place, held in places.items()}
+    best = [place for place in places if fits[place] == max(fits.values())]
+    usual = [place for place in (*_USUAL_KEYS, "") if place in best]
+    if len(best) > 1 and not usual:
+        flags = "".join(f"\n  --weights-key {place}" for place in best)
+        raise InputError(f"The checkpoint holds several sets of weights. Choose one:{flags}")
+    chosen = (usual or best)[0]
+    if chosen:
+        others = [place for place in best if place != chosen and fits[place]]
+        also = f" {_some(others)} would fit too." if others else ""
+        notes.append(f"Took the weights under '{chosen}'.{also} --weights-key overrides this.")
+    return places[chosen]
+
+
+def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> Loaded:
+    """Load whatever fits, and say what did not."""
+    own = model.state_dict(keep_vars=True)
+    renamed = _renamed(saved, list(own), notes)
+    result, fitting = Loaded(), OrderedDict[str, Any]()
+    for name, value in renamed.items():
+        target = own.get(name)
+        comparable = torch.is_tensor(value) and torch.is_tensor(target)
+        if comparable and not torch.nn.parameter.is_lazy(target) and value.shape != target.shape:
+            shapes = f"{list(value.shape)} in the file, {list(target.shape)} in the model"
+            result.misshapen[name] = shapes
+        else:
+            fitting[name] = value
+    # Layers read their version here, to upgrade the weights of an older torch.
+    versions = {_plain(n): v for n, v in getattr(saved, "_metadata", {}).items()}
+    vars(fitting)["_metadata"] = {n: versions.get(_plain(n), v) for n, v in own._metadata.items()}
+    outcome = model.load_state_dict(fitting, strict=False)
+    result.unexpected = list(outcome.unexpected_keys)
+    result.loaded = [name for name in fitting if name not in result.unexpected]
+    tied = {id(own[name]) for name in result.loaded if name in own}
+    result.missing = [
+        name
+        for name in outcome.missing_keys
+        if name not in result.misshapen
+        and id(own.get(name)) not in tied
+        and not name.endswith("num_batches_tracked")
+    ]
+    return result
+
+
+def unwrapped(model: Any) -> Any:
+    """The plain single model within DataParallel, DDP and torch.compile, at any depth."""
+    parallel = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)
+    while isinstance(model, parallel) or "_orig_mod" in model._modules:
+        model = model.module if isinstance(model, parallel) else model._orig_mod
+    for name, child in model.named_children():
+        if (plain := unwrapped(child)) is not child:
+            setattr(model, name, plain)
+    return model
+
+
+def _places(value: Any, place: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Each mapping of names to tensors, under its dotted key."""
+    if isinstance(value, torch.nn.Module):
+        value = value.state_dict()
+    if not isinstance(value, Mapping) or place.count(".") > 2:
+        return
+    if any(isinstance(name, str) and torch.is_tensor(item) for name, item in value.items()):
+        yield place, value
+    for name, item in value.items():
+        if isinstance(name, str):
+            yield from _places(item, f"{place}.{name}" if place else name)
+
+
+def _renamed(saved: Mapping[str, Any], own: list[str], notes: list[str]) -> dict[str, Any]:
+    """The saved values under the model's names. The model may have a `module` of its own."""
+    by_plain = {_plain(name): name for name in own}
+    plain = {name: _plain(name) for name in saved}
+    if not by_plain.keys() & plain.values() and (prefix := _prefix(set(plain.values()), by_plain)):
+        notes.append(f"The model's weights lie under the prefix '{prefix}'.")
+        plain = {name: short.removeprefix(prefix) for name, short in plain.items()}
+    renamed = {name: value for name, value in saved.items() if name in own}
+    stripped = False
+    for name in (name for name in saved if name not in own):
+        target = by_plain.get(plain[name], plain[name])
+        stripped |= target in own and _plain(name) != name
+        renamed[name if target in renamed else target] = saved[name]
+    if stripped:
+        notes.append("Removed what DataParallel, DDP or torch.compile added to the keys.")
+    return renamed
+
+
+def _prefix(saved: set[str], own: Mapping[str, str]) -> str | None:
+    """The attribute under which a wrapper, such as a LightningModule, kept the whole model."""
+    first = next(iter(own), "")
+    starts = (name.removesuffix(first) for name in saved if name.endswith(f".{first}"))
+    whole = [start for start in starts if all(start + name in saved for name in own)]
+    return whole[0] if len(whole) == 1 else None
+
+
+def _plain(name: Any) -> str:
+    return ".".join(part for part in str(name).split(".") if part not in _WRAPPERS)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")

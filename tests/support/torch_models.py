@@ -1,0 +1,149 @@
+"""Tiny torch models. Tests name them as --model-class does."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+
+def named(name):
+    return Path(f"{__file__}:{name}")
+
+
+def saved(model, path="model.pt", **options):
+    torch.save(model.state_dict(), path, **options)
+    return Path(path).absolute()
+
+
+def loaded(bench, kind, **options):
+    return bench.run("load", path=saved(kind()), model_class=named(kind.__name__), **options)
+
+
+def same_answer(bench, artifact, model, x):
+    (answer,) = bench.open(artifact)({artifact.signature.inputs[0].name: x.numpy()}).values()
+    np.testing.assert_allclose(answer, model.eval()(x).detach().numpy(), atol=1e-5)
+
+
+class Net(nn.Module):
+    def __init__(self, width=4, classes=3):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(3, width, 3), nn.BatchNorm2d(width), nn.Dropout())
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, image):
+        return self.head(self.body(image).relu().mean((2, 3)))
+
+
+class Dense(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(4, 3)
+
+    def forward(self, x):
+        return self.fc(x)
+
+
+class OwnModule(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.module = Dense()
+
+    def forward(self, x):
+        return self.module(x)
+
+
+class Branching(Dense):
+    def forward(self, x):
+        if x.sum() > 0:
+            return self.fc(x)
+        return self.fc(x) + 9
+
+
+class RareBranch(Dense):
+    def forward(self, x, **unscriptable):
+        return self.fc(x) * (2 if x.max() > 1e6 else 1)
+
+
+class ThroughNumpy(Dense):
+    def forward(self, x):
+        return self.fc(x - torch.tensor(np.median(x.numpy())))
+
+
+class Asserting(Dense):
+    def forward(self, x, **unscriptable):
+        if x.isnan().any():
+            raise ValueError("NaN")
+        return self.fc(x)
+
+
+class BatchLoop(Dense):
+    def forward(self, x, **unscriptable):
+        return torch.stack([self.fc(row) for row in x])
+
+
+class LargeBatches(Dense):
+    def forward(self, x, **unscriptable):
+        return self.fc(x) * (2 if x.shape[0] > 100 else 1)
+
+
+class Unsaved(Dense):
+    def __init__(self):
+        super().__init__()
+        self.shift = torch.randn(4)
+
+    def forward(self, x):
+        return self.fc(x + self.shift)
+
+
+class Labels(Dense):
+    def forward(self, x):
+        return self.fc(x).argmax(1)
+
+
+@dataclass
+class Answer:
+    difference: torch.Tensor
+    nothing: None
+    more: dict
+
+
+class Pair(Dense):
+    def forward(self, a, b, unused, scale):
+        a += 1
+        return Answer(self.fc(a - b) * scale, None, {"a": a.sum(1), "both": (a * b, b.exp())})
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.lstm = nn.Embedding(11, 4), nn.LSTM(4, 5, batch_first=True)
+
+    def forward(self, tokens):
+        return self.lstm(self.table(tokens))[0][:, -1]
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+
+    def forward(self, x):
+        return self.layer(x)
+
+
+class PNet(nn.Module):
+    """The proposal network of MTCNN."""
+
+    def __init__(self):
+        super().__init__()
+        for index, (before, after) in enumerate([(3, 10), (10, 16), (16, 32)], 1):
+            self.add_module(f"conv{index}", nn.Conv2d(before, after, 3))
+            self.add_module(f"prelu{index}", nn.PReLU(after))
+        self.conv4_1, self.conv4_2 = nn.Conv2d(32, 2, 1), nn.Conv2d(32, 4, 1)
+
+    def forward(self, image):
+        x = nn.functional.max_pool2d(self.prelu1(self.conv1(image)), 2, ceil_mode=True)
+        x = self.prelu3(self.conv3(self.prelu2(self.conv2(x))))
+        return {"boxes": self.conv4_2(x), "faces": self.conv4_1(x).softmax(1)}
