@@ -7,6 +7,7 @@ from convpipe import (
     Backend,
     Context,
     Description,
+    InputError,
     Model,
     Predict,
     SavedModel,
@@ -20,31 +21,44 @@ IMPORTS = ["ai_edge_litert.interpreter"]
 
 
 class LiteRTModel(Model):
-    """A .tflite file."""
+    """A .tflite file, and the signature to run. An old file has none."""
 
     kind = "litert"
     entry = "model.tflite"
 
+    signature_key: str | None = None
 
-@stage("litert.convert", imports=["tensorflow"], role="convert")
+
+@stage("litert.convert", imports=["tensorflow", "ai_edge_litert"], role="convert")
 def convert(
     ctx: Context, model: SavedModel, precision: Literal["f32", "f16"] = "f32"
 ) -> LiteRTModel:
     """Convert a SavedModel to built-in LiteRT operations. `precision` is that of the weights."""
-    from convpipe_litert import converting
+    from convpipe_litert import converting, flatbuffer
 
-    (ctx.out / LiteRTModel.entry).write_bytes(converting.to_flatbuffer(model, precision))
-    return LiteRTModel(ctx.out, signature=model.signature, precision=precision)
+    content = flatbuffer.in_order(converting.to_flatbuffer(model, precision), model.signature)
+    (ctx.out / LiteRTModel.entry).write_bytes(content)
+    return LiteRTModel(
+        ctx.out, signature=model.signature, precision=precision, signature_key=model.signature_key
+    )
 
 
 @stage("litert.load", imports=IMPORTS)
-def load(ctx: Context, path: Path) -> LiteRTModel:
-    """Read a .tflite file."""
+def load(ctx: Context, path: Path, signature: str | None = None) -> LiteRTModel:
+    """Read a .tflite file. `signature` chooses among several."""
     from convpipe_litert import runtime
 
-    signature, precision = runtime.examine(path)
+    keys = runtime.signature_keys(path)
+    key = signature or (keys[0] if len(keys) == 1 else "serving_default" if keys else None)
+    if key is not None and key not in keys:
+        choices = "".join(f"\n  --signature {name}" for name in keys)
+        advice = f"Choose one:{choices}" if keys else "Leave --signature out."
+        raise InputError(f"{path} has no signature '{key}'. {advice}")
+    if len(keys) > 1:
+        ctx.note(f"Took the signature '{key}', of {len(keys)}. Override: --signature KEY")
+    interface, precision = runtime.examine(path, key)
     ctx.keep(path, LiteRTModel.entry)
-    return LiteRTModel(ctx.out, signature=signature, precision=precision)
+    return LiteRTModel(ctx.out, signature=interface, precision=precision, signature_key=key)
 
 
 @stage("litert.describe", imports=IMPORTS, role="describe")
@@ -60,13 +74,13 @@ def describe(ctx: Context, model: LiteRTModel) -> Description:
 def open_model(model: LiteRTModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_litert import runtime
 
-    return runtime.open_model(model.file, settings)
+    return runtime.open_model(model.file, model.signature_key, settings)
 
 
 def open_scores(model: LiteRTModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_litert import runtime
 
-    return runtime.open_scores(model.file)
+    return runtime.open_scores(model.file, model.signature_key)
 
 
 @hookimpl

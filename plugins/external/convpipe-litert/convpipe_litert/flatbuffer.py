@@ -7,12 +7,37 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
+from convpipe import Signature
+
 _TYPES = {number: name for name, number in vars(schema.TensorType).items() if name.isupper()}
 _OPS = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 
 def read(file: Path) -> Any:
     return schema.ModelT.InitFromPackedBuf(file.read_bytes())
+
+
+def subgraph_of(content: Any, key: str | None) -> int:
+    """The subgraph that a signature runs. A file without signatures runs its first."""
+    served = {entry.signatureKey.decode(): entry for entry in content.signatureDefs or []}
+    return 0 if key is None else int(served[key].subgraphIndex)
+
+
+def in_order(data: bytes, signature: Signature) -> bytes:
+    """The converter shuffles inputs and outputs, and many programs bind them by position."""
+    buffer = bytearray(data)
+    model = schema.Model.GetRootAs(buffer)
+    served = schema.SignatureDefT.InitFromObj(model.SignatureDefs(0))
+    graph = model.Subgraphs(served.subgraphIndex)
+    for view, named, specs in (
+        (graph.InputsAsNumpy(), served.inputs, signature.inputs),
+        (graph.OutputsAsNumpy(), served.outputs, signature.outputs),
+    ):
+        indices = {entry.name.decode(): entry.tensorIndex for entry in named or []}
+        ordered = [indices.get(spec.name, -1) for spec in specs]
+        if ordered and sorted(ordered) == sorted(view):
+            view[:] = ordered
+    return bytes(buffer)
 
 
 def operations(content: Any) -> Counter[str]:
@@ -31,9 +56,9 @@ def weights(content: Any) -> Counter[str]:
     return counts
 
 
-def scores(content: Any, outputs: dict[str, int]) -> dict[str, int]:
+def scores(content: Any, subgraph: int, outputs: dict[str, int]) -> dict[str, int]:
     """For each discrete output, the nearest float tensor before it that depends on the inputs."""
-    graph = content.subgraphs[0]
+    graph = content.subgraphs[subgraph]
     varying, sources = set(graph.inputs), {}
     for op in graph.operators or []:
         if _name(content, op) != "SHAPE" and varying.intersection(op.inputs):
