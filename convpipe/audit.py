@@ -1,7 +1,9 @@
 """Find what is wrong with how a plugin declares its hooks and stages."""
 
+import inspect
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any, get_type_hints
 
 from convpipe import hooks
 from convpipe.artifacts import Model
@@ -16,9 +18,13 @@ HOOKS = [name for name in vars(hooks) if name.startswith("convpipe_")]
 def faults_in_hooks(module: ModuleType | None, implemented: Iterable[str]) -> list[str]:
     marked = set(implemented)
     unmarked = [name for name in HOOKS if name not in marked and hasattr(module, name)]
-    faults = [
-        f"there is no hook '{n}'. {suggest(n, HOOKS)}" for n in sorted(marked) if n not in HOOKS
-    ]
+    meant = {
+        name
+        for name in dir(module)
+        if name.startswith("convpipe_") and inspect.isroutine(getattr(module, name, None))
+    }
+    unknown = sorted((marked | meant) - set(HOOKS))
+    faults = [f"there is no hook '{name}'. {suggest(name, HOOKS)}" for name in unknown]
     faults += [f"{name} lacks the decorator @hookimpl." for name in unmarked]
     return faults if faults or marked else [f"it implements no hook, such as {HOOKS[0]}."]
 
@@ -29,6 +35,10 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         parameters, returns = stage.parameters.values(), stage.returns
     except Exception as error:
         return f"{error}."
+    if fault := _fault_in_function(stage):
+        return fault
+    if not all(isinstance(name, str) and name for name in stage.imports):
+        return 'imports takes the names of modules, as in imports=["numpy"].'
     if stage.role is not None and stage.role not in ROLES:
         return f"there is no role '{stage.role}'. {suggest(stage.role, ROLES)}"
     if stage.role and (
@@ -43,6 +53,18 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         return f"flows call a stage with a role, so '{needed[0]}' needs a default."
     faults = (_fault_in_option(parameter) for parameter in parameters if thorough)
     return next(filter(None, faults), None)
+
+
+def _fault_in_function(stage: Stage) -> str | None:
+    from convpipe.context import Context, FlowContext  # They import the registry, and it us.
+
+    if inspect.iscoroutinefunction(stage.function):
+        return "it must be a plain function, not an async one."
+    context = FlowContext if stage.is_flow else Context
+    first = next(iter(inspect.signature(stage.function).parameters))
+    if get_type_hints(stage.function).get(first, Any) not in (Any, *context.__mro__):
+        return f"its first argument must be the context, as in 'ctx: {context.__name__}'."
+    return None
 
 
 def _fault_in_option(parameter: Parameter) -> str | None:
