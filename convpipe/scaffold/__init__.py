@@ -18,10 +18,11 @@ _FILES = {
 
 def write_plugin(folder: Path) -> dict[str, str]:
     """Returns the names that it chose."""
-    name = re.sub(r"^convpipe[-_.]", "", folder.name.lower())
+    given = folder.name or folder.absolute().name
+    name = re.sub(r"^convpipe[-_.]", "", given.lower())
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_.][a-z0-9]+)*", name):
         raise InputError(
-            f"'{folder.name}' cannot name a plugin. Use ASCII letters, digits and dashes, "
+            f"'{given}' cannot name a plugin. Use ASCII letters, digits and dashes, "
             "starting with a letter."
         )
     name = re.sub(r"[-.]", "_", name)

@@ -84,6 +84,12 @@ def test_new_plugin_refuses_a_bad_name_and_overwrites_nothing(name):
     assert [str(file) for file in Path().rglob("*.*")] == ["taken/README.md"]
 
 
+def test_new_plugin_takes_the_name_of_an_empty_working_directory():
+    Path("my-kit").mkdir()
+    assert convpipe("new-plugin", ".", cwd="my-kit").returncode == 0
+    assert '"my_kit.greet"' in Path("my-kit/convpipe_my_kit/__init__.py").read_text()
+
+
 def test_the_reference_is_up_to_date(root):
     written = subprocess.check_output([sys.executable, root / "docs/write_reference.py"], text=True)
     assert written == (root / "docs/reference.md").read_text(), "run `make reference`"
@@ -116,3 +122,5 @@ def test_most_of_the_corpus_verifies_as_litert_and_the_rest_is_refused(corpus, l
     shell(litert, f"python {write('job.py', CORPUS_JOB)} '{corpus}'")
     outcomes = json.loads(Path("outcomes.json").read_text())
     assert list(outcomes.values()).count("verified") >= 10
+    refusals = [text for text in outcomes.values() if text != "verified"]
+    assert all("no built-in form of these operations" in text for text in refusals), refusals
