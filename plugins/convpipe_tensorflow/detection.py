@@ -1,7 +1,9 @@
 """Recognise TensorFlow's files by their content, without TensorFlow."""
 
+import glob
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from convpipe import InputError, Source, read_settings, read_text
@@ -99,15 +101,23 @@ def _graphs_in(folder: Path) -> list[Path]:
     return [file for file in graphs if file.suffix == ".meta"] or graphs
 
 
+def _located(text: str, base: Path) -> Path:
+    """The config may come from Windows, with backslashes, or from macOS, which splits accents."""
+    slashed = text.replace("\\", "/")
+    spellings = [slashed, text, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    paths = [base / os.path.expanduser(one) for one in spellings]  # noqa: PTH111 (never raises)
+    # A checkpoint's prefix is no file, but starts the names of some.
+    found = (p for p in paths if p.exists() or any(p.parent.glob(glob.escape(p.name) + "[.-]*")))
+    return next(found, paths[0])
+
+
 def _distribution(path: Path) -> Source:
     settings = read_settings(path)
 
     def place(key: str, base: Path) -> Path:
         if not isinstance(value := settings.get(key), str | int) or isinstance(value, bool):
             raise InputError(f"{path} needs a path under '{key}'.")
-        text = str(value).strip()
-        found = base / os.path.expanduser(text)  # noqa: PTH111 (never raises)
-        return found if found.exists() else base / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+        return _located(str(value).strip(), base)
 
     root = place("distribution-root", path.parent)
     keys = [key for key in _DISTRIBUTED if settings.get(key)]
