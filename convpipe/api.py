@@ -3,13 +3,15 @@
 import os
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from convpipe import recipes
+from convpipe import recipes, seeds
+from convpipe.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
 from convpipe.errors import BY_NAME, INTERRUPTED, InputError
 from convpipe.events import RunRecord
 from convpipe.libraries import NO_TELEMETRY
@@ -27,15 +29,13 @@ class RunOptions:
     """The flags that every command that runs something shares."""
 
     output: PathLike | None = None
-    device: str = "cpu"
-    seed: int | None = None
+    device: DeviceNames | None = None
+    seed: int | str | None = None
     trust_code: bool = False
     jobs: int | None = None
     cache: bool = True
 
     def __post_init__(self) -> None:
-        if self.seed is not None and not 0 <= self.seed < 2**32:
-            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"The number of jobs must be at least 1, not {self.jobs}.")
 
@@ -45,14 +45,15 @@ def run(
     *,
     output: PathLike | None = None,
     params: Mapping[str, Any] | None = None,
-    device: str = "cpu",
-    seed: int | None = None,
+    device: DeviceNames | None = None,
+    seed: int | str | None = None,
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
 ) -> RunRecord:
     """Run a pipeline file, or the same content as a dict, and return the run record.
 
+    `device` is one name or a list, and `seed` is a number or "random". Both replace the file's.
     Raises CheckError, InputError or StageError, with the record as its `record`.
     """
     options = RunOptions(
@@ -67,8 +68,8 @@ def convert(
     *,
     output: PathLike | None = None,
     validate: bool = True,
-    device: str = "cpu",
-    seed: int | None = None,
+    device: DeviceNames | None = None,
+    seed: int | str | None = None,
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
@@ -92,9 +93,14 @@ def load(
     """Load any model that convpipe knows into this process. `hints` are the `load` flow's."""
     from convpipe.engine.inprocess import Workbench
 
+    chosen, *others = Machine().resolve(device, warnings.warn)
+    if others:
+        raise InputError(f"load takes one device, not {len(others) + 1}. Call it once for each.")
+    if is_cuda(chosen):
+        os.environ.update(GPU_ENVIRONMENT)
     os.environ.update(NO_TELEMETRY)
     folder = Path(tempfile.mkdtemp(prefix="convpipe-"))
-    bench = Workbench(folder, device=device.lower(), trust_code=trust_code)
+    bench = Workbench(folder, device=chosen, trust_code=trust_code)
     cleanup = weakref.finalize(bench, shutil.rmtree, folder, ignore_errors=True)
     model = bench.run("load", **recipes.load_arguments(path, hints))
     loaded = LoadedModel(model.signature, bench.open(model))
@@ -110,6 +116,7 @@ def start(
     listeners: Sequence["Listener"] = (),
 ) -> RunRecord:
     # Imported here, so that plugins and workers can import convpipe without the engine.
+    from convpipe.engine.placing import Placing
     from convpipe.engine.runner import execute
     from convpipe.engine.settings import Settings
     from convpipe.pipeline.checking import load
@@ -118,9 +125,12 @@ def start(
     registry = Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
     pipeline = load(file_or_dict, registry, params)
+    machine, seed = Machine(), seeds.override(options.seed)
+    said: list[str] = []
+    names = pipeline.device if options.device is None else options.device
+    devices = machine.resolve(names, said.append)
     settings = Settings(
-        seed=pipeline.seed if options.seed is None else options.seed,
-        device=options.device.lower(),
+        seed=seeds.number(pipeline.seed) if seed is None else seed,
         deterministic=pipeline.deterministic,
         trust_code=options.trust_code,
     )
@@ -128,6 +138,7 @@ def start(
         pipeline,
         registry,
         settings,
+        Placing(machine, devices, tuple(said)),
         output=None if options.output is None else Path(options.output),
         jobs=options.jobs,
         cache=options.cache,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from convpipe import usercode
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Predict
+from convpipe.devices import Machine, is_cuda
 from convpipe.sources import files_in
 from convpipe.stages import Role, Stage
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 class _Shared:
     seed: int
     device: str
+    """One device, in lower case. A worker sees only its own GPU, and calls it `cuda:0`."""
     trust_code: bool
     """Whether code inside a model file may run."""
     result: dict[str, Any] = field(default_factory=dict)
@@ -53,6 +55,7 @@ class Context(_Shared):
     out: Path
     """An empty folder for the artifact's files."""
     _cache: Path
+    _sees_one_gpu: bool = False
     _dependencies: list[Path] = field(default_factory=list)
 
     def depends_on(self, path: Path | str) -> None:
@@ -93,14 +96,25 @@ class Context(_Shared):
         return self._start(opener, model) if opener else None
 
     def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
-        return opener(model, device=model.device or self.device, settings=dict(model.settings))
+        device = model.device or self.device
+        if self._sees_one_gpu and is_cuda(device):
+            device = self.device
+        return opener(model, device=device, settings=dict(model.settings))
 
 
 @dataclass(kw_only=True)
 class FlowContext(_Shared):
     """A flow's view of the run."""
 
+    devices: tuple[str, ...]
+    """The run's devices, one for each replica. `device` is the first. To run a stage on another,
+    pass it `dataclasses.replace(model, device=...)`."""
+    _machine: Machine
     _submit: Callable[[Stage, dict[str, Any]], Future[Artifact]]
+
+    def resolve_devices(self, names: str | Sequence[str]) -> tuple[str, ...]:
+        """The devices that an option stands for, read as `--device` is."""
+        return self._machine.resolve(names, self.warn)
 
     def submit(self, stage: Stage | str, /, **arguments: Any) -> Future[Any]:
         """Start a stage or flow. The future gives its artifact, or raises its ConvpipeError."""

@@ -41,6 +41,7 @@ class RunRecord(TypedDict):
     stages: list[StageRecord]
     sources: dict[str, str]
     seed: int
+    devices: list[str]
     started: str
     seconds: float
     workers: int

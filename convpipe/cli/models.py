@@ -104,9 +104,9 @@ def convert(
         }
         document = recipes.convert(model, to or "openvino", options, validate=not no_validate)
         if save_pipeline:
-            device = f" --device {flags.device}" * (flags.device != "cpu")
+            device = f" --device {flags.device}" * (flags.device not in (None, "cpu"))
             needed = device + " --trust-code" * flags.trust_code
-            recipes.save(document, save_pipeline, seed=flags.seed, flags=needed)
+            recipes.save(document, save_pipeline, seed=flags.chosen_seed, flags=needed)
         return document, {}
 
     run_and_exit("convert", build, flags)

@@ -5,12 +5,13 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from convpipe import api
+from convpipe import api, seeds
 from convpipe.cli.output import complain, say_json
 from convpipe.errors import ConvpipeError
 from convpipe.events import RunRecord
@@ -23,8 +24,17 @@ class RunFlags:
         typer.Option("-o", "--out", help="Output folder.  [default: runs/<name>-<n>]"),
     ] = None
     json: Annotated[bool, typer.Option("--json", help="Print the run record.")] = False
-    device: Annotated[str, typer.Option(help="Where converted models run.")] = "cpu"
-    seed: Annotated[int | None, typer.Option(help="Seed for every stage.")] = None
+    device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DEVICES",
+            help="cpu (the default), auto, cuda:N, cuda:free, cuda:free:N, an OpenVINO device, "
+            "or several with commas.",
+        ),
+    ] = None
+    seed: Annotated[str | None, typer.Option(metavar="N|random", help="Seed for every stage.")] = (
+        None
+    )
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Let code inside a model file run.")
     ] = False
@@ -37,6 +47,11 @@ class RunFlags:
     verbose: Annotated[
         bool, typer.Option("-v", "--verbose", help="Show every call, and the stages' logs.")
     ] = False
+
+    @cached_property
+    def chosen_seed(self) -> int | None:
+        """Kept, so that the run and a saved pipeline get the same number for `random`."""
+        return seeds.override(self.seed)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,7 +90,7 @@ def run_and_exit(
         options = api.RunOptions(
             output=flags.out,
             device=flags.device,
-            seed=flags.seed,
+            seed=flags.chosen_seed,
             trust_code=flags.trust_code,
             jobs=flags.jobs,
             cache=not flags.no_cache,

@@ -95,15 +95,17 @@ class Calls:
             submitted.append(self.submit(replace(inner, parent=call.id, deadline=deadline)))
             return submitted[-1]
 
-        settings = self.stages.settings
+        settings, placing = self.stages.settings, self.stages.placing
         ctx = FlowContext(
             seed=settings.seed,
-            device=settings.device,
+            device=placing.devices[0],
+            devices=placing.devices,
             trust_code=settings.trust_code,
             _registry=self.stages.registry,
             _progress=lambda done, total: self.recorder.progress(record, done, total),
             _notes=record["notes"],
             _warnings=record["warnings"],
+            _machine=placing.machine,
             _submit=submit,
         )
         self.recorder.started(record)

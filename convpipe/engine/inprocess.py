@@ -10,6 +10,7 @@ from typing import Any
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Predict
 from convpipe.context import Context, FlowContext
+from convpipe.devices import Machine, parse
 from convpipe.engine import digests, job
 from convpipe.errors import ConvpipeError, StageError, summarise
 from convpipe.jsonvalues import plain
@@ -44,9 +45,10 @@ class Workbench:
         self._registry = Registry()
         for file in plugins:
             self._registry.add_file(Path(file).absolute())
+        self._devices, self._machine = tuple(parse(device)), Machine()
         self._shared: dict[str, Any] = {
             "seed": seed,
-            "device": device,
+            "device": self._devices[0],
             "trust_code": trust_code,
             "_registry": self._registry,
             "_progress": lambda done, total: None,
@@ -59,7 +61,9 @@ class Workbench:
         stage = self.stage(stage)
         ctx: Context | FlowContext
         if stage.is_flow:
-            ctx = FlowContext(**self._shared, _submit=self._submit)
+            ctx = FlowContext(
+                **self._shared, devices=self._devices, _machine=self._machine, _submit=self._submit
+            )
             artifact = job.check_returned(stage, stage.function(ctx, **stage.bind(arguments)))
         else:
             ctx = self._context()

@@ -1,6 +1,7 @@
 """One call of a stage, as a folder that the main process writes and a worker carries out."""
 
 import faulthandler
+import logging
 import os
 import shutil
 import sys
@@ -12,6 +13,7 @@ from typing import Any
 
 from convpipe.artifacts import Artifact, Model, decode, encode
 from convpipe.context import Context
+from convpipe.devices import is_cuda
 from convpipe.engine.seeding import seed_everything
 from convpipe.engine.settings import Settings
 from convpipe.engine.store import Outcome
@@ -28,6 +30,7 @@ def prepare(
     arguments: dict[str, Any],
     registry: Registry,
     settings: Settings,
+    device: str,
     cache: Path,
 ) -> None:
     (job / "out").mkdir(parents=True)
@@ -37,6 +40,7 @@ def prepare(
         "arguments": swap(dumped, Artifact, lambda item: {**encode(item), "path": item.path}),
         "plugins": registry.local_files,
         "settings": asdict(settings),
+        "device": device,
         "cache": cache,
     }
     write_json(job / "request.json", plain(request))
@@ -53,12 +57,14 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
     ctx = Context(
         out=job / "out",
         seed=settings.seed,
-        device=settings.device,
+        device=request["device"],
         trust_code=settings.trust_code,
         _registry=registry,
         _progress=progress,
         _cache=Path(request["cache"]),
+        _sees_one_gpu=is_cuda(request["device"]),
     )
+    logging.getLogger("convpipe").addHandler(_Warnings(ctx))
     try:
         for file in request["plugins"]:
             registry.add_file(Path(file))
@@ -75,6 +81,18 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
     write_json(job / "outcome.json", asdict(outcome))
     sys.stdout.flush()
     sys.stderr.flush()
+
+
+class _Warnings(logging.Handler):
+    """A backend has no context, so it warns through the logger `convpipe`."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(logging.WARNING)
+        self.ctx = ctx
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage()) not in self.ctx._warnings:
+            self.ctx.warn(text)
 
 
 def check_returned(stage: Stage, returned: object) -> Artifact:

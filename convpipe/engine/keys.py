@@ -10,6 +10,7 @@ from typing import Any
 from convpipe import libraries
 from convpipe.artifacts import Artifact, Model, encode
 from convpipe.engine import digests
+from convpipe.engine.placing import Place
 from convpipe.engine.settings import Settings
 from convpipe.engine.store import Store
 from convpipe.errors import InputError
@@ -49,7 +50,7 @@ class Keys:
         core = self._of_code(files_in(Path(__file__).parents[1]))
         self._engine = [core, sys.version_info[:2], libraries.version("numpy")]
 
-    def of_call(self, stage: Stage, arguments: dict[str, Any]) -> Key:
+    def of_call(self, stage: Stage, arguments: dict[str, Any], place: Place) -> Key:
         key = Key()
         described = {
             name: self._describe(stage.parameters[name], value, key)
@@ -70,6 +71,7 @@ class Keys:
                 [self._of_supplier(b.model_type, b.imports) for b in backends],
                 libraries.cpu() if stage.hardware or runs_models else None,
                 asdict(self.settings),
+                [place.device, place.gpu and place.gpu.name],
                 plain(described),
             ]
         )

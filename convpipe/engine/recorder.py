@@ -41,6 +41,7 @@ def new_record(name: str, seed: int = 0) -> RunRecord:
         stages=[],
         sources={},
         seed=seed,
+        devices=[],
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         seconds=0.0,
         workers=0,

@@ -14,6 +14,7 @@ import networkx as nx
 from convpipe import libraries
 from convpipe.artifacts import Artifact, Verdict
 from convpipe.engine.calls import Calls
+from convpipe.engine.placing import Placing
 from convpipe.engine.publishing import publish_all
 from convpipe.engine.recorder import Listener, Recorder, new_record
 from convpipe.engine.settings import Settings
@@ -32,6 +33,7 @@ def execute(
     pipeline: Pipeline,
     registry: Registry,
     settings: Settings,
+    placing: Placing,
     *,
     output: Path | None,
     jobs: int | None,
@@ -42,8 +44,11 @@ def execute(
     jobs = jobs or libraries.cores()
     with _store(cache) as store, store.scratch() as scratch:
         folder = _output_folder(output, pipeline.name)
-        recorder = Recorder(new_record(pipeline.name, settings.seed), folder, registry, listeners)
-        stages = StageCalls(registry, store, settings, scratch, jobs)
+        record = new_record(pipeline.name, settings.seed)
+        record["devices"], record["host"]["gpus"] = list(placing.devices), placing.gpus()
+        record["warnings"] += placing.warnings
+        recorder = Recorder(record, folder, registry, listeners)
+        stages = StageCalls(registry, store, settings, placing, scratch, jobs)
         walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * jobs))
         try:
             walk.run()
@@ -130,7 +135,7 @@ class _Walk:
                     kind = routes.targets(self.stages.registry)[value]
                     needs.add(tuple(self.stages.imports(node.stage, [kind])))
         for imports in needs:
-            self.stages.workers.warm(imports)
+            self.stages.workers.warm(imports, self.stages.placing.place())
 
 
 def _passes(artifact: Artifact) -> bool:

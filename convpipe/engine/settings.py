@@ -8,6 +8,5 @@ class Settings:
     """A stage can see all of these, so all of them enter its cache key."""
 
     seed: int = 0
-    device: str = "cpu"
     deterministic: bool = False
     trust_code: bool = False

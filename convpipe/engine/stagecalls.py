@@ -16,6 +16,7 @@ from convpipe import libraries
 from convpipe.artifacts import Model
 from convpipe.engine import digests, job
 from convpipe.engine.keys import Key, Keys
+from convpipe.engine.placing import Place, Placing
 from convpipe.engine.settings import Settings
 from convpipe.engine.store import Outcome, Store
 from convpipe.engine.workers import TimedOut, Workers
@@ -36,6 +37,12 @@ class Call:
     deadline: float | None = None
     """When the time of the flow that made this call runs out, on the monotonic clock."""
     retries: int = 0
+
+    @property
+    def opened(self) -> list[Model]:
+        """The models that the stage runs through their backends."""
+        parameters = self.stage.parameters
+        return find([v for n, v in self.arguments.items() if parameters[n].runs_any_model], Model)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +67,16 @@ class Answer:
 
 class StageCalls:
     def __init__(
-        self, registry: Registry, store: Store, settings: Settings, scratch: Path, jobs: int
+        self,
+        registry: Registry,
+        store: Store,
+        settings: Settings,
+        placing: Placing,
+        scratch: Path,
+        jobs: int,
     ) -> None:
         self.registry, self.store, self.settings, self.scratch = registry, store, settings, scratch
+        self.placing = placing
         self.keys = Keys(registry, store, settings)
         self.workers = Workers(settings, scratch, jobs)
         self.stopped = threading.Event()
@@ -81,8 +95,11 @@ class StageCalls:
         self.keys.origins[answer.folder] = answer.outcome.origin
         return answer
 
+    def _place(self, call: Call) -> Place:
+        return self.placing.place(call.opened)
+
     def _once(self, call: Call, watcher: Watcher) -> Answer:
-        key = self.keys.of_call(call.stage, call.arguments)
+        key = self.keys.of_call(call.stage, call.arguments, self._place(call))
         if not call.stage.cache:
             return self._work(call, key, watcher)
         mine: Future[Answer] = Future()
@@ -119,8 +136,7 @@ class StageCalls:
 
     def _work(self, call: Call, key: Key, watcher: Watcher) -> Answer:
         stage = call.stage
-        opened = [v for n, v in call.arguments.items() if stage.parameters[n].runs_any_model]
-        imports = self.imports(stage, [type(model) for model in find(opened, Model)])
+        imports = self.imports(stage, [type(model) for model in call.opened])
         if advice := libraries.advice_if_missing(imports):
             raise InputError(f"{stage.name} {advice}")
         failures: list[str] = []
@@ -147,11 +163,20 @@ class StageCalls:
             watcher.starting()
             return call.timeout if call.deadline is None else call.deadline - time.monotonic()
 
+        place = self._place(call)
         job.prepare(
-            folder, call.stage, call.arguments, self.registry, self.settings, self.store.root
+            folder,
+            call.stage,
+            call.arguments,
+            self.registry,
+            self.settings,
+            place.device,
+            self.store.root,
         )
         try:
-            status = self.workers.run(imports, folder, starting=starting, progress=watcher.progress)
+            status = self.workers.run(
+                imports, place, folder, starting=starting, progress=watcher.progress
+            )
             with contextlib.suppress(OSError, ValueError):
                 return Outcome(**read_json(folder / "outcome.json"))
             problem = _crash(status)

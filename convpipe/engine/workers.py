@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe import localimports
+from convpipe.engine.placing import Place
 from convpipe.engine.settings import Settings
 from convpipe.errors import StageError
 from convpipe.libraries import NO_TELEMETRY
@@ -123,7 +124,10 @@ class Host:
 
 
 class Workers:
-    """At most `jobs` stages at a time, on one host for each framework: a stage's first import."""
+    """At most `jobs` stages at a time, on one host for each GPU and framework.
+
+    A stage's framework is its first import.
+    """
 
     def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
         self.started = 0
@@ -134,6 +138,9 @@ class Workers:
         self._closed = False
         self._environment = {
             "TF_CPP_MIN_LOG_LEVEL": "2",
+            "NVIDIA_TF32_OVERRIDE": "0",  # Otherwise newer GPUs round f32 to 10 bits.
+            # cuBLAS repeats its results only with a fixed workspace.
+            **({"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} if settings.deterministic else {}),
             **os.environ,
             "KERAS_BACKEND": "tensorflow",
             **NO_TELEMETRY,
@@ -142,14 +149,15 @@ class Workers:
             "PYTHONUNBUFFERED": "1",
         }
 
-    def warm(self, imports: Sequence[str]) -> None:
+    def warm(self, imports: Sequence[str], place: Place) -> None:
         """Begin the imports for a stage that will run later."""
         if _can_fork():
-            self._host(imports).load(imports)
+            self._host(imports, place).load(imports)
 
     def run(
         self,
         imports: Sequence[str],
+        place: Place,
         job: Path,
         *,
         starting: Callable[[], float | None],
@@ -157,9 +165,9 @@ class Workers:
     ) -> int:
         """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
         if _can_fork():
-            self._host(imports).load(imports).wait()
+            self._host(imports, place).load(imports).wait()
         with self._slots:
-            host = self._host(imports, None if _can_fork() else job)
+            host = self._host(imports, place, None if _can_fork() else job)
             host.load(imports).wait()
             self.started += 1
             status = host.run(job, starting(), progress)
@@ -174,14 +182,14 @@ class Workers:
         for host in self._hosts.values():
             host.stop()
 
-    def _host(self, imports: Sequence[str], only_for: Path | None = None) -> Host:
+    def _host(self, imports: Sequence[str], place: Place, only_for: Path | None = None) -> Host:
         with self._lock:
             if self._closed:
                 raise StageError("The run was stopped.")
-            host = self._hosts.get(key := only_for or tuple(imports[:1]))
+            host = self._hosts.get(key := only_for or (place.gpu, *imports[:1]))
             if host is None or host.gone:
                 log = self._scratch / f"host-{len(self._hosts)}.log"
-                host = self._hosts[key] = Host(self._environment, log)
+                host = self._hosts[key] = Host(self._environment | place.environment, log)
             return host
 
 

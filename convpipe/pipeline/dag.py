@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import networkx as nx
 
@@ -48,7 +48,8 @@ class Pipeline:
     name: str
     nodes: dict[str, Node]
     publish: list[Publication] = field(default_factory=list)
-    seed: int = 0
+    seed: int | Literal["random"] = 0
+    device: list[str] = field(default_factory=lambda: ["cpu"])
     deterministic: bool = False
     allow_unverified: bool = False
 

@@ -1,10 +1,12 @@
 """The keys of a pipeline file, and the JSON Schema that editors use."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from convpipe import devices, seeds
+from convpipe.errors import InputError
 from convpipe.jsonvalues import plain
 from convpipe.parameters import Parameter
 from convpipe.stages import Stage
@@ -16,9 +18,24 @@ def _keys(**keys: tuple[Any, Any]) -> dict[str, Parameter]:
     return {name: Parameter(name, kind, default) for name, (kind, default) in keys.items()}
 
 
+def _read_by(parse: Callable[[Any], Any]) -> BeforeValidator:
+    """Check a key as its flag is checked, and word the fault as the rest of a sentence."""
+
+    def read(value: Any) -> Any:
+        try:
+            return parse(value)
+        except InputError as error:
+            raise ValueError(str(error)[0].lower() + str(error)[1:-1]) from None
+
+    return BeforeValidator(read)
+
+
+_Seed = Annotated[int, Field(ge=0, lt=seeds.LIMIT)] | Literal["random"]
+
 SETTINGS = _keys(
     name=(str | None, None),
-    seed=(Annotated[int, Field(ge=0, lt=2**32)], 0),
+    seed=(Annotated[_Seed, _read_by(seeds.parse)], 0),
+    device=(Annotated[list[str], _read_by(devices.parse)], ["cpu"]),
     deterministic=(bool, False),
     allow_unverified=(bool, False),
 )

@@ -65,13 +65,13 @@ def describe(ctx: Context, model: OnnxModel) -> Description:
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
-    return runtime.open_model(model, settings)
+    return runtime.open_model(model, device, settings)
 
 
 def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
-    return runtime.open_scores(model, settings)
+    return runtime.open_scores(model, device, settings)
 
 
 @hookimpl

@@ -1,5 +1,6 @@
-"""Run a model in ONNX Runtime, on the CPU."""
+"""Run a model in ONNX Runtime, on the CPU or through CUDA."""
 
+import logging
 from collections import deque
 from typing import Any
 
@@ -11,23 +12,40 @@ from convpipe import OnnxModel, Predict, StageError, Tensors
 from convpipe_onnx import protos
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
-def session(source: str | bytes, options: Any) -> Any:
+def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
     options.log_severity_level = 4  # Each error is an exception as well.
     try:
-        return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+        running = ort.InferenceSession(source, options, providers=_providers(device))
     except Exception as error:
         cause = str(error).rpartition("failed:")[2].strip()[:400]
         raise StageError(f"ONNX Runtime does not load the model: {cause}") from error
+    # Asked afterwards, since a provider that fails to start is dropped without an error.
+    if device.lower() != "cpu" and _CUDA not in running.get_providers():
+        reason = (
+            f"its {_CUDA} is missing or did not start. Install onnxruntime-gpu to use the GPU"
+            if device.lower().startswith("cuda")
+            else f"{device.upper()} is an OpenVINO device"
+        )
+        logging.getLogger("convpipe").warning("ONNX Runtime runs on the CPU: %s.", reason)
+    return running
 
 
-def open_model(model: OnnxModel, settings: dict[str, Any]) -> Predict:
+def _providers(device: str) -> list[Any]:
+    kind, _, number = device.lower().partition(":")
+    if kind == "cuda" and _CUDA in ort.get_available_providers():
+        return [(_CUDA, {"device_id": int(number or 0), "use_tf32": 0}), _CPU]
+    return [_CPU]
+
+
+def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     names = {spec.name: spec.name for spec in model.signature.outputs}
-    return _caller(session(str(model.file), _options(settings)), names)
+    return _caller(session(str(model.file), _options(settings), device), names)
 
 
-def open_scores(model: OnnxModel, settings: dict[str, Any]) -> Predict:
+def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     proto = onnx.shape_inference.infer_shapes(onnx.load(model.file, load_external_data=False))
     graph = proto.graph
     typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
@@ -56,7 +74,7 @@ def open_scores(model: OnnxModel, settings: dict[str, Any]) -> Predict:
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(model.path)
     )
-    return _caller(session(proto.SerializeToString(), options), scores)
+    return _caller(session(proto.SerializeToString(), options, device), scores)
 
 
 def _options(settings: dict[str, Any]) -> Any:

@@ -86,7 +86,7 @@ def load(
     from convpipe_openvino import runtime
 
     chosen = {"INFERENCE_PRECISION_HINT": precision, **(settings or {})}
-    device = (device or ctx.device).upper()
+    device = runtime.usable(device or ctx.device)
     ctx.result.update(runtime.in_use(runtime.compile_model(model, device, chosen)))
     ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
     order = ["f32", "f16", "bf16", "int8"]

@@ -1,5 +1,6 @@
 """Read, compile and run an IR."""
 
+import logging
 import re
 from collections import deque
 from collections.abc import Sequence
@@ -51,10 +52,20 @@ def signature_of(network: Any) -> Signature:
     )
 
 
+def usable(device: str) -> str:
+    """The device under OpenVINO's name for it, or the CPU in place of a CUDA device."""
+    if not device.lower().startswith("cuda"):
+        return device.upper()
+    logging.getLogger("convpipe").warning(
+        "OpenVINO runs on the CPU: it cannot use a CUDA device. For an Intel GPU, ask for GPU."
+    )
+    return "CPU"
+
+
 def compile_model(
     model: OpenVINOModel, device: str, settings: dict[str, Any], network: Any = None
 ) -> Any:
-    core, device = _core(model.path), device.upper()
+    core, device = _core(model.path), usable(device)
     _check_device(core, device)
     # Left alone, some processors compute in bf16 or f16.
     config = {"INFERENCE_PRECISION_HINT": "f32", **settings}
