@@ -1,7 +1,7 @@
 """Checks that need no framework: they see models only through their backends."""
 
 from convpipe import Stage, hookimpl
-from convpipe_checks import validation
+from convpipe_checks import inference, validation
 
 
 @hookimpl
@@ -13,4 +13,7 @@ def convpipe_stages() -> list[Stage]:
         validation.infer,
         validation.jitter,
         validation.judge,
+        inference.infer,
+        inference.replica,
+        inference.gather,
     ]
