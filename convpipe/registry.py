@@ -182,8 +182,11 @@ class Registry:
         caller = getattr(self.manager.hook, hook)
         ours = [impl for impl in caller.get_hookimpls() if impl.plugin is plugin.module]
         try:
-            items = [item for impl in ours for item in impl.function() or ()]
-        except Exception as error:
+            returned = [impl.function() for impl in ours]
+            if None in returned:
+                raise TypeError("it returned nothing. End it with `return [...]`.")
+            items = [item for group in returned for item in group]
+        except (Exception, SystemExit) as error:
             plugin.faults.append(f"{hook} failed. {summarise(error)}")
             return []
         for item in items:

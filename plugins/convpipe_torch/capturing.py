@@ -40,7 +40,7 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     # Converters drop the conditions under which the graph holds.
     conditions = [*map(str, program.range_constraints.values()), *program._guards_code]
     numbers = {int(n) for text in conditions for n in re.findall(r"(?<![\w.])\d+", text)}
-    _probe(module, program.module(check_guards=False), example, specs, numbers)
+    _probe(module, runtime.unguarded(program), example, specs, numbers)
     for part in program.graph_module.modules():
         for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else []:
             node.meta.pop("stack_trace", None)  # It holds paths of this machine.

@@ -86,7 +86,8 @@ def _read_as_data(path: Path, name: str) -> Any:
                     f"{name} cannot be read without running code from it{detail}. "
                     "If you trust its author, pass --trust-code."
                 ) from error
-            allowed.append((_stand_in(found[1]), found[1]))
+            full = found[1] if "." in found[1] else f"builtins.{found[1]}"
+            allowed.append((_stand_in(full), full))
     raise InputError(f"{name} is full of pickled code. If you trust its author, pass --trust-code.")
 
 

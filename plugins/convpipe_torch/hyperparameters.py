@@ -70,7 +70,7 @@ def arguments_for(
     ignored = [name for name in values if name not in named]
     for name in (name for name in ignored if name in given):
         # A misspelt name would leave the default in place, and so give another model.
-        if (advice := suggest(name, named.keys() - values.keys())).startswith("Did"):
+        if (advice := suggest(name, named.keys() - given.keys())).startswith("Did"):
             raise InputError(f"The model has no argument '{name}'. {advice}")
     if ignored:
         notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")

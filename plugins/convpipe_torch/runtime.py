@@ -1,10 +1,11 @@
 """Run a model in torch."""
 
+import logging
 from typing import Any
 
 import torch
 
-from convpipe import ExportedProgram, InputError, Predict, Tensors, TorchModel, TorchScript
+from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
 from convpipe_torch import building, flat, watching
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
@@ -16,17 +17,21 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
         built = building.build(model.path, model.recipe, on_gpu=on_gpu)
         return flat.Flat(built.model, flat.Call(**model.recipe["call"]))
     if isinstance(model, ExportedProgram):
-        return torch.export.load(model.file).module(check_guards=False)
+        return unguarded(torch.export.load(model.file))
     return torch.jit.load(model.file, map_location="cpu")
 
 
+def unguarded(program: Any) -> Any:
+    """The bare graph, as a converter sees it."""
+    module = program.module(check_guards=False)
+    module.validate_inputs = False
+    return module
+
+
 def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores: bool) -> Predict:
-    device = device if device.startswith("cuda") else "cpu"
-    if device != "cpu":
-        if not torch.cuda.is_available():
-            raise InputError(f"This build of torch cannot use {device}. Install one with CUDA.")
-        # Left alone, convolutions compute with ten bits of precision.
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
+    device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
     module = module_of(model, on_gpu=device != "cpu").to(device)
     specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
 

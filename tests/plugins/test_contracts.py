@@ -6,12 +6,14 @@ from commands import TOY, write
 from convpipe.registry import Registry
 from convpipe.testing import Workbench, check_backend, check_converter
 from graphs import small_network
+from torch_models import Dense, loaded
 
 
 @pytest.mark.slow
 def test_every_built_in_converter_and_backend_keeps_the_contract(bench, tmp_path):
     keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)]).save("m.keras")
     pending = [bench.run("load", path=path) for path in (small_network(), tmp_path / "m.keras")]
+    pending.append(loaded(bench, Dense))
     registry, kinds, converters = Registry(), set(), set()
     while pending:
         if type(model := pending.pop()) not in kinds:

@@ -101,3 +101,10 @@ def test_weights_for_only_some_layers_are_refused(bench, k):
     architecture = write("m.json", layers(k, "hidden", "y").to_json()).absolute()
     with pytest.raises(InputError, match=r"does not fit|values for"):
         bench.run("load", path=architecture, weights=weights)
+
+
+def test_a_keras_3_argmax_converts_though_it_reads_the_sign_bit(bench, tmp_path):
+    x = keras.Input((4,))
+    keras.Model(x, keras.ops.argmax(keras.layers.Dense(5)(x), 1)).save("m.keras")
+    converted(bench, bench.run("load", path=tmp_path / "m.keras"))
+    assert "Spelled a test of the sign bit with comparisons." in bench.notes

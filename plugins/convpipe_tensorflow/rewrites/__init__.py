@@ -18,6 +18,7 @@ from convpipe_tensorflow.rewrites import (
     loops,
     precision,
     rare_ops,
+    signs,
     state,
     variables,
 )
@@ -25,7 +26,7 @@ from convpipe_tensorflow.rewrites import (
 _CALL_FOR_A_REWRITE = {
     *("PlaceholderWithDefault", "Switch", "If", "StatelessIf", "RandomUniform"),
     *("StatelessRandomUniformV2", "Assert", "CheckNumerics", "Print", "PrintV2"),
-    *("RFFT", "IRFFT", "Complex", *rare_ops.OPS),
+    *("RFFT", "IRFFT", "Complex", "Bitcast", *rare_ops.OPS),
 }
 
 
@@ -59,6 +60,7 @@ def for_inference(
         loops.run_every_step,
         rare_ops.dequantize_weights,
         rare_ops.respell_rare_ops,
+        signs.respell_sign_bits,
         precision.lower_float64,
         complex_numbers.lower_complex,
         cleanup.pin_squeezes,

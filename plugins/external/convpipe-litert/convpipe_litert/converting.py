@@ -1,30 +1,13 @@
 """Run TensorFlow's LiteRT converter."""
 
 import re
-import shutil
-import tempfile
-from dataclasses import replace
-from pathlib import Path
 
 import tensorflow as tf
-from tensorflow.core.protobuf import saved_model_pb2
 
 from convpipe import SavedModel, UnsupportedError
-from convpipe_litert import signs
 
 
 def to_flatbuffer(model: SavedModel, precision: str) -> bytes:
-    saved = saved_model_pb2.SavedModel.FromString(model.file.read_bytes())
-    if not sum(signs.respell(meta.graph_def) for meta in saved.meta_graphs):
-        return _converted(model, precision)
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = replace(model, path=Path(shutil.copytree(model.path, Path(scratch, "model"))))
-        copy.file.unlink()
-        copy.file.write_bytes(saved.SerializeToString())
-        return _converted(copy, precision)
-
-
-def _converted(model: SavedModel, precision: str) -> bytes:
     converter = tf.lite.TFLiteConverter.from_saved_model(
         str(model.path), signature_keys=[model.signature_key], tags=set(model.tags)
     )
