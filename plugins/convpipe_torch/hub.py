@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,11 @@ def load(
     if _optional_file(source, "modules.json", options):
         ctx.warn("This is the encoder alone. Pool and normalise its output as modules.json says.")
     suited = _example(model, text_inputs, folder)
+    if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
+        # A text's inputs all have one shape.
+        hints = replace(
+            hints, inputs={**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
+        )
     found = interface.find(ctx, Built(model.requires_grad_(False)), hints, suited)
     recipe = {"format": "transformers", "file": TorchModel.entry, "trusted": ctx.trust_code}
     return loading.artifact(ctx, recipe, found, bool(initial))

@@ -27,7 +27,7 @@ class Namespace(argparse.Namespace):
 
 def in_checkpoint(checkpoint: Any) -> Any:
     keys = (key for key in _IN_CHECKPOINT if isinstance(checkpoint, Mapping) and key in checkpoint)
-    found = next((checkpoint[key] for key in keys), {})
+    found: Any = next((checkpoint[key] for key in keys), {})
     return vars(found) if isinstance(found, argparse.Namespace) else found
 
 
@@ -115,8 +115,9 @@ def _typed(text: str, *, decimal_comma: bool) -> Any:
 
 def _from_tagged_yaml(path: Path, text: str) -> dict[str, Any]:
     """Lightning tags tuples, paths and namespaces. Nothing that a tag names is run."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.error import YAMLError
 
     def construct(loader: Any, tag: str, node: Any) -> Any:
         if tag == "tuple":

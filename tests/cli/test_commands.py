@@ -59,7 +59,10 @@ def test_stages_lists_and_describes():
 
 def test_the_schema_takes_the_examples_and_refuses_a_misspelt_option(root):
     schema = json.loads(
-        convpipe("schema", "--plugin", root / "pipelines/demo/train_digits.py").stdout
+        convpipe(
+            "schema",
+            *(f"--plugin={root}/pipelines/{p}.py" for p in ("demo/train_digits", "torch/training")),
+        ).stdout
     )
     examples = [
         YAML(typ="safe").load(path) for path in sorted((root / "pipelines").rglob("*.yaml"))

@@ -49,7 +49,7 @@ def test_weights_are_found_among_what_training_scripts_save(bench, legacy):
     content = {
         "args": argparse.Namespace(folder=Path("/data"), rate=np.float64(0.1)),
         "history": collections.defaultdict(list, loss=[np.arange(3)]),
-        "scheduler": Dense,
+        "scheduler": Writes,
         "optimizer": torch.optim.Adam(model.parameters()).state_dict(),
         "critic": Dense().state_dict(),
         "nets": {"student": model.state_dict()},
