@@ -21,6 +21,7 @@ from convpipe.artifacts import (
 )
 from convpipe.backends import Backend, Predict, Tensors
 from convpipe.context import Context, FlowContext
+from convpipe.datasets import DataPath, Dataset, Samples
 from convpipe.errors import (
     CheckError,
     ConvpipeError,
@@ -32,7 +33,8 @@ from convpipe.errors import (
 from convpipe.events import Event, RunRecord, StageRecord
 from convpipe.hooks import hookimpl
 from convpipe.loaded import LoadedModel
-from convpipe.reading import read_arrays, read_settings, read_text
+from convpipe.metrics import Batch, Metric
+from convpipe.reading import read_arrays, read_lines, read_settings, read_text
 from convpipe.signatures import InputShapes, Shape, Signature, TensorSpec
 from convpipe.sources import Companions, Source, check_file, describe_file
 from convpipe.stages import Stage, flow, stage
@@ -43,10 +45,13 @@ __version__ = "0.1.0"
 __all__ = [
     "Artifact",
     "Backend",
+    "Batch",
     "CheckError",
     "Companions",
     "Context",
     "ConvpipeError",
+    "DataPath",
+    "Dataset",
     "Description",
     "Event",
     "ExportedProgram",
@@ -56,6 +61,7 @@ __all__ = [
     "InputShapes",
     "KerasModel",
     "LoadedModel",
+    "Metric",
     "Model",
     "OnnxModel",
     "OpenVINOModel",
@@ -63,6 +69,7 @@ __all__ = [
     "PythonCode",
     "PythonObject",
     "RunRecord",
+    "Samples",
     "SavedModel",
     "Shape",
     "Signature",
@@ -86,6 +93,7 @@ __all__ = [
     "import_object",
     "load",
     "read_arrays",
+    "read_lines",
     "read_settings",
     "read_text",
     "run",

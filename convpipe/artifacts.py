@@ -43,6 +43,8 @@ class Model(Artifact):
     entry: ClassVar[str] = "model"
     """The file that a runtime opens. If it is called `model.*`, publishing puts the published
     name in place of `model`. Otherwise the whole folder is published under that name."""
+    intermediate: ClassVar[bool] = False
+    """Whether the type is a step on the way to a runtime, so that `optimize` passes over it."""
 
     signature: Signature
     precision: Literal["f32", "bf16", "f16", "int8"] = "f32"
@@ -84,6 +86,7 @@ class SavedModel(Model):
 
     kind = "saved_model"
     entry = "saved_model.pb"
+    intermediate = True
 
     signature_key: str = "serving_default"
     tags: tuple[str, ...] = ("serve",)
@@ -114,6 +117,7 @@ class ExportedProgram(Model):
 
     kind = "pt2"
     entry = "model.pt2"
+    intermediate = True
 
 
 class TorchScript(Model):
@@ -121,6 +125,7 @@ class TorchScript(Model):
 
     kind = "torchscript"
     entry = "model.pt"
+    intermediate = True
 
     sizes: tuple[tuple[int, ...], ...]
     """A shape for each input that the model takes."""

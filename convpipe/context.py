@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from convpipe import usercode
 from convpipe.artifacts import Artifact, Model
-from convpipe.backends import Predict
+from convpipe.backends import Backend, Predict
 from convpipe.devices import Machine, is_cuda
+from convpipe.metrics import Metric
 from convpipe.sources import files_in
 from convpipe.stages import Role, Stage
 
@@ -46,6 +48,10 @@ class _Shared:
     def progress(self, done: int, total: int) -> None:
         """Say how far the work has come."""
         self._progress(int(done), int(total))
+
+    def metric(self, name: str) -> Metric:
+        """A metric of any plugin. Take its name in an option called `metric` or `metrics`."""
+        return self._registry.metric(name)
 
 
 @dataclass(kw_only=True)
@@ -86,6 +92,14 @@ class Context(_Shared):
             self.keep(file, f"code/{os.path.relpath(file, root)}")
         return f"code/{reference}" if files else reference
 
+    def backend(self, model: Model) -> Backend:
+        """The backend that runs a model."""
+        return self._registry.backend(type(model))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A context can be pickled, so that a stage's own processes can open models."""
+        return {**vars(self), "_progress": _unheard}
+
     def open(self, model: Model) -> Predict:
         """Load a model through its backend, whichever plugin supplies that."""
         return self._start(self._registry.backend(type(model)).open, model)
@@ -110,7 +124,12 @@ class FlowContext(_Shared):
     """The run's devices, one for each replica. `device` is the first. To run a stage on another,
     pass it `dataclasses.replace(model, device=...)`."""
     _machine: Machine
-    _submit: Callable[[Stage, dict[str, Any]], Future[Artifact]]
+    _submit: Callable[[Stage, dict[str, Any], float | None], Future[Artifact]]
+    _deadline: float | None = None
+
+    def within(self, seconds: float) -> FlowContext:
+        """The same context, whose calls time out once this many seconds have passed."""
+        return replace(self, _deadline=time.monotonic() + seconds)
 
     def resolve_devices(self, names: str | Sequence[str]) -> tuple[str, ...]:
         """The devices that an option stands for, read as `--device` is."""
@@ -119,11 +138,15 @@ class FlowContext(_Shared):
     def submit(self, stage: Stage | str, /, **arguments: Any) -> Future[Any]:
         """Start a stage or flow. The future gives its artifact, or raises its ConvpipeError."""
         name = stage if isinstance(stage, str) else stage.name
-        return self._submit(self._registry.stage(name), arguments)
+        return self._submit(self._registry.stage(name), arguments, self._deadline)
 
     def find(self, role: Role, model_type: type[Model]) -> list[Stage]:
         """The stages of any plugin that have this role for this type of model."""
         return self._registry.find(role, model_type)
+
+
+def _unheard(done: int, total: int) -> None:
+    pass
 
 
 def _link(source: Path, target: Path) -> bool:

@@ -7,6 +7,7 @@ import pluggy
 
 from convpipe.backends import Backend
 from convpipe.events import Event
+from convpipe.metrics import Metric
 from convpipe.sources import Source
 from convpipe.stages import Stage
 
@@ -23,6 +24,12 @@ def convpipe_stages() -> Iterable[Stage]:
 @hookspec
 def convpipe_backends() -> Iterable[Backend]:
     """Return a backend for each type of model that this plugin can run."""
+    raise NotImplementedError
+
+
+@hookspec
+def convpipe_metrics() -> Iterable[Metric]:
+    """Return the metrics that this plugin adds to `evaluate` and `optimize`."""
     raise NotImplementedError
 
 

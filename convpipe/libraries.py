@@ -21,6 +21,7 @@ EXTRAS = {
     **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "onnx"),
     **dict.fromkeys(("torch", "onnxscript", "safetensors"), "torch"),
     "openvino": "openvino",
+    "nncf": "quantize",
     "transformers": "hf",
 }
 """The extra of convpipe that installs each library."""

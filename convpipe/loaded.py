@@ -35,9 +35,7 @@ def _fitted(value: Any, spec: TensorSpec) -> Any:
     import numpy as np
 
     array = np.asarray(value)
-    sizes = zip(spec.shape or (), array.shape, strict=False)
-    fits = array.ndim == len(spec.shape or ()) and all(want in (None, n) for want, n in sizes)
-    if spec.shape is not None and not fits:
+    if not spec.takes(array.shape):
         raise InputError(f"The model takes {spec}, not the shape {list(array.shape)}.")
     if spec.dtype in ("string", "bfloat16") or array.dtype == spec.dtype:
         return array

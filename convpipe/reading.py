@@ -2,6 +2,8 @@
 
 import codecs
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +24,34 @@ def read_text(path: Path, *, limit: int = -1) -> str:
     check_file(path)
     with path.open("rb") as file:
         data = file.read(limit)
+    try:
+        return data.decode(_encoding(data), "strict" if limit < 0 else "replace")
+    except UnicodeDecodeError as error:
+        raise _undecodable(path, data.count(b"\n", 0, error.start) + 1) from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The same, line by line, each with its own ending."""
+    check_file(path)
+    with path.open("rb") as file:
+        encoding = _encoding(file.read(4))
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+    with path.open(encoding=encoding, errors=errors, newline="") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                raise _undecodable(path, number)
+            yield line
+
+
+def _encoding(data: bytes) -> str:
     encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
     if encoding == "utf-8-sig" and data[:2].count(0) == 1:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        return data.decode(encoding, "strict" if limit < 0 else "replace")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.") from None
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return encoding
+
+
+def _undecodable(path: Path, line: int) -> InputError:
+    return InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.")
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The pipelines that `convert`, `inspect` and `compare` stand for."""
+"""The pipelines that commands such as `convert` stand for."""
 
 import contextlib
 import io
@@ -23,9 +23,15 @@ _PATHS = {
     "data",
     "custom_objects",
     "extensions",
+    "tokenizer",
+    "baseline",
 }
 _FOR_CONVERT = ("precision", "opset", "extensions")
 _FOR_CHECK = ("example", "data", "tolerance")
+_FOR_DATA = (
+    *("label_column", "text_columns", "header", "classes", "resize", "crop", "scale", "mean"),
+    *("std", "layout", "bgr", "tokenizer", "max_length", "limit"),
+)
 
 
 def convert(
@@ -36,8 +42,8 @@ def convert(
     if not targets:
         raise InputError("Name a target, such as openvino or onnx.")
     given = _given(options)
-    checking = _pick(given, _FOR_CHECK) if validate else {"validate": False}
-    stages = {"source": _load(model, given, others=(*_FOR_CONVERT, *_FOR_CHECK))}
+    stages = {"source": _load(model, given, others=(*_FOR_CONVERT, *_FOR_CHECK, *_FOR_DATA))}
+    checking = _checking(stages, "source", given) if validate else {"validate": False}
     for target in targets:
         settings = {"model": "source", "to": target, **_pick(given, _FOR_CONVERT), **checking}
         stages[target] = {"uses": "convert", "with": settings}
@@ -56,14 +62,46 @@ def inspect(model: Any, options: Mapping[str, Any]) -> Document:
 
 def compare(reference: Any, candidate: Any, options: Mapping[str, Any]) -> Document:
     """The hints are the reference's: the candidate is what a converter made of them."""
-    given, checking = _given(options), (*_FOR_CHECK, "rename")
-    pair = {"reference": "reference", "candidate": "candidate", **_pick(given, checking)}
+    given = _given(options)
     stages = {
-        "reference": _load(reference, given, others=checking),
+        "reference": _load(reference, given, others=(*_FOR_CHECK, *_FOR_DATA, "rename")),
         "candidate": _load(candidate, {}),
-        "check": {"uses": "compare", "with": pair},
     }
-    return {**_head(candidate), "stages": stages}
+    checking = _checking(stages, "reference", given) | _pick(given, ["rename"])
+    pair = {"reference": "reference", "candidate": "candidate", **checking}
+    return {**_head(candidate), "stages": {**stages, "check": {"uses": "compare", "with": pair}}}
+
+
+def job(
+    name: str, models: Sequence[Any], options: Mapping[str, Any], own: Mapping[str, Any]
+) -> Document:
+    """`evaluate`, `bench` or `optimize`. `own` are the job's options, and `options` the hints."""
+    given, settings = _given(options), _given(own)
+    if "data" not in given and name != "bench":
+        raise InputError(f"{name} needs samples. Name them with --data.")
+    nodes = [f"model{index or ''}" for index in range(len(models))]
+    stages = {}
+    for node, model in zip(nodes, models, strict=True):
+        alike = _form(model) == _form(models[0])
+        stages[node] = _load(model, given if alike else {}, others=("data", *_FOR_DATA))
+    few = {"limit": 32, "labels": False} if name == "bench" else {}
+    settings |= _dataset(stages, "model", given, **few)
+    if name == "optimize":
+        same = _pick(settings, ["dataset", "max_drop", "score"])
+        check = {"models": ["model", name], "names": ["source", "optimized"], "held_out": True}
+        metrics = {"metrics": settings["metric"]} if "metric" in settings else {}
+        stages[name] = {"uses": name, "with": {"model": "model", **settings}}
+        stages["check"] = {"uses": "evaluate", "with": {**check, **same, **metrics}}
+        return {**_head(models[0]), "stages": stages, "publish": {"model": name}}
+    if name == "bench" and "example" in stages["model"]["with"]:
+        settings["example"] = stages["model"]["with"]["example"]
+    short = [Path(model).name or str(model) for model in models]
+    titles = short if len(set(short)) == len(short) else list(map(str, models))
+    stages[name] = {
+        "uses": name,
+        "with": {"models": nodes, **_given({"names": titles}), **settings},
+    }
+    return {**_head(models[0]), "stages": stages}
 
 
 def load_arguments(model: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -96,6 +134,30 @@ def save(document: Document, file: Path, *, seed: int | None, flags: str) -> Non
         raise InputError(f"{file} cannot be written: {error.strerror}.") from error
 
 
+def _checking(stages: Document, model: str, given: Mapping[str, Any]) -> Document:
+    """The options of a check. Data that needs no settings is read by the check itself."""
+    if not _pick(given, _FOR_DATA):
+        return _pick(given, _FOR_CHECK)
+    samples = _dataset(stages, model, given, limit=64, labels=False)
+    return _pick(given, ("example", "tolerance")) | samples
+
+
+def _dataset(stages: Document, model: str, given: Mapping[str, Any], **defaults: Any) -> Document:
+    """Add a stage that reads the data, and give the option that names it."""
+    settings = _pick(given, _FOR_DATA)
+    if "data" not in given:
+        for name in settings:
+            raise InputError(f"'{name}' says how to read data. Name the data with --data.")
+        return {}
+    arguments = {"path": given["data"], "model": model, **defaults, **settings}
+    stages["data"] = {"uses": "dataset", "with": arguments}
+    return {"dataset": "data"}
+
+
+def _form(model: Any) -> str | None:
+    return "name" if is_name(model) else None if Path(model).is_dir() else Path(model).suffix
+
+
 def _head(model: Any) -> Document:
     name = re.sub(r"[^\w.-]+", "-", Path(os.path.abspath(model)).stem)  # noqa: PTH100
     return {"version": 1, "name": name or "model"}
@@ -121,7 +183,7 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if (
             value is None
-            or value is False
+            or (value is False and name != "header")
             or (isinstance(value, list | tuple | dict) and not value)
         ):
             continue

@@ -16,6 +16,7 @@ from convpipe import audit, hooks
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Backend
 from convpipe.errors import ConvpipeError, InputError, suggest, summarise
+from convpipe.metrics import Metric
 from convpipe.sources import Source, files_in
 from convpipe.stages import Stage
 from convpipe.usercode import import_file, with_local_imports
@@ -116,6 +117,25 @@ class Registry:
             + self.faults()
         )
 
+    def metric(self, name: str) -> Metric:
+        """A plugin's hook is asked only now, so that it may import NumPy."""
+        found = [m for p in self.plugins for m in self._supplied(p, "convpipe_metrics", Metric)]
+        known = {metric.name: metric for metric in reversed(found)}
+        if name in known:
+            return known[name]  # type: ignore[no-any-return]
+        parts = re.fullmatch(r"([^:]+):(.+)|(\D+?)[-_]?(\d+)", name)
+        stem, option = filter(None, parts.groups()) if parts else ("", "")
+        if stem in known and known[stem].with_option:
+            return known[stem].with_option(option)  # type: ignore[no-any-return]
+        raise InputError(f"There is no metric '{name}'. {suggest(name, known)}{self.faults()}")
+
+    def metric_plugins(self) -> list[Plugin]:
+        modules = [impl.plugin for impl in self.manager.hook.convpipe_metrics.get_hookimpls()]
+        return [plugin for plugin in self.plugins if plugin.module in modules]
+
+    def __reduce__(self) -> Any:
+        return _with_files, (self.local_files,)
+
     def backends_for(self, kinds: Iterable[type]) -> list[Backend]:
         """The backend of each of these artifact types that has one, or whose base has one."""
         bases = (next((b for b in kind.__mro__ if b in self.backends), None) for kind in kinds)
@@ -214,6 +234,13 @@ class Registry:
             )
             return False
         return True
+
+
+def _with_files(files: list[Path]) -> Registry:
+    registry = Registry()
+    for file in files:
+        registry.add_file(file)
+    return registry
 
 
 def _modules_beside(plugin: Path) -> dict[str, Path]:

@@ -25,6 +25,13 @@ class TensorSpec:
     aliases: tuple[str, ...] = ()
     """Other names that the file has for it."""
 
+    def takes(self, shape: tuple[int, ...]) -> bool:
+        """Whether a tensor of this shape fits."""
+        if self.shape is None:
+            return True
+        sizes = zip(self.shape, shape, strict=False)
+        return len(shape) == len(self.shape) and all(own in (None, n) for own, n in sizes)
+
     def __str__(self) -> str:
         sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
         return f"{self.name}[{','.join(map(str, sizes))}] {self.dtype}"

@@ -10,7 +10,7 @@ from convpipe.artifacts import Artifact
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import Parameter, artifact_types
 
-Role: TypeAlias = Literal["convert", "describe"]
+Role: TypeAlias = Literal["convert", "describe", "variant"]
 ROLES: tuple[str, ...] = get_args(Role)
 Function: TypeAlias = Callable[..., Artifact]
 
@@ -24,6 +24,7 @@ class Stage:
     imports: tuple[str, ...] = ()
     cache: bool = True
     hardware: bool = False
+    alone: bool = False
     role: Role | None = None
     is_flow: bool = False
 
@@ -80,18 +81,26 @@ def stage(
     imports: Sequence[str] = (),
     cache: bool = True,
     hardware: bool = False,
+    alone: bool = False,
     role: Role | None = None,
 ) -> Callable[[Function], Stage]:
     """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
 
     `imports` names the libraries that the function imports: they are loaded ahead of the call,
     and their versions enter the cache key. With `cache=False` it runs every time. With
-    `hardware=True` its result is reused only on the same kind of CPU. Flows find stages by `role`.
+    `hardware=True` its result is reused only on the same kind of CPU. With `alone=True` no other
+    stage of the run works beside it. Flows find stages by `role`.
     """
     _check_name(name)
     modules = (imports,) if isinstance(imports, str) else tuple(imports)
     return lambda function: Stage(
-        name=name, function=function, imports=modules, cache=cache, hardware=hardware, role=role
+        name=name,
+        function=function,
+        imports=modules,
+        cache=cache,
+        hardware=hardware,
+        alone=alone,
+        role=role,
     )
 
 

@@ -1,6 +1,7 @@
 """Help for testing plugins: run a stage, and put a backend or a converter through its contract."""
 
 import shutil
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,15 @@ from convpipe.artifacts import Model
 from convpipe.backends import Tensors
 from convpipe.engine import digests
 from convpipe.engine.inprocess import Workbench
-from convpipe.signatures import Shape, TensorSpec
+from convpipe.signatures import TensorSpec
 from convpipe.sources import files_in
 from convpipe.stages import Stage
 
 __all__ = ["Workbench", "check_backend", "check_converter"]
+
+# With `pytest_plugins = ["convpipe.testing"]` in a conftest.py, these are fixtures.
+if "pytest" in sys.modules:
+    from convpipe.fixtures import accuracy, convert_model, latency  # noqa: F401
 
 
 def check_backend(bench: Workbench, model: Model, calls: list[Tensors] | None = None) -> None:
@@ -81,15 +86,8 @@ def _check_outputs(outputs: Tensors, specs: tuple[TensorSpec, ...]) -> None:
     for spec in specs:
         value = outputs[spec.name]
         _demand(isinstance(value, np.ndarray | np.generic), f"'{spec.name}' is no NumPy array.")
-        fits = _fits(value.shape, spec.shape) and spec.dtype in ("string", value.dtype.name)
+        fits = spec.takes(value.shape) and spec.dtype in ("string", value.dtype.name)
         _demand(fits, f"'{spec.name}' is {list(value.shape)} {value.dtype}, but must be {spec}.")
-
-
-def _fits(shape: tuple[int, ...], declared: Shape | None) -> bool:
-    sizes = zip(shape, declared or (), strict=False)
-    return declared is None or (
-        len(shape) == len(declared) and all(d in (None, n) for n, d in sizes)
-    )
 
 
 def _random(rng: np.random.Generator, spec: TensorSpec, dynamic: int) -> Any:

@@ -100,7 +100,7 @@ def portable(code: Path) -> tuple[Path, list[Path], str]:
     return root, _closure(_local_module(root, module), root), code.name
 
 
-def _files_of_object(reference: Path) -> list[Path]:
+def files_of_object(reference: Path) -> list[Path]:
     root, module, _ = _split(reference)
     if local := portable(reference)[1]:
         return local
@@ -131,7 +131,7 @@ def _local_module(root: Path, module: str) -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
-PythonObject: TypeAlias = Annotated[Path, Companions(_files_of_object)]
+PythonObject: TypeAlias = Annotated[Path, Companions(files_of_object)]
 """An option that names a class or a function: `file.py:Name` or `package.module:Name`."""
 
 PythonCode: TypeAlias = Annotated[Path, Companions(with_local_imports)]

@@ -6,7 +6,7 @@ import pytest
 from convpipe.libraries import NO_TELEMETRY
 from convpipe.testing import Workbench
 
-os.environ.update(NO_TELEMETRY, TF_CPP_MIN_LOG_LEVEL="3")
+os.environ.update(NO_TELEMETRY, TF_CPP_MIN_LOG_LEVEL="3", OMP_WAIT_POLICY="passive")
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("CONVPIPE_TEST_DATA", ROOT.parent / "shared")).absolute()

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from convpipe import __version__
-from convpipe.cli import cache, models, pipelines, reference
+from convpipe.cli import cache, jobs, models, pipelines, reference
 from convpipe.cli.output import complain
 from convpipe.errors import INTERRUPTED, ConvpipeError
 
@@ -20,6 +20,9 @@ for command in (
     models.convert,
     models.inspect,
     models.compare,
+    jobs.evaluate,
+    jobs.bench,
+    jobs.optimize,
     pipelines.run,
     pipelines.check,
     pipelines.graph,

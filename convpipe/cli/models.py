@@ -3,75 +3,22 @@
 import dataclasses
 import tempfile
 import textwrap
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from convpipe import recipes
+from convpipe.cli.hints import DataFlags, Hints, ModelFile, flag
 from convpipe.cli.output import say, table
 from convpipe.cli.pipelines import pairs
 from convpipe.cli.running import RunFlags, run_and_exit, with_flags
 from convpipe.events import RunRecord
 from convpipe.signatures import TensorSpec
 
-ModelFile = Annotated[str, typer.Argument(help="A model's file or folder, or hf:NAME.")]
-
-
-def _flag(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text)
-
-
 Tolerance = Annotated[
-    float | None, _flag("--tolerance", "LIMIT", "Replaces the limit of the check.")
+    float | None, flag("--tolerance", "LIMIT", "Replaces the limit of the check.")
 ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Hints:
-    inputs: Annotated[
-        list[str] | None, _flag("--input", "NAME[SHAPE]", "An input, such as 'x[?,224,224,3]'.")
-    ] = None
-    outputs: Annotated[list[str] | None, _flag("--output", "NAME", "An output.")] = None
-    constants: Annotated[
-        list[str] | None, _flag("--const", "NAME=VALUE", "Fix an input, such as a training switch.")
-    ] = None
-    weights: Annotated[str | None, _flag("--weights", "PATH", "A checkpoint or weights file.")] = (
-        None
-    )
-    weights_key: Annotated[
-        str | None, _flag("--weights-key", "KEY", "Where the weights lie in a torch checkpoint.")
-    ] = None
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Load the weights that fit, and leave the rest.")
-    ] = False
-    model_class: Annotated[
-        str | None, _flag("--model-class", "FILE.py:NAME", "The class or function that builds it.")
-    ] = None
-    hparams: Annotated[str | None, _flag("--hparams", "FILE", "Arguments for --model-class.")] = (
-        None
-    )
-    example: Annotated[
-        list[str] | None, _flag("--example", "FILE.npz", "The inputs of one call, by name.")
-    ] = None
-    data: Annotated[str | None, _flag("--data", "DATA", "Samples along the first axis.")] = None
-    signature: Annotated[str | None, _flag("--signature", "KEY", "A SavedModel's signature.")] = (
-        None
-    )
-    tags: Annotated[list[str] | None, _flag("--tags", "TAG,TAG", "A SavedModel's tags.")] = None
-    custom_objects: Annotated[
-        str | None, _flag("--custom-objects", "FILE.py", "Custom Keras layers and functions.")
-    ] = None
-
-    def options(self) -> dict[str, Any]:
-        from convpipe.pipeline.params import typed
-
-        constants = {
-            name: typed(text).plain() for name, text in pairs(self.constants, "--const").items()
-        }
-        tags = [tag.strip() for text in self.tags or [] for tag in text.split(",")]
-        return {**dataclasses.asdict(self), "constants": constants, "tags": tags}
 
 
 @with_flags
@@ -79,35 +26,40 @@ def convert(
     model: ModelFile,
     to: Annotated[
         list[str] | None,
-        _flag(
+        flag(
             "--to", "TARGETS", "openvino (the default), onnx, saved_model, or several with commas."
         ),
     ] = None,
-    precision: Annotated[str | None, _flag("--precision", "f32|f16", "Of the weights.")] = None,
-    opset: Annotated[int | None, _flag("--opset", "N", "The ONNX opset.")] = None,
+    precision: Annotated[str | None, flag("--precision", "f32|f16", "Of the weights.")] = None,
+    opset: Annotated[int | None, flag("--opset", "N", "The ONNX opset.")] = None,
     extensions: Annotated[
-        list[str] | None, _flag("--extension", "PATH", "Converts operations that OpenVINO lacks.")
+        list[str] | None, flag("--extension", "PATH", "Converts operations that OpenVINO lacks.")
     ] = None,
     tolerance: Tolerance = None,
     no_validate: Annotated[
         bool, typer.Option("--no-validate", help="Publish with no check, marked as unverified.")
     ] = False,
     save_pipeline: Annotated[
-        Path | None, _flag("--save-pipeline", "FILE", "Also write this run as a pipeline file.")
+        Path | None, flag("--save-pipeline", "FILE", "Also write this run as a pipeline file.")
     ] = None,
     *,
     hints: Hints,
+    reading: DataFlags,
     flags: RunFlags,
 ) -> None:
     """Convert a model, verify it, and publish it."""
 
     def build() -> tuple[recipes.Document, dict[str, Any]]:
-        options = hints.options() | {
-            "precision": precision and precision.lower().replace("fp", "f"),
-            "opset": opset,
-            "extensions": extensions,
-            "tolerance": tolerance,
-        }
+        options = (
+            hints.options()
+            | reading.options()
+            | {
+                "precision": precision and precision.lower().replace("fp", "f"),
+                "opset": opset,
+                "extensions": extensions,
+                "tolerance": tolerance,
+            }
+        )
         document = recipes.convert(model, to or "openvino", options, validate=not no_validate)
         if save_pipeline:
             device = f" --device {flags.device}" * (flags.device not in (None, "cpu"))
@@ -123,17 +75,22 @@ def compare(
     reference: Annotated[str, typer.Argument(help="The source model. The hints apply to it.")],
     candidate: Annotated[str, typer.Argument(help="The model that was converted from it.")],
     rename: Annotated[
-        list[str] | None, _flag("--rename", "NAME=NAME", "The candidate's name for a tensor.")
+        list[str] | None, flag("--rename", "NAME=NAME", "The candidate's name for a tensor.")
     ] = None,
     tolerance: Tolerance = None,
     *,
     hints: Hints,
+    reading: DataFlags,
     flags: RunFlags,
 ) -> None:
     """Verify a model that was converted elsewhere against its source."""
 
     def build() -> tuple[recipes.Document, dict[str, Any]]:
-        options = hints.options() | {"rename": pairs(rename, "--rename"), "tolerance": tolerance}
+        options = (
+            hints.options()
+            | reading.options()
+            | {"rename": pairs(rename, "--rename"), "tolerance": tolerance}
+        )
         return recipes.compare(reference, candidate, options), {}
 
     run_and_exit("compare", build, flags)

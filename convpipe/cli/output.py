@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 
@@ -23,7 +23,11 @@ def say_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
 
 
-def table(rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+def table(rows: Any, indent: str = "") -> str:
+    """Rows in columns. A plugin's result may hold anything, and then it gives no text."""
+    if not isinstance(rows, list | tuple) or not all(isinstance(r, list | tuple) for r in rows):
+        return ""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in cells)
     return "\n".join(indent + line.rstrip() for line in lines)

@@ -11,7 +11,7 @@ from rich.progress import Progress as LiveRows
 from rich.progress import SpinnerColumn, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from convpipe.cli.output import printable
+from convpipe.cli.output import printable, table
 from convpipe.events import Event, RunRecord, StageRecord
 
 _COLOURS = {"ran": "green", "cached": "cyan", "failed": "red", "skipped": "yellow"}
@@ -83,6 +83,9 @@ class Progress:
                 self.line(error, "Error: ", "bold red")
             return
         self.line("")
+        for stage in (stage for stage in stages if not stage["parent"]):
+            if rows := table(stage["result"].get("table"), "  "):
+                self.line(f"\n{rows}\n", stage["id"], "bold")
         warnings = [*run["warnings"], *(text for stage in stages for text in stage["warnings"])]
         for warning in dict.fromkeys(warnings):
             self.line(warning, "Warning: ", "bold yellow")

@@ -15,6 +15,7 @@ from convpipe import api, seeds
 from convpipe.cli.output import complain, say_json
 from convpipe.errors import ConvpipeError
 from convpipe.events import RunRecord
+from convpipe.sources import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,9 @@ class RunFlags:
         typer.Option("-o", "--out", help="Output folder.  [default: runs/<name>-<n>]"),
     ] = None
     json: Annotated[bool, typer.Option("--json", help="Print the run record.")] = False
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a JUnit report.")
+    ] = None
     device: Annotated[
         str | None,
         typer.Option(
@@ -108,4 +112,8 @@ def run_and_exit(
         say_json(record)
     elif show and record["status"] == "passed":
         show(record)
+    if flags.junit:
+        from convpipe.cli import junit
+
+        junit.write(record, expand_home(flags.junit))
     raise typer.Exit(record["exit_status"])

@@ -1,6 +1,7 @@
 """Every call of a stage or flow: it runs on a thread of its own, and leaves a record."""
 
 import itertools
+import math
 import threading
 import time
 import traceback
@@ -88,12 +89,17 @@ class Calls:
         submitted: list[Future[Artifact]] = []
         counts: Counter[str] = Counter()
 
-        def submit(stage: Stage, arguments: dict[str, Any]) -> Future[Artifact]:
+        def submit(stage: Stage, arguments: dict[str, Any], own: float | None) -> Future[Artifact]:
             counts[stage.name] += 1
             name = stage.name + (f"#{counts[stage.name]}" if counts[stage.name] > 1 else "")
             inner = replace(call, id=f"{call.id}/{name}", stage=stage, arguments=arguments)
-            submitted.append(self.submit(replace(inner, parent=call.id, deadline=deadline)))
-            return submitted[-1]
+            inner = replace(inner, parent=call.id, deadline=deadline)
+            if own and own < (deadline or math.inf):
+                inner = replace(
+                    inner, deadline=own, timeout=round(max(own - time.monotonic(), 0), 1)
+                )
+            submitted.append(future := self.submit(inner))
+            return future
 
         settings, placing = self.stages.settings, self.stages.placing
         ctx = FlowContext(
@@ -111,7 +117,7 @@ class Calls:
         self.recorder.started(record)
         body = _in_background(lambda: call.stage.function(ctx, **call.arguments))
         # The flow's own calls time out first, so that the record says which one was slow.
-        futures.wait([body], None if deadline is None else deadline + 1 - time.monotonic())
+        futures.wait([body], None if deadline is None else max(deadline - time.monotonic(), 0) + 1)
         if not body.done():
             raise StageError(f"It timed out after {call.timeout:g} s.")
         futures.wait(submitted)

@@ -89,7 +89,9 @@ class Workbench:
         # No folder counts as the cache, so a test can alter one artifact and leave the others.
         return Context(**self._shared, out=out, _cache=out)
 
-    def _submit(self, stage: Stage, arguments: dict[str, Any]) -> Future[Artifact]:
+    def _submit(
+        self, stage: Stage, arguments: dict[str, Any], deadline: float | None
+    ) -> Future[Artifact]:
         future: Future[Artifact] = Future()
         try:
             future.set_result(self.run(stage, **arguments))

@@ -126,7 +126,7 @@ def settle(stage: Stage, returned: object, ctx: Context) -> Artifact:
         link.unlink()
         (shutil.copytree if target.is_dir() else shutil.copyfile)(target, link)
     artifact = replace(artifact, path=ctx.out)
-    if stage.role == "convert" and isinstance(artifact, Model):
+    if stage.role in ("convert", "variant") and isinstance(artifact, Model):
         artifact = replace(artifact, converted=True)
     if isinstance(artifact, Model) and type(artifact) is not Model and not artifact.file.exists():
         raise StageError(f"{stage.name} returned {artifact.kind}, but wrote no {artifact.entry}.")

@@ -58,6 +58,7 @@ class Keys:
         }
         backends = self.registry.backends_for(map(type, find(arguments, Model)))
         runs_models = any(p.runs_any_model for p in stage.parameters.values())
+        takes_metrics = bool({"metric", "metrics"} & stage.parameters.keys())
         places = [*(artifact.path for artifact in find(arguments, Artifact)), *key.sources]
         origins = {self.origins.get(folder) for p in places for folder in (p, *p.parents)} - {None}
         key.origin = digests.of_value(
@@ -70,6 +71,8 @@ class Keys:
                 key.origin,
                 [self._of_supplier(b.model_type, b.imports) for b in backends],
                 libraries.cpu() if stage.hardware or runs_models else None,
+                # A stage that takes a metric's name runs that metric's code.
+                [self._of_plugin(p) for p in self.registry.metric_plugins() if takes_metrics],
                 asdict(self.settings),
                 [place.device, place.gpu and place.gpu.name],
                 plain(described),
@@ -114,10 +117,13 @@ class Keys:
         return swap(swap(parameter.dump(value), Path, content), Artifact, encode)
 
     def _of_supplier(self, supplied: str | type[Model], imports: Iterable[str]) -> Any:
-        plugin = self.registry.owners[supplied]
+        versions = [libraries.version(name) for name in imports]
+        return [self._of_plugin(self.registry.owners[supplied]), versions]
+
+    def _of_plugin(self, plugin: Plugin) -> list[str]:
         if plugin not in self._code:
             self._code[plugin] = self._of_code(plugin.code())
-        return [plugin.version, self._code[plugin], [libraries.version(name) for name in imports]]
+        return [plugin.version, self._code[plugin]]
 
     def _of_code(self, files: list[Path]) -> str:
         return digests.of_value([(file.name, self.store.digests.of_file(file)) for file in files])

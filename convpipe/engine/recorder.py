@@ -179,7 +179,8 @@ class Recorder:
             self.run["seconds"] = self._clock()
             self.run["warnings"] += self.registry.warnings()
             try:
-                if (file := self.output / "run.json").is_file() and not _is_record(file):
+                file = self.output / "run.json"
+                if file.is_file() and (not _is_record(file) or str(file) in self.run["sources"]):
                     back_up(file)
                 write_json(file, self.run)
             except OSError as error:

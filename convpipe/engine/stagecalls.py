@@ -155,7 +155,9 @@ class StageCalls:
             outcome.files = self.store.digests.of_folder(folder / "out")
             outcome.artifact["fields"]["digest"] = digests.of_value(outcome.files)
             # Each run of a converter counts as new, so what it builds again is checked again.
-            outcome.origin = uuid.uuid4().hex if stage.role == "convert" else key.origin
+            outcome.origin = (
+                uuid.uuid4().hex if stage.role in ("convert", "variant") else key.origin
+            )
         return Answer(outcome=outcome, folder=folder / "out", sources=key.sources)
 
     def _attempt(self, call: Call, imports: list[str], folder: Path, watcher: Watcher) -> Outcome:
@@ -163,6 +165,8 @@ class StageCalls:
             watcher.starting()
             return call.timeout if call.deadline is None else call.deadline - time.monotonic()
 
+        if call.deadline is not None and call.deadline <= time.monotonic():
+            raise StageError("Its time had run out before it could start.")
         place = self._place(call)
         job.prepare(
             folder,
@@ -175,7 +179,12 @@ class StageCalls:
         )
         try:
             status = self.workers.run(
-                imports, place, folder, starting=starting, progress=watcher.progress
+                imports,
+                place,
+                folder,
+                alone=call.stage.alone,
+                starting=starting,
+                progress=watcher.progress,
             )
             with contextlib.suppress(OSError, ValueError):
                 return Outcome(**read_json(folder / "outcome.json"))

@@ -16,6 +16,7 @@ from typing import Any
 from convpipe import localimports
 from convpipe.engine.placing import Place
 from convpipe.engine.settings import Settings
+from convpipe.engine.slots import Slots
 from convpipe.errors import StageError
 from convpipe.libraries import NO_TELEMETRY
 
@@ -61,6 +62,10 @@ class Host:
         elif event is mine:
             self._send({"import": names})
         return event
+
+    def finish_imports(self) -> None:
+        for event in list(self._imported.values()):
+            event.wait()
 
     def run(self, job: Path, timeout: float | None, progress: Callable[[int, int], None]) -> int:
         """Run the job in this folder, and return its exit status: negative for a signal."""
@@ -132,12 +137,14 @@ class Workers:
     def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
         self.started = 0
         self._scratch = scratch
-        self._slots = threading.Semaphore(jobs)
+        self._slots = Slots(jobs)
         self._hosts: dict[object, Host] = {}
         self._lock = threading.Lock()
         self._closed = False
         self._environment = {
             "TF_CPP_MIN_LOG_LEVEL": "2",
+            # Beside another stage, torch's spinning threads make it twenty times slower.
+            "OMP_WAIT_POLICY": "passive",
             "NVIDIA_TF32_OVERRIDE": "0",  # Otherwise newer GPUs round f32 to 10 bits.
             # cuBLAS repeats its results only with a fixed workspace.
             **({"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} if settings.deterministic else {}),
@@ -160,13 +167,16 @@ class Workers:
         place: Place,
         job: Path,
         *,
+        alone: bool,
         starting: Callable[[], float | None],
         progress: Callable[[int, int], None],
     ) -> int:
         """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
         if _can_fork():
             self._host(imports, place).load(imports).wait()
-        with self._slots:
+        with self._slots.taken(alone=alone):
+            for other in list(self._hosts.values()) if alone else []:
+                other.finish_imports()
             host = self._host(imports, place, None if _can_fork() else job)
             host.load(imports).wait()
             self.started += 1

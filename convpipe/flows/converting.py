@@ -9,6 +9,7 @@ from pydantic import Field
 
 from convpipe.artifacts import Model, Verdict
 from convpipe.context import FlowContext
+from convpipe.datasets import DataPath, Dataset
 from convpipe.errors import CheckError, ConvpipeError, StageError
 from convpipe.parameters import Target
 from convpipe.pipeline import routes
@@ -28,22 +29,25 @@ def convert(
     opset: Annotated[int, Field(ge=7)] | None = None,
     extensions: list[PythonCode] | None = None,
     example: list[Path] | None = None,
-    data: Path | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
     tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None,
     validate: bool = True,
 ) -> Model:
     """Convert a model to a target type, by the first route whose result verifies.
 
     `precision`, `opset` and `extensions` go to the converters that have those options. `example`,
-    `data` and `tolerance` go to `validate`. To publish the result, add a `validate` stage with
-    the same options: it reuses the check that was made here.
+    `data`, `dataset` and `tolerance` go to `validate`. To publish the result, add a `validate`
+    stage with the same options: it reuses the check that was made here.
     """
     goal = routes.target(ctx._registry, to)
     search = _Search(
         ctx,
         source=model,
         options={"precision": precision, "opset": opset, "extensions": extensions},
-        checking={"example": example, "data": data, "tolerance": tolerance} if validate else None,
+        checking={"example": example, "data": data, "dataset": dataset, "tolerance": tolerance}
+        if validate
+        else None,
     )
     demands = ["precision"] * (precision != "f32") + ["opset"] * bool(opset and to == "onnx")
     found = routes.between(ctx._registry, type(model), goal, demands)

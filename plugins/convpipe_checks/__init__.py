@@ -1,19 +1,21 @@
 """Checks that need no framework: they see models only through their backends."""
 
-from convpipe import Stage, hookimpl
+from convpipe import Metric, Stage, hookimpl
 from convpipe_checks import inference, validation
+from convpipe_checks.accuracy import stages as accuracy
+from convpipe_checks.data import stages as data
+from convpipe_checks.latency import stages as latency
+from convpipe_checks.search import stages as search
 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [
-        validation.validate,
-        validation.compare,
-        validation.sample,
-        validation.infer,
-        validation.jitter,
-        validation.judge,
-        inference.infer,
-        inference.replica,
-        inference.gather,
-    ]
+    modules = (validation, inference, data, accuracy, latency, search)
+    return [value for m in modules for value in vars(m).values() if isinstance(value, Stage)]
+
+
+@hookimpl
+def convpipe_metrics() -> list[Metric]:
+    from convpipe_checks.accuracy import metrics
+
+    return metrics.built_in()

@@ -1,79 +1,76 @@
 """`infer`, and the stages that it is made of."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from convpipe import Artifact, Context, Files, FlowContext, Model, flow, stage
-
-Count = Annotated[int, Field(ge=1)]
-
-
-class Share(Artifact):
-    """One replica's outputs, batch by batch."""
-
-    samples: int
-    batches: int
-    names: tuple[str, ...]
-    """The outputs, in the order in which each batch holds them."""
+from convpipe import Context, DataPath, Dataset, Files, FlowContext, Model, flow, stage
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.options import Count
 
 
 @flow("infer")
 def infer(
     ctx: FlowContext,
     model: Model,
-    data: Path,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
     devices: list[str] | None = None,
     batch_size: Count = 32,
 ) -> Files:
     """Run a model over a data set, with one replica on each device.
 
-    `data` is an .npz or .npy file with samples along the first axis. `devices` default to the
-    run's. A model with a fixed batch size uses that in place of `batch_size`. The result has one
-    .npy file for each output, in the order of the samples, and `outputs.json`, which names them.
+    `devices` default to the run's. A model with a fixed batch size uses that in place of
+    `batch_size`. The result has one .npy file for each output, in the order of the samples, and
+    `outputs.json`, which names them.
     """
-    if devices is not None:
-        chosen = ctx.resolve_devices(devices)
-    elif model.device and model.device.lower() not in ctx.devices:
-        chosen = (model.device,)
-    else:
-        chosen = ctx.devices
-    ctx.result["devices"] = list(chosen)
-    shared = {"data": data, "replicas": len(chosen), "batch_size": batch_size}
+    samples = data_stages.given(ctx, model, data, dataset, labels=False)
+    chosen = devices_for(ctx, model) if devices is None else ctx.resolve_devices(devices)
+    ctx.result.update(devices=list(chosen), samples=samples.samples)
+    files: Files = ctx.submit(
+        gather, shares=answers(ctx, model, samples, chosen, batch_size)
+    ).result()
+    return files
+
+
+def devices_for(ctx: FlowContext, model: Model) -> tuple[str, ...]:
+    pinned = model.device and model.device.lower() not in ctx.devices
+    return (str(model.device),) if pinned else ctx.devices
+
+
+def answers(
+    ctx: FlowContext, model: Model, dataset: Dataset, devices: tuple[str, ...], batch_size: int
+) -> list[Dataset]:
+    shared = {"dataset": dataset, "replicas": len(devices), "batch_size": batch_size}
     running = [
         ctx.submit(replica, model=replace(model, device=device), index=index, **shared)
-        for index, device in enumerate(chosen)
+        for index, device in enumerate(devices)
     ]
-    shares = [future.result() for future in running]
-    ctx.result["samples"] = sum(share.samples for share in shares)
-    files: Files = ctx.submit(gather, shares=shares).result()
-    return files
+    return [future.result() for future in running]
 
 
 @stage("infer.replica")
 def replica(
     ctx: Context,
     model: Model,
-    data: Path,
+    dataset: Dataset,
     index: Annotated[int, Field(ge=0)] = 0,
     replicas: Count = 1,
     batch_size: Count = 32,
-) -> Share:
-    """Part of `infer`: run one of `replicas` equal, consecutive shares of the samples."""
-    from convpipe_checks import replicating
+) -> Dataset:
+    """Part of `infer`: answer one of `replicas` equal, consecutive shares of the samples."""
+    from convpipe_checks import answering
 
-    samples, batches = replicating.run_share(ctx, model, data, index, replicas, batch_size)
-    ctx.result.update(device=model.device or ctx.device, samples=samples)
-    names = tuple(spec.name for spec in model.signature.outputs)
-    return Share(ctx.out, samples=samples, batches=batches, names=names)
+    start, stop = (dataset.samples * n // replicas for n in (index, index + 1))
+    ctx.result.update(device=model.device or ctx.device, samples=stop - start)
+    return Dataset.write(ctx.out, answering.answer(ctx, model, dataset, start, stop, batch_size))
 
 
 @stage("infer.gather")
-def gather(ctx: Context, shares: list[Share]) -> Files:
+def gather(ctx: Context, shares: list[Dataset]) -> Files:
     """Part of `infer`: join the replicas' outputs."""
-    from convpipe_checks import gathering
+    from convpipe_checks import answering
 
-    gathering.join(ctx.out, shares[0].names, [(share.path, share.batches) for share in shares])
+    answering.join(ctx.out, [share for share in shares if share.samples])
     return Files(ctx.out)

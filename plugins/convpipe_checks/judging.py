@@ -61,7 +61,7 @@ def judge(
 
     if failed := [result for result in results if result.fault]:
         if noise is None and expected.repeatable and _may_be_rounding(failed, want):
-            figures["may_be_rounding"] = True
+            figures["may_be_rounding"] = sorted({i for one in failed for i in one.failed_calls})
         faults = [str(result.fault) for result in failed[:3]]
         return Finding("failed", "\n".join([*faults, *_swaps(series, failed, limit)]), figures)
     if doubt := _doubt(signature, results, want, expected.has_scores and actual.has_scores):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from convpipe import InputError, Shape, Signature, TensorSpec, suggest
+from convpipe import InputError, Model, Shape, Signature, TensorSpec, suggest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +66,26 @@ def leftovers(
         if len(ours) == len(theirs) == 1:
             found[ours[0]] = theirs[0]
     return found
+
+
+def inputs_like(first: Model, other: Model) -> dict[str, TensorSpec]:
+    """The other model's input for each of the first one's."""
+    ours, theirs = first.signature, other.signature
+    found = _match(ours.inputs, theirs.inputs, leftovers(ours, theirs, {}))
+    if not len(found) == len(ours.inputs) == len(theirs.inputs):
+        sides = (", ".join(map(str, side.inputs)) for side in (ours, theirs))
+        raise InputError("One model takes {}, and another {}. Run them apart.".format(*sides))
+    specs = {spec.name: spec for spec in theirs.inputs}
+    return {name: specs[own] for name, own in found.items()}
+
+
+def output_like(first: Signature, other: Signature, name: str) -> str:
+    """The other model's name for one of the first one's outputs."""
+    found = _match(first.outputs, other.outputs, leftovers(first, other, {}))
+    if name not in found:
+        advice = suggest(name, (spec.name for spec in other.outputs))
+        raise InputError(f"One of the models has no output '{name}'. {advice}")
+    return found[name]
 
 
 def narrow(specs: Sequence[TensorSpec], shapes: Mapping[str, Shape | None]) -> list[TensorSpec]:

@@ -43,7 +43,7 @@ def record_candidate(
     return {"has_scores": has_scores}
 
 
-def record_noise(ctx: Context, model: Model, folder: Path, precision: str) -> None:
+def record_noise(ctx: Context, model: Model, folder: Path, precision: str, only: list[int]) -> None:
     """Record, for each element, the farthest answer to inputs that differ by rounding alone."""
     rng, step = np.random.default_rng(ctx.seed), _ROUNDING[precision]
     predict, noisy = ctx.open(model), calls.load(folder)
@@ -53,10 +53,10 @@ def record_noise(ctx: Context, model: Model, folder: Path, precision: str) -> No
             return x
         return np.asarray(x * (1 + step * rng.choice([-1, 1], x.shape)), x.dtype)
 
-    for call in noisy:
+    for index, call in enumerate(noisy):
         tries = [
             Call(label=call.label, inputs={name: nudged(x) for name, x in call.inputs.items()})
-            for _ in range(_JITTERS if call.made_up else 0)
+            for _ in range(_JITTERS if index in only else 0)
         ]
         for attempt in tries:
             attempt.outputs = as_arrays(predict(attempt.inputs))

@@ -45,6 +45,15 @@ def record_reference(
     return {"repeatable": repeatable, "has_scores": has_scores, "one_size": tuple(one_size)}
 
 
+def any_inputs(ctx: Context, model: Model, specs: Sequence[TensorSpec]) -> Tensors:
+    """One made-up call that the model takes."""
+    sampler = _Sampler(ctx.open(model), specs, np.random.default_rng(ctx.seed))
+    if not sampler.find_first():
+        cause = f"The model took none of the made-up inputs: {sampler.refusal}"
+        raise InputError(f"{cause}\nGive real ones with --example or --data.")
+    return sampler.calls[0].inputs
+
+
 class _Sampler:
     def __init__(self, predict: Predict, specs: Sequence[TensorSpec], rng: values.Rng) -> None:
         self.predict, self.specs, self.rng = predict, specs, rng

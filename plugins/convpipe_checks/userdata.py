@@ -1,105 +1,77 @@
-"""The user's example and data files, as calls that fit a model's inputs."""
+"""The user's examples and data, as calls that fit a model's inputs."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from convpipe import Context, InputError, Tensors, TensorSpec, read_arrays, suggest
+from convpipe import Context, Dataset, InputError, Model, TensorSpec, read_arrays, suggest
 from convpipe_checks.calls import Array, Call, as_array, is_float, numpy_dtype
 
 _BATCH = 8
 
 
-def read_calls(
-    ctx: Context,
-    specs: Sequence[TensorSpec],
-    examples: Sequence[Path],
-    data: Path | None,
-    samples: int,
-) -> list[Call]:
+def read_examples(ctx: Context, specs: Sequence[TensorSpec], paths: Sequence[Path]) -> list[Call]:
     calls = []
-    for path in examples:
-        arrays = _by_input(ctx, path, specs)
-        inputs = {spec.name: _fitted(arrays[spec.name], spec, path) for spec in specs}
+    for path in paths:
+        arrays, inputs = read_arrays(path), {}
+        keys = keys_for(ctx, path, list(arrays), specs)
+        for spec in specs:
+            array, where = arrays[keys[spec.name]], f"'{spec.name}' in {path}"
+            if not spec.takes(array.shape):
+                shape = list(array.shape)
+                raise InputError(f"{where} has the shape {shape}, but the model takes {spec}.")
+            inputs[spec.name] = cast(array, spec, where)
         calls.append(Call(label=path.name, made_up=False, inputs=inputs))
-    return calls + (_batches(_by_input(ctx, data, specs), specs, data, samples) if data else [])
+    return calls
 
 
-def _by_input(ctx: Context, path: Path, specs: Sequence[TensorSpec]) -> Tensors:
-    arrays = {name.removesuffix(":0"): array for name, array in read_arrays(path).items()}
+def some_calls(
+    data: Dataset, model: Model, specs: Sequence[TensorSpec], samples: int
+) -> list[Call]:
+    """Batches from all over the data, since it is often sorted by class."""
+    narrowed = replace(model, signature=replace(model.signature, inputs=tuple(specs)))
+    fixed = next((spec.shape[0] for spec in specs if spec.shape and spec.shape[0]), None)
+    size = 1 if data.whole_calls else fixed or max(1, min(_BATCH, min(samples, data.samples) // 2))
+    total, wanted = -(-data.samples // size), max(2, samples // size)
+    starts = (size * int(n) for n in np.linspace(0, total - 1, min(total, wanted)))
+    return [
+        Call(label=f"{len(batch)} from {batch.names[0]}", made_up=False, inputs=inputs)
+        for start in starts
+        for inputs, batch in data.calls(narrowed, size, start, start + size)
+    ]
+
+
+def keys_for(
+    ctx: Context, path: Path, offered: Sequence[str], specs: Sequence[TensorSpec]
+) -> dict[str, str]:
+    """The name of each input's array."""
+    keys = {key.removesuffix(":0"): key for key in offered}
     names = {spec.name: spec.name.removesuffix(":0") for spec in specs}
-    others = [key for key in arrays if key not in names.values() and key != "labels"]
-    if len(specs) == 1 and len(others) == 1 and names[specs[0].name] not in arrays:
-        return {specs[0].name: arrays[others[0]]}
+    others = [key for key in keys if key not in names.values() and key != "labels"]
+    if len(specs) == 1 and len(others) == 1 and names[specs[0].name] not in keys:
+        return {specs[0].name: keys[others[0]]}
     for name, key in names.items():
-        if key not in arrays:
+        if key not in keys:
             advice = suggest(key, others) if any(others) else "Save one array for each input."
             raise InputError(f"{path} has no array for the input '{name}'. {advice}")
     if others:
         ctx.note(f"Ignored {', '.join(others)} in {path.name}: the model has no such input.")
-    return {name: arrays[key] for name, key in names.items()}
+    return {name: keys[key] for name, key in names.items()}
 
 
-def _batches(arrays: Tensors, specs: Sequence[TensorSpec], path: Path, samples: int) -> list[Call]:
-    counts = {name: len(array) if array.ndim else 0 for name, array in arrays.items()}
-    if len(set(counts.values())) != 1 or not (count := min(counts.values())):
-        found = ", ".join(f"{name} has {count}" for name, count in counts.items())
-        raise InputError(f"{path} must hold as many samples for each input, but {found}.")
-    fixed = next((spec.shape[0] for spec in specs if spec.shape and spec.shape[0]), None)
-    unbatched = all(arrays[spec.name].ndim == len(spec.shape or ()) + 1 for spec in specs) and all(
-        _fits(arrays[spec.name].shape[1:], spec) for spec in specs
-    )
-    # Spread over the file, since data is often sorted by class.
-    rows = np.linspace(0, count - 1, min(count, max(samples, 2 * (fixed or 1)))).astype(int)
-    size = 1 if unbatched else fixed or max(1, min(_BATCH, len(rows) // 2))
-    calls = []
-    for start in range(0, len(rows), size):
-        chosen = rows[start : start + size]
-        if fixed and not unbatched:
-            chosen = np.resize(chosen, size)
-        inputs = {}
-        for spec in specs:
-            batch = arrays[spec.name][chosen[0] if unbatched else chosen]
-            inputs[spec.name] = _fitted(_reshaped(np.asarray(batch), spec), spec, path)
-        label = f"{path.name}, {len(chosen)} from sample {chosen[0]}"
-        calls.append(Call(label=label, made_up=False, inputs=inputs))
-    return calls
-
-
-def _reshaped(batch: Array, spec: TensorSpec) -> Array:
-    """Flatten samples, or add and drop axes of size one. Axes are never reordered."""
-    if not spec.shape or not batch.ndim or _fits(batch.shape, spec) or None in spec.shape[1:]:
-        return batch
-    have, want = batch.shape[1:], [size or 0 for size in spec.shape[1:]]
-    same_axes = [n for n in have if n != 1] == [n for n in want if n != 1]
-    if math.prod(have) == math.prod(want) and (same_axes or 1 in (len(have), len(want))):
-        return batch.reshape(len(batch), *want)
-    return batch
-
-
-def _fits(shape: tuple[int, ...], spec: TensorSpec) -> bool:
-    if spec.shape is None:
-        return True
-    sizes = zip(spec.shape, shape, strict=False)
-    return len(shape) == len(spec.shape) and all(want in (None, have) for want, have in sizes)
-
-
-def _fitted(array: Array, spec: TensorSpec, path: Path) -> Array:
-    where = f"'{spec.name}' in {path}"
-    if not _fits(array.shape, spec):
-        raise InputError(f"{where} has the shape {list(array.shape)}, but the model takes {spec}.")
+def cast(array: Array, spec: TensorSpec, where: str) -> Array:
     if (spec.dtype == "string") != (array.dtype.kind in "SU") or array.dtype.kind not in "biufcSU":
         raise InputError(f"{where} holds {array.dtype.name}, but the model takes {spec}.")
     if spec.dtype == "string":
         return as_array(array)
     with np.errstate(all="ignore"):
-        cast = array.astype(numpy_dtype(spec.dtype))
-    if np.isnan(array).any() or (np.isinf(cast) & np.isfinite(array)).any():
+        result = array.astype(numpy_dtype(spec.dtype))
+    if np.isnan(array).any() or (np.isinf(result) & np.isfinite(array)).any():
         raise InputError(
             f"{where} holds NaN, or a value too large for {spec.dtype}. Mend the data."
         )
-    if not is_float(spec.dtype) and not np.array_equal(cast, array):
+    if not is_float(spec.dtype) and not np.array_equal(result, array):
         raise InputError(f"{where} holds values that do not fit {spec.dtype}. Mend the data.")
-    return cast
+    return result

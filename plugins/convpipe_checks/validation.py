@@ -9,6 +9,8 @@ from pydantic import Field
 from convpipe import (
     Artifact,
     Context,
+    DataPath,
+    Dataset,
     FlowContext,
     InputShapes,
     Model,
@@ -17,6 +19,7 @@ from convpipe import (
     stage,
 )
 from convpipe_checks import pairing
+from convpipe_checks.data import stages as data_stages
 
 Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
 Samples = Annotated[int, Field(ge=2)]
@@ -39,15 +42,16 @@ def validate(
     reference: Model,
     candidate: Model,
     example: list[Path] | None = None,
-    data: Path | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
     samples: Samples = 64,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
 ) -> Verdict:
     """Check that a candidate gives the same answers as its reference.
 
-    `example` is one or more .npz files, each with the inputs of one call. `data` is an .npz or
-    .npy file with samples along the first axis, of which `samples` are used. Without either, the
+    `example` is one or more .npz files, each with the inputs of one call. Of `data`, or
+    of a `dataset` stage, `samples` are used. Without any of these, the
     inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
     `rename` gives the candidate's name for an input or output of the reference, where they differ.
     """
@@ -63,15 +67,18 @@ def validate(
     }
     if pairs.fault:
         return _verdict(ctx, judging)
-    expected = ctx.submit(
-        sample, model=reference, shapes=pairs.narrowed, example=example, data=data, samples=samples
-    ).result()
+    if data or dataset:
+        dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
+    given = {"example": example, "dataset": dataset, "samples": samples}
+    expected = ctx.submit(sample, model=reference, shapes=pairs.narrowed, **given).result()
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    if verdict.figures.get("may_be_rounding"):
-        noise = ctx.submit(jitter, model=reference, calls=expected, precision=candidate.precision)
+    if doubtful := verdict.figures.get("may_be_rounding"):
+        noise = ctx.submit(
+            jitter, model=reference, calls=expected, precision=candidate.precision, only=doubtful
+        )
         return _verdict(ctx, {**judging, "noise": noise.result()})
     return verdict
 
@@ -82,7 +89,8 @@ def compare(
     reference: Model,
     candidate: Model,
     example: list[Path] | None = None,
-    data: Path | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
 ) -> Verdict:
@@ -92,7 +100,7 @@ def compare(
         ctx.note(f"Paired '{ours}' with '{theirs}': neither has another counterpart.")
     pair = {"reference": reference, "candidate": candidate, "rename": obvious | (rename or {})}
     verdict: Verdict = ctx.submit(
-        validate, **pair, example=example, data=data, tolerance=tolerance
+        validate, **pair, example=example, data=data, dataset=dataset, tolerance=tolerance
     ).result()
     return verdict
 
@@ -108,14 +116,15 @@ def sample(
     model: Model,
     shapes: InputShapes | None = None,
     example: list[Path] | None = None,
-    data: Path | None = None,
+    dataset: Dataset | None = None,
     samples: Samples = 64,
 ) -> Recording:
     """Part of `validate`: choose inputs that the reference takes, and record its answers."""
     from convpipe_checks import sampling, userdata
 
     specs = pairing.narrow(model.signature.inputs, shapes or {})
-    given = userdata.read_calls(ctx, specs, example or [], data, samples)
+    given = userdata.read_examples(ctx, specs, example or [])
+    given += userdata.some_calls(dataset, model, specs, samples) if dataset else []
     return Recording(ctx.out, **sampling.record_reference(ctx, model, specs, given))
 
 
@@ -128,11 +137,13 @@ def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) 
 
 
 @stage("validate.jitter")
-def jitter(ctx: Context, model: Model, calls: Recording, precision: str) -> Recording:
+def jitter(
+    ctx: Context, model: Model, calls: Recording, precision: str, only: list[int]
+) -> Recording:
     """Part of `validate`: measure how far rounding alone moves the reference's answers."""
     from convpipe_checks import replaying
 
-    replaying.record_noise(ctx, model, calls.path, precision)
+    replaying.record_noise(ctx, model, calls.path, precision, only)
     return Recording(ctx.out)
 
 

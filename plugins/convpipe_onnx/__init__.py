@@ -1,13 +1,14 @@
 """ONNX: load and simplify models, and run them in ONNX Runtime."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from convpipe import (
     Backend,
     Context,
+    Dataset,
     Description,
     InputShapes,
     OnnxModel,
@@ -62,6 +63,27 @@ def describe(ctx: Context, model: OnnxModel) -> Description:
     return loading.describe(ctx, model)
 
 
+@stage("onnx.quantize", imports=IMPORTS, role="variant")
+def quantize(
+    ctx: Context,
+    model: OnnxModel,
+    dataset: Dataset | None = None,
+    samples: Annotated[int, Field(ge=1)] = 300,
+) -> OnnxModel:
+    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
+    from convpipe_onnx import quantizing
+
+    return quantizing.quantize(ctx, model, dataset, samples)
+
+
+@stage("onnx.quantize_weights", imports=IMPORTS, role="variant")
+def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
+    """Store the weights of matrix products as int8. Their inputs are quantised on each call."""
+    from convpipe_onnx import quantizing
+
+    return quantizing.quantize_weights(ctx, model)
+
+
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
@@ -76,12 +98,20 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [load, convert, describe]
+    return [load, convert, describe, quantize, quantize_weights]
 
 
 @hookimpl
 def convpipe_backends() -> list[Backend]:
-    return [Backend(model_type=OnnxModel, imports=IMPORTS, open=_open, open_scores=_open_scores)]
+    return [
+        Backend(
+            model_type=OnnxModel,
+            imports=IMPORTS,
+            open=_open,
+            open_scores=_open_scores,
+            thread_safe=True,
+        )
+    ]
 
 
 @hookimpl

@@ -27,7 +27,7 @@ def convert(
     if _count(proto) < before:
         ctx.note(f"Folded constants: {before} operations became {_count(proto)}.")
     if opset:
-        proto = _at_opset(proto, opset)
+        proto = at_opset(proto, opset)
     if precision == "f16":
         _halve_weights(proto.graph)
     onnx.checker.check_model(protos.save(proto, ctx.out))
@@ -55,7 +55,7 @@ def _folded(proto: Any, scratch: Path) -> Any:
     return folded
 
 
-def _at_opset(proto: Any, opset: int) -> Any:
+def at_opset(proto: Any, opset: int) -> Any:
     if opset > (highest := onnx.defs.onnx_opset_version()):
         raise InputError(f"The highest opset that this onnx knows is {highest}, not {opset}.")
     try:

@@ -80,7 +80,10 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
 def _options(settings: dict[str, Any]) -> Any:
     """The settings are attributes of SessionOptions, such as intra_op_num_threads."""
     options = ort.SessionOptions()
-    for name, value in settings.items():
+    own = {name: value for name, value in settings.items() if name not in ("threads", "callers")}
+    if threads := 1 if settings.get("callers") else settings.get("threads"):
+        own["intra_op_num_threads"] = threads
+    for name, value in own.items():
         setattr(options, name, value)
     return options
 

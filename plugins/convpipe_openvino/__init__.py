@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
 from convpipe import (
     Backend,
     Companions,
     Context,
+    Dataset,
     Description,
     ExportedProgram,
     InputShapes,
@@ -111,6 +114,46 @@ def load(
     return replace(model, device=device, settings=chosen, precision=lowest)
 
 
+@stage("openvino.quantize", imports=[*IMPORTS, "nncf"], role="variant")
+def quantize(
+    ctx: Context,
+    model: OpenVINOModel,
+    dataset: Dataset | None = None,
+    samples: Annotated[int, Field(ge=1)] = 300,
+) -> OpenVINOModel:
+    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
+    from convpipe_openvino import quantizing
+
+    return quantizing.quantize(ctx, model, dataset, samples)
+
+
+@stage("openvino.quantize_weights", imports=[*IMPORTS, "nncf"], role="variant")
+def quantize_weights(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
+    """Store the weights as int8. It needs no data."""
+    from convpipe_openvino import quantizing
+
+    return quantizing.quantize_weights(ctx, model)
+
+
+@stage("openvino.quantize_within", imports=[*IMPORTS, "nncf"], role="variant", hardware=True)
+def quantize_within(
+    ctx: Context,
+    model: OpenVINOModel,
+    dataset: Dataset | None = None,
+    samples: Annotated[int, Field(ge=1)] = 300,
+    max_drop: Annotated[float, Field(ge=0)] = 0.01,
+    metric: str | None = None,
+    score: str | None = None,
+) -> OpenVINOModel:
+    """Quantise, then put operations back into floats until at most `max_drop` is lost.
+
+    That is measured on the calibration samples, as agreement unless you name a `metric`.
+    """
+    from convpipe_openvino import quantizing
+
+    return quantizing.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
+
+
 def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_openvino import runtime
 
@@ -125,7 +168,16 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [convert, convert_torch, read, describe, load]
+    return [
+        convert,
+        convert_torch,
+        read,
+        describe,
+        load,
+        quantize,
+        quantize_weights,
+        quantize_within,
+    ]
 
 
 @hookimpl
@@ -139,5 +191,11 @@ def convpipe_detect(path: Path) -> Source | None:
 @hookimpl
 def convpipe_backends() -> list[Backend]:
     return [
-        Backend(model_type=OpenVINOModel, imports=IMPORTS, open=_open, open_scores=_open_scores)
+        Backend(
+            model_type=OpenVINOModel,
+            imports=IMPORTS,
+            open=_open,
+            open_scores=_open_scores,
+            thread_safe=True,
+        )
     ]

@@ -66,6 +66,7 @@ def to_ir(
         ctx.out,
         signature=replace(signature, inputs=tuple(bounded)),
         precision=precision if model.precision == "f32" else model.precision,
+        settings=dict(runtime.PINNED),
     )
 
 

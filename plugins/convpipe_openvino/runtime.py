@@ -22,6 +22,8 @@ from convpipe import (
 )
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
+PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
+"""Left alone, some processors compute in bf16 or f16."""
 _INT32 = np.iinfo(np.int32)
 
 
@@ -67,8 +69,11 @@ def compile_model(
 ) -> Any:
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
-    # Left alone, some processors compute in bf16 or f16.
-    config = {"INFERENCE_PRECISION_HINT": "f32", **settings}
+    config: dict[str, Any] = {**PINNED, **settings}
+    if (threads := config.pop("threads", None)) and device == "CPU":
+        config["INFERENCE_NUM_THREADS"] = threads
+    if callers := config.pop("callers", None):
+        config |= {"PERFORMANCE_HINT": "THROUGHPUT", "PERFORMANCE_HINT_NUM_REQUESTS": callers}
     try:
         return core.compile_model(network or read(model.file), device, config)
     except RuntimeError as error:
@@ -131,12 +136,19 @@ def gist(error: Exception) -> str:
 
 
 def _caller(compiled: Any, model: OpenVINOModel, outputs: dict[str, int]) -> Predict:
-    request = compiled.create_infer_request()
+    idle = [compiled.create_infer_request()]
     inputs = _positions(compiled.inputs, model.signature.inputs)
 
     def predict(tensors: Tensors) -> Tensors:
         feed = {index: _checked(name, tensors[name]) for name, index in inputs.items()}
-        results = request.infer(feed, share_inputs=False, share_outputs=False)
+        try:
+            request = idle.pop()
+        except IndexError:  # Another thread is using it.
+            request = compiled.create_infer_request()
+        try:
+            results = request.infer(feed, share_inputs=False, share_outputs=False)
+        finally:
+            idle.append(request)
         return {name: results[index] for name, index in outputs.items()}
 
     return predict

@@ -21,6 +21,11 @@ from convpipe_tensorflow.keras_models import stages as keras_stages
 
 def _opener(*, scores: bool) -> Any:
     def open_model(model: Model, *, device: str, settings: Any) -> Predict:
+        if threads := settings.get("threads"):
+            import tensorflow as tf
+
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+            tf.config.threading.set_inter_op_parallelism_threads(settings.get("callers", 1))
         if isinstance(model, KerasModel):
             from convpipe_tensorflow.keras_models import calling
 
@@ -54,6 +59,7 @@ def convpipe_backends() -> list[Backend]:
             imports=modules,
             open=_opener(scores=False),
             open_scores=_opener(scores=True),
+            thread_safe=True,
         )
         for kind, modules in imports.items()
     ]

@@ -1,11 +1,14 @@
 """PyTorch, Lightning and Hugging Face models: load them, capture them as graphs, and run them."""
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from convpipe import (
     Backend,
     ExportedProgram,
+    Metric,
     Predict,
     Source,
     Stage,
@@ -25,6 +28,32 @@ def _opener(*, scores: bool) -> Any:
     return open_model
 
 
+def _open_native(model: TorchModel) -> Any:
+    from convpipe_torch import building
+
+    return building.build(model.path, model.recipe).model
+
+
+def _step_metric(step: str, key: str = "") -> Metric:
+    def steps() -> Any:
+        from convpipe_torch import steps  # Not before it is used, since it imports torch.
+
+        return steps
+
+    return Metric(
+        name=f"{step}:{key}" if key else step,
+        measure=lambda batch: steps().measure(step, batch),
+        combine=lambda rows: steps().combine(step, key, rows),
+        higher_is_better=not re.search("loss|err|mse|mae|nll|perplexity", key, re.I),
+        with_option=partial(_step_metric, step),
+    )
+
+
+@hookimpl
+def convpipe_metrics() -> list[Metric]:
+    return [_step_metric("validation_step"), _step_metric("test_step")]
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     return [value for value in vars(stages).values() if isinstance(value, Stage)]
@@ -38,6 +67,8 @@ def convpipe_backends() -> list[Backend]:
             imports=["torch"],
             open=_opener(scores=False),
             open_scores=_opener(scores=True),
+            open_native=_open_native if kind is TorchModel else None,
+            thread_safe=True,
         )
         for kind in (TorchModel, ExportedProgram, TorchScript)
     ]

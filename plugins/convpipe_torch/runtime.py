@@ -32,6 +32,8 @@ def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores
     if device.startswith("cuda") and not torch.cuda.is_available():
         logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
     device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
+    if threads := 1 if settings.get("callers") else settings.get("threads"):
+        torch.set_num_threads(threads)
     module = module_of(model, on_gpu=device != "cpu").to(device)
     specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
 

@@ -37,7 +37,8 @@ def examine(file: Path, key: str | None) -> tuple[Signature, Literal["f32", "f16
 
 def open_model(file: Path, key: str | None, settings: dict[str, Any]) -> Predict:
     """The settings are the interpreter's arguments, such as num_threads."""
-    return _caller(Interpreter(model_path=str(file), **settings), key)
+    own = {"num_threads" if name == "threads" else name: value for name, value in settings.items()}
+    return _caller(Interpreter(model_path=str(file), **own), key)
 
 
 def open_scores(file: Path, key: str | None) -> Predict:

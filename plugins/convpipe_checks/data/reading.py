@@ -1,0 +1,46 @@
+"""Choose the reader for a path, and store what it gives."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from convpipe import Context, Dataset, InputError, Model, Samples, check_file, describe_file
+from convpipe_checks.data import arrays, fitting, functions, images, tables
+from convpipe_checks.data.options import Options
+
+
+def read(ctx: Context, path: Path, model: Model, options: Options) -> Dataset:
+    raw, options = _reader(ctx, path, model, options)
+    parts = filter(len, raw)
+    if (first := next(parts, None)) is None:
+        raise InputError(f"{path} holds no samples. Save them along the first axis.")
+    fitter = fitting.Fitter(ctx, path, model.signature.inputs, options, first)
+    return Dataset.write(ctx.out, map(fitter.fit, chain([first], parts)), whole_calls=fitter.whole)
+
+
+def _reader(
+    ctx: Context, path: Path, model: Model, options: Options
+) -> tuple[Iterator[Samples], Options]:
+    """The raw samples, and the options with what the model itself says of images."""
+    if path.suffix == ".py":
+        raise InputError(f"Name the function that yields the batches: {path}:FUNCTION")
+    if not path.exists():
+        raw = functions.read(ctx, path, model, options)
+    elif path.is_file() and _holds_arrays(path):
+        raw = arrays.read(path, options)
+    elif path.is_file() and images.file_column(table := tables.Table.open(path, options)) is None:
+        raw = tables.read(ctx, table, model, options)
+    else:
+        recipe = images.settled(ctx, model, options)
+        return images.read(ctx, path, model, recipe), recipe.options
+    if options.resize or options.crop or options.bgr:
+        raise InputError(f"--resize, --crop and --bgr are for image files, and {path} has none.")
+    return raw, options
+
+
+def _holds_arrays(path: Path) -> bool:
+    check_file(path)
+    return path.suffix in (".npz", ".npy") or describe_file(path) in (
+        "a zip archive",
+        "a NumPy array",
+    )

@@ -1,0 +1,117 @@
+"""int8 with NNCF."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import nncf
+import numpy as np
+import openvino as ov
+from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
+
+from convpipe import Batch, Context, Dataset, InputError, OpenVINOModel, UnsupportedError
+from convpipe_openvino import runtime
+
+
+def quantize(
+    ctx: Context, model: OpenVINOModel, dataset: Dataset | None, samples: int
+) -> OpenVINOModel:
+    network = runtime.read(model.file)
+    return _saved(ctx, model, nncf.quantize(network, **_settings(network, model, dataset, samples)))
+
+
+def quantize_weights(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
+    return _saved(ctx, model, nncf.compress_weights(runtime.read(model.file)))
+
+
+def quantize_within(
+    ctx: Context,
+    model: OpenVINOModel,
+    dataset: Dataset | None,
+    samples: int,
+    max_drop: float,
+    metric_name: str | None,
+    score: str | None,
+) -> OpenVINOModel:
+    network = runtime.read(model.file)
+    settings = _settings(network, model, dataset, samples)
+    assert dataset
+    metric, plain = ctx.metric(metric_name or "agreement"), ctx.open(model)
+    if metric.needs_labels and not dataset.labels:
+        raise InputError(f"{metric.name} needs labels, and the data has none.")
+    name = score or model.signature.outputs[0].name
+
+    def rows(answers: Any, count: int) -> Any:
+        return (
+            np.array(answers[name])[None] if dataset.whole_calls else answers[name][:count].copy()
+        )
+
+    calls = islice(dataset.calls(model, 1), samples)
+    items = [(inputs, batch, rows(plain(inputs), len(batch))) for inputs, batch in calls]
+
+    def measure(compiled: Any, chosen: Iterable[Any]) -> tuple[float, None]:
+        found = [
+            metric.measure(
+                Batch(
+                    samples=batch,
+                    output=rows(compiled(x), len(batch)),
+                    reference=y,
+                    predict=compiled,
+                )
+            )
+            for x, batch, y in chosen
+        ]
+        return metric.combine(np.concatenate(found)) * (1 if metric.higher_is_better else -1), None
+
+    quantized = nncf.quantize_with_accuracy_control(
+        network,
+        validation_dataset=nncf.Dataset(items, lambda item: item[0]),
+        validation_fn=measure,
+        max_drop=max_drop,
+        **settings,
+    )
+    result = _saved(ctx, model, quantized)
+    # NNCF gives up without saying so.
+    drop = measure(plain, items)[0] - measure(ctx.open(result), items)[0]
+    if drop > max_drop + 1e-12:
+        raise UnsupportedError(f"NNCF got no closer than a drop of {drop:.4f} in {metric.name}.")
+    ctx.result["drop"] = drop
+    return result
+
+
+def _settings(
+    network: Any, model: OpenVINOModel, dataset: Dataset | None, samples: int
+) -> dict[str, Any]:
+    if dataset is None:
+        raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
+    calls = dataset.calibration_calls(model, samples)
+    kinds = {node.get_type_name() for node in network.get_ops()}
+    attends = "ScaledDotProductAttention" in kinds or {"Softmax", "MVN", "MatMul"} <= kinds
+    return {
+        "calibration_dataset": nncf.Dataset(calls),
+        "subset_size": len(calls),
+        "model_type": nncf.ModelType.TRANSFORMER if attends else None,
+        # Without it, products saturate on processors that have no more than AVX2.
+        "advanced_parameters": AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE),
+    }
+
+
+def _saved(ctx: Context, model: OpenVINOModel, network: Any) -> OpenVINOModel:
+    count = sum(
+        node.get_type_name() == "FakeQuantize"
+        or (
+            node.get_type_name() == "Constant"
+            and node.get_element_type() in (ov.Type.i8, ov.Type.u8)
+        )
+        for node in network.get_ops()
+    )
+    if not count:
+        raise UnsupportedError("NNCF left every operation in floats.")
+    ctx.result["quantized_tensors"] = count
+    ov.save_model(network, ctx.out / OpenVINOModel.entry, compress_to_fp16=False)
+    for library in (
+        file for file in model.path.iterdir() if file.suffix in runtime.LIBRARY_SUFFIXES
+    ):
+        ctx.keep(library)
+    return replace(model, path=ctx.out, precision="int8")
