@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,18 @@ def load(
             f"{source} has no fitting values for {', '.join(initial[:20])}. "
             "Check its config.json, or load what fits with --partial."
         )
-    ctx.result["weights"] = {"ignored": sorted(report["unexpected_keys"]), "initial": initial}
+    ignored = sorted(report["unexpected_keys"])
+    ctx.result["weights"] = {"ignored": ignored, "initial": initial}
+    # A spare head is usual. A spare layer means that the config describes another model.
+    own = {_unnumbered(name, model) for name in model.state_dict()}
+    spare = [name for name in ignored if _unnumbered(name, model) in own]
+    if spare and not partial:
+        raise InputError(
+            f"{source} holds more layers than its config.json asks for, such as {spare[0]}. "
+            "Check its config.json, or load what fits with --partial."
+        )
+    if ignored:
+        ctx.warn(f"A {type(model).__name__} has no place for {', '.join(ignored[:20])}.")
     if initial:
         ctx.warn(f"These kept their initial values: {', '.join(initial)}.")
     if commit := getattr(model.config, "_commit_hash", None):
@@ -58,6 +70,10 @@ def load(
     found = interface.find(ctx, Built(model.requires_grad_(False)), hints, suited)
     recipe = {"format": "transformers", "file": TorchModel.entry, "trusted": ctx.trust_code}
     return loading.artifact(ctx, recipe, found, bool(initial))
+
+
+def _unnumbered(name: str, model: Any) -> str:
+    return re.sub(r"\.\d+\.", ".N.", name.removeprefix(f"{model.base_model_prefix}."))
 
 
 def from_folder(folder: Path, trusted: bool) -> Any:

@@ -66,3 +66,15 @@ def test_a_hub_name_is_no_path():
     pipeline = load(recipes.inspect("hf:acme/net@v2", {}), registry)
     source = registry.detect(pipeline.nodes["source"].arguments["path"])
     assert (source.stage, source.arguments) == ("hf.load", {"name": "acme/net@v2"})
+
+
+def test_layers_that_the_config_leaves_out_are_refused_and_a_spare_head_is_named(bench, bert):
+    weights = load_file(bert / "model.safetensors")
+    more = {k.replace("layer.0", "layer.1"): v.clone() for k, v in weights.items()}
+    save_file({**weights, **more}, bert / "model.safetensors")
+    with pytest.raises(InputError, match=r"more layers than its config\.json"):
+        bench.run("load", path=bert)
+    head = {"other_head.bias": weights["classifier.bias"].clone()}
+    save_file({**weights, **head}, bert / "model.safetensors")
+    bench.run("load", path=bert)
+    assert "no place for other_head.bias" in bench.warnings[0]
