@@ -75,13 +75,17 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
     built = Built(None)
     given = hyperparameters.read(folder / recipe["hparams"]) if recipe["hparams"] else {}
     built.model = model = weights.unwrapped(_construct(factory, checkpoint, given, on_gpu, built))
-    if hook := getattr(model, "on_load_checkpoint", getattr(model, "load_model_specific", None)):
-        early = getattr(model, "load_model_specific", hook)
-        for call in dict.fromkeys([hook, early]):
+    for hook, arguments in (
+        ("configure_model", ()),
+        ("on_load_checkpoint", (checkpoint,)),
+        ("load_model_specific", (checkpoint,)),
+    ):
+        # Outside Lightning, `configure_model` may mean anything.
+        if hasattr(model, hook) and (arguments or hasattr(model, "on_load_checkpoint")):
             try:
-                call(checkpoint)
+                getattr(model, hook)(*arguments)
             except Exception as error:
-                raise InputError(f"{call.__name__} failed on {name}: {error!r}") from error
+                raise InputError(f"{hook} failed on {name}: {error!r}") from error
     saved = weights.find(checkpoint, model, recipe["weights_key"], built.notes)
     built.weights = weights.give(model, saved, built.notes)
     return built
@@ -98,8 +102,9 @@ def _construct(
     saved = hyperparameters.in_checkpoint(checkpoint)
     lost = [] if isinstance(saved, Mapping) or given else checkpoints.stand_ins(saved)
     saved = saved if isinstance(saved, Mapping) else {}
+    saved_as = str(checkpoint.get("hparams_name", "")) if saved else ""
     arguments = hyperparameters.arguments_for(
-        factory, saved, given, on_gpu=on_gpu, notes=built.notes
+        factory, saved, given, on_gpu=on_gpu, notes=built.notes, saved_as=saved_as
     )
     if lost := lost or checkpoints.stand_ins(arguments):
         raise InputError(

@@ -5,7 +5,7 @@ import csv
 import inspect
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, ItemsView, KeysView, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,12 @@ class Namespace(argparse.Namespace):
 
     def get(self, name: str, default: Any = None) -> Any:
         return vars(self).get(name, default)
+
+    def keys(self) -> KeysView[str]:
+        return vars(self).keys()
+
+    def items(self) -> ItemsView[str, Any]:
+        return vars(self).items()
 
 
 def in_checkpoint(checkpoint: Any) -> Any:
@@ -52,12 +58,16 @@ def arguments_for(
     *,
     on_gpu: bool,
     notes: list[str],
+    saved_as: str = "",
 ) -> dict[str, Any]:
-    """The keywords to call it with. The user's values go over the checkpoint's."""
+    """The keywords to call it with. The user's values go over the checkpoint's.
+
+    `saved_as` is Lightning's `hparams_name`: the argument that held all the values.
+    """
     parameters = inspect.signature(factory).parameters.values()
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
     values = {**saved, **given}
-    if whole := _takes_a_namespace(named, values):
+    if whole := saved_as if saved_as in named else _takes_a_namespace(named, values):
         if isinstance(inner := values.get(whole), argparse.Namespace | Mapping):
             del values[whole]
             values = {**(inner if isinstance(inner, Mapping) else vars(inner)), **values}
@@ -87,16 +97,24 @@ def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[s
 
 
 def _from_rows(path: Path, text: str) -> dict[str, Any]:
-    text = re.sub(r"\Asep=.\r?\n", "", text).lstrip("\r\n")
-    delimiter = next(iter(re.findall(r"[,;\t]", text)), ",")
+    text = re.sub(r"\Asep=.\r?\n", "", text)
+    text = re.sub(r"\r\n?", "\n", text)
+    header = re.search(r'^"?(key|value)"? *([,;\t]) *"?(?!\1)(key|value)\b', text, re.I | re.M)
+    delimiter = header[2] if header else next(iter(re.findall(r"[,;\t]", text)), ",")
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    title_lines = text.count("\n", 0, header.end()) + 1 if header else 0
     values: dict[str, Any] = {}
+    columns = 2
     for row in rows:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or (not values and [c.lower() for c in cells[:2]] == ["key", "value"]):
+        if rows.line_num == title_lines:
+            columns = max(index for index, cell in enumerate(cells, 1) if cell)
+        if not any(cells) or rows.line_num <= title_lines:
             continue
+        if header and header[1].lower() == "value":
+            cells[:2] = reversed(cells[:2])
         where = f"{path}:{rows.line_num}"
-        if len(cells) < 2 or not cells[0] or any(cells[2:]):
+        if len(cells) < 2 or not cells[0] or any(cells[columns:]):
             raise InputError(f"{where}: a row holds a key and a value. Put quotes around a comma.")
         if cells[0] in values:
             raise InputError(f"{where}: '{cells[0]}' is set twice. Remove one row.")

@@ -51,6 +51,19 @@ class Early(torch.nn.Module):
         self.shift = checkpoint["shift"]
 
 
+class Configured(lightning.LightningModule):
+    def __init__(self, settings=None):
+        super().__init__()
+        self.save_hyperparameters(settings)
+        self.gain, self.fc = dict(settings or {}).get("gain", 1), None
+
+    def configure_model(self):
+        self.fc = self.fc or torch.nn.Linear(4, 3)
+
+    def forward(self, x):
+        return self.fc(x) * self.gain
+
+
 @pytest.fixture
 def trained(tmp_path):
     model = Modern((4, 3), gain=2.5)
@@ -108,6 +121,10 @@ def test_an_early_model_takes_a_namespace_whose_on_gpu_follows_the_device(bench,
             "Key;Value\r\nn;3\r\nrate;1,00E-05\r\non;TRUE\r\nname;a,b\r\nid;007\r\n;\r\n",
             "utf-8-sig",
         ),
+        (
+            'Run 4, tags\n\nvalue,key,note\n3,n,x\n1e-5,rate\nTrue,on\n"a,b",name\n007,id\n',
+            "utf-8",
+        ),
         ("n\t3\t\nrate\t0.00001\t\non\ttrue\t\nname\ta,b\t\nid\t007\t", "utf-16"),
     ],
 )
@@ -116,3 +133,11 @@ def test_meta_tags_are_typed_as_spreadsheets_save_them(text, encoding):
     values = hyperparameters.read(Path("meta_tags.csv"))
     assert values == {"n": 3, "rate": 1e-5, "on": True, "name": "a,b", "id": "007"}
     assert list(map(type, values.values())) == [int, float, bool, str, str]
+
+
+def test_one_argument_of_any_name_holds_the_settings_and_layers_may_be_made_late(bench):
+    model, trainer = Configured({"gain": 3}), lightning.Trainer(logger=False)
+    model.configure_model()
+    trainer.strategy.connect(model)
+    trainer.save_checkpoint("late.ckpt")
+    same_answer(bench, load(bench, Path("late.ckpt"), "Configured"), model, X)
