@@ -5,7 +5,7 @@ import contextlib
 import inspect
 import linecache
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ _TO_PYTHON = {
     "tolist",
     "numpy",
 }
+_TO_NUMBER = {"__int__", "__float__", "item"}
 _SIZES = {"size", "numel", "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
 _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 
@@ -35,6 +36,9 @@ class Findings:
     """Each place where an input's values reach Python, as `file:line: code`."""
     sizes: set[int] = field(default_factory=set)
     """The numbers that the sizes of tensors are compared with."""
+    numbers: dict[str, list[Any]] = field(default_factory=dict)
+    """The sizes that each line turns into plain numbers, which a trace takes for constants."""
+    decides_by_size: bool = False
 
 
 class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -47,7 +51,12 @@ class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         name = getattr(func.__self__, "__name__", "") if name == "__get__" else name
-        if not any(id(x) in self.varying for x in tensors_in([args, kwargs])):
+        varies = any(id(x) in self.varying for x in tensors_in([args, kwargs]))
+        if name == "__len__" or (name in _TO_NUMBER and not varies):
+            if line := _deciding_line():
+                self.findings.numbers.setdefault(line, []).append(result)
+        elif not varies:
+            self.findings.decides_by_size |= name == "__bool__"
             if name.strip("_") in _COMPARISONS:
                 self.findings.sizes.update(n for n in args if type(n) is int)
         elif name in _TO_PYTHON or name in ("equal", "allclose", "is_nonzero", "__contains__"):
@@ -59,7 +68,19 @@ class _Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def find(model: flat.Flat, example: Sequence[Any]) -> Findings:
+def find(model: flat.Flat, example: Sequence[Any], others: Iterable[Sequence[Any]]) -> Findings:
+    """`others` are calls with other sizes, which show whether a number depends on the size."""
+    findings = _watch(model, example)
+    for other in others if findings.numbers else ():
+        with contextlib.suppress(Exception):  # The model may not take that size.
+            seen = _watch(model, other).numbers
+            findings.lines += [
+                line for line, numbers in findings.numbers.items() if seen.get(line) != numbers
+            ]
+    return findings
+
+
+def _watch(model: flat.Flat, example: Sequence[Any]) -> Findings:
     """Watch a trace, since libraries leave out their checks of the input while one runs."""
     findings = Findings()
 

@@ -1,5 +1,7 @@
 """Capture a model as a graph, with torch.export or by tracing."""
 
+import contextlib
+import math
 import re
 import shutil
 import warnings
@@ -53,16 +55,7 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
     module, example = _with_example(model)
     specs = model.signature.inputs
     try:
-        found = branches.find(module, example)
-        try:
-            traced = _traced(ctx, module, example, found, specs, bake_branches)
-        except UnsupportedError as refusal:
-            try:
-                scripted = flat.Flat(torch.jit.script(module.model), module.call)
-                traced = _traced(ctx, scripted, example, branches.Findings(), specs, False)
-            except Exception:
-                raise refusal from None
-            ctx.note("Compiled with torch.jit.script, since its path depends on its input.")
+        traced, example = _first_faithful(ctx, module, example, specs, bake_branches)
     except UnsupportedError:
         raise
     except Exception as error:
@@ -70,6 +63,39 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
     _save_without_paths(traced, ctx.out / TorchScript.entry)
     sizes = tuple(tuple(x.shape) for x in example)
     return TorchScript(ctx.out, signature=model.signature, precision=model.precision, sizes=sizes)
+
+
+def _first_faithful(
+    ctx: Context,
+    module: flat.Flat,
+    example: Sequence[Any],
+    specs: Sequence[TensorSpec],
+    bake_branches: bool,
+) -> tuple[Any, Sequence[Any]]:
+    """A trace that holds for other inputs, and the example that it was made from."""
+    found = branches.find(module, example, _doubled(example, specs))
+    try:
+        return _traced(ctx, module, example, found, specs, bake_branches), example
+    except UnsupportedError as error:
+        refusal = error
+    if found.decides_by_size and not found.lines:
+        # A U-Net resizes or pads only where a size is odd, which does no harm where it is even.
+        # One less than a power of two stays odd however often it is halved.
+        odd = [
+            flat.resized(x, {i: (1 << x.shape[i].bit_length()) - 1 for i in _dynamic_axes(s) if i})
+            for x, s in zip(example, specs, strict=True)
+        ]
+        with contextlib.suppress(Exception):
+            again = branches.find(module, odd, _doubled(odd, specs))
+            again.sizes |= found.sizes | _dynamic_sizes(example, specs)
+            return _traced(ctx, module, odd, again, specs, False), odd
+    try:
+        scripted = flat.Flat(torch.jit.script(module.model), module.call)
+        traced = _traced(ctx, scripted, example, branches.Findings(), specs, False)
+    except Exception:
+        raise refusal from None
+    ctx.note("Compiled with torch.jit.script, since its path depends on its input.")
+    return traced, example
 
 
 def _traced(
@@ -84,13 +110,16 @@ def _traced(
         text = f"Tracing bakes in what the example gave at {found.lines[0]}"
         if not bake_branches:
             advice = (
-                "Write it with torch.where or torch.cond, or so that torch.jit.script takes it."
+                "Write it with torch.where, torch.cond or x.shape, "
+                "or so that torch.jit.script takes it."
             )
             raise UnsupportedError(f"{text}\nOther inputs would get wrong answers. {advice}")
         ctx.warn(text)
     with torch.no_grad(), warnings.catch_warnings(record=True, action="always") as heard:
         traced = torch.jit.trace(module, flat.clones(example), check_trace=False)
-    _probe(module, traced, example, specs, found.sizes)
+    # A comparison of two sizes names no number, and mostly turns on whether they are even.
+    own = _dynamic_sizes(example, specs) if found.decides_by_size else set()
+    _probe(module, traced, example, specs, found.sizes | own)
     ctx.note("Captured by tracing.")
     told = (
         f"TracerWarning at {Path(w.filename).name}:{w.lineno}: {str(w.message).split('. ')[0]}."
@@ -133,16 +162,34 @@ def _around(
     example: Sequence[Any], specs: Sequence[TensorSpec], numbers: Iterable[int]
 ) -> Iterator[list[Any]]:
     # `validate` tries the smallest sizes anyway.
-    sizes = sorted({n + step for n in numbers if n > 3 for step in (-1, 0, 1)})
+    numbers = sorted(n for n in numbers if n > 3)
+    sizes = sorted({n + step for n in numbers for step in (-1, 0, 1)})
     for axis in sorted({axis for spec in specs for axis in _dynamic_axes(spec)}):
         changing = [axis in _dynamic_axes(spec) for spec in specs]
         pairs = list(zip(example, changing, strict=True))
         slab = max(x.numel() // max(x.shape[axis], 1) for x, changes in pairs if changes)
         for size in (n for n in sizes if n * slab <= _LARGEST_PROBE and (axis or n <= 1025)):
             yield [flat.resized(x, {axis: size}) if changes else x for x, changes in pairs]
+    # The number may be an area or a volume.
+    inner = [[axis for axis in _dynamic_axes(spec) if axis] for spec in specs]
+    if (rank := max(map(len, inner), default=0)) > 1:
+        shaped = list(zip(example, inner, strict=True))
+        slab = max(x.numel() // max(math.prod(x.shape[i] for i in axes), 1) for x, axes in shaped)
+        for side in sorted({int(n ** (1 / rank)) + 2 for n in numbers}):
+            if side**rank * slab <= _LARGEST_PROBE:
+                yield [flat.resized(x, dict.fromkeys(axes, side)) for x, axes in shaped]
 
 
-def _with_example(model: TorchModel) -> tuple[flat.Flat, tuple[Any, ...]]:
+def _doubled(example: Sequence[Any], specs: Sequence[TensorSpec]) -> Iterator[list[Any]]:
+    """The example with each dynamic axis twice as long, one after the other."""
+    for axis in sorted({axis for spec in specs for axis in _dynamic_axes(spec)}):
+        yield [
+            flat.resized(x, {axis: 2 * x.shape[axis]}) if axis in _dynamic_axes(spec) else x
+            for x, spec in zip(example, specs, strict=True)
+        ]
+
+
+def _with_example(model: TorchModel) -> tuple[flat.Flat, Sequence[Any]]:
     dtypes = [spec.dtype for spec in model.signature.inputs]
     # The signature may have been narrowed since the example was saved.
     example = tuple(
@@ -158,6 +205,10 @@ def _with_example(model: TorchModel) -> tuple[flat.Flat, tuple[Any, ...]]:
 
 def _dynamic_axes(spec: TensorSpec) -> list[int]:
     return [axis for axis, size in enumerate(spec.shape or ()) if size is None]
+
+
+def _dynamic_sizes(example: Sequence[Any], specs: Sequence[TensorSpec]) -> set[int]:
+    return {x.shape[i] for x, spec in zip(example, specs, strict=True) for i in _dynamic_axes(spec)}
 
 
 def _save_without_paths(traced: Any, file: Path) -> None:

@@ -21,7 +21,16 @@ class Parameters:
 
     names: list[str]
     required: list[str]
-    takes_more: bool = False
+    positional: list[str]
+    """Those that may be given by position."""
+    by_position_only: int = 0
+    rest: str | None = None
+    """The name of its `*args`."""
+    takes_keywords: bool = False
+
+    @property
+    def takes_more(self) -> bool:
+        return self.takes_keywords or self.rest is not None
 
     def check(self, name: str) -> None:
         if name.partition(".")[0] not in self.names and not self.takes_more:
@@ -38,15 +47,25 @@ class Example:
 
 
 def parameters_of(model: Any) -> Parameters:
+    if not hasattr(model, "forward"):
+        raise InputError("The model has no `forward`. Save it with one that calls its method.")
     if schema := getattr(model.forward, "schema", None):
         listed = schema.arguments[1:]
         return Parameters(
-            [a.name for a in listed], [a.name for a in listed if not a.has_default_value()]
+            names=[a.name for a in listed],
+            required=[a.name for a in listed if not a.has_default_value()],
+            positional=[a.name for a in listed if not a.kwarg_only],
         )
     found = list(inspect.signature(model.forward).parameters.values())
     plain = [p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    required = [p.name for p in plain if p.default is p.empty]
-    return Parameters([p.name for p in plain], required, takes_more=len(plain) < len(found))
+    return Parameters(
+        names=[p.name for p in plain],
+        required=[p.name for p in plain if p.default is p.empty],
+        positional=[p.name for p in plain if p.kind is not p.KEYWORD_ONLY],
+        by_position_only=sum(p.kind is p.POSITIONAL_ONLY for p in plain),
+        rest=next((p.name for p in found if p.kind is p.VAR_POSITIONAL), None),
+        takes_keywords=any(p.kind is p.VAR_KEYWORD for p in found),
+    )
 
 
 def from_file(path: Path, parameters: Parameters, open_names: list[str]) -> Iterator[Example]:
@@ -70,7 +89,8 @@ def from_file(path: Path, parameters: Parameters, open_names: list[str]) -> Iter
 def from_shapes(shapes: Mapping[str, Shape]) -> Iterator[Example]:
     stretchy = any(None in shape[1:] for shape in shapes.values())
     kinds = product((torch.float32, torch.int64, torch.bool, torch.float64), repeat=len(shapes))
-    for dtypes, length in product(islice(kinds, 64), _LENGTHS if stretchy else _LENGTHS[:1]):
+    tried = [*islice(kinds, 64), (torch.float16,) * len(shapes)]
+    for dtypes, length in product(tried, _LENGTHS if stretchy else _LENGTHS[:1]):
         tensors = {
             name: made_up([(length if i else 2) if n is None else n for i, n in enumerate(s)], kind)
             for (name, s), kind in zip(shapes.items(), dtypes, strict=True)
@@ -84,6 +104,9 @@ def from_lightning(model: Any, parameters: Parameters) -> Iterator[Example]:
     names = parameters.names or ["input"]
     if isinstance(value, dict) and (parameters.takes_more or value.keys() <= set(names)):
         yield Example(dict(value), "example_input_array")
+    if isinstance(value, tuple) and parameters.rest and len(value) > len(parameters.positional):
+        named = dict(zip(parameters.positional, value, strict=False))
+        yield Example({**named, parameters.rest: list(value[len(named) :])}, "example_input_array")
     if isinstance(value, tuple | list) and len(value) <= len(names):
         yield Example(dict(zip(names, value, strict=False)), "example_input_array")
     yield Example({names[0]: value}, "example_input_array")
@@ -119,12 +142,10 @@ def from_weights(model: Any, name: str) -> Iterator[Example]:
     for weight in islice(matrices, 2):
         width, inner = weight.shape[1], weight.ndim - 2
         lengths = [n for n in _LENGTHS if n**inner <= 1 << 19] if inner else []
-        guesses: list[tuple[list[int], Any]] = [
-            ([2, width, *[n] * inner], torch.float32) for n in lengths
-        ]
+        real = weight.dtype if weight.is_floating_point() else torch.float32
+        guesses = [([2, width, *[n] * inner], real) for n in lengths]
         if not inner:
-            guesses += [([2, width], torch.float32), ([2, 16], torch.int64)]
-            guesses += [([2, 16, width], torch.float32)]
+            guesses += [([2, width], real), ([2, 16], torch.int64), ([2, 16, width], real)]
         for size, dtype in guesses:
             yield Example({name: made_up(size, dtype)}, "the first layer")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None
         parameters.check(name)
     if built.program:
         suited = examples.from_program(built.program, parameters)
+        _check_declared_sizes(ctx, built.program, suited, hints)
     example, model, tensors = _first_taken(built, parameters, hints, suited)
     shapes = _declared(model, tensors, example, {**(suited.shapes if suited else {})}, hints)
     inputs = _at_least_two(model, tensors, shapes)
@@ -53,6 +55,30 @@ def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None
     call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
     outputs = _output_specs(Flat(built.model, call), inputs, specs)
     return Found(Signature(inputs=specs, outputs=outputs), call, inputs)
+
+
+def _check_declared_sizes(ctx: Context, program: Any, own: Example, hints: Hints) -> None:
+    """A program holds for the sizes that it declares, and converters drop the declaration."""
+    for name, declared in own.shapes.items():
+        for axis, (old, new) in enumerate(
+            zip(declared, hints.inputs.get(name) or (), strict=False)
+        ):
+            if old not in (None, new):
+                raise InputError(
+                    f"The file fixes axis {axis} of {name} at {old}, and --input cannot change "
+                    "that. Export it again, with other inputs or with dynamic_shapes."
+                )
+    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    inputs = watching.tensors_in([values.get(n) for n in program.graph_signature.user_inputs])
+    for name, x in zip(own.shapes, inputs, strict=True):
+        for axis, size in enumerate(x.shape):
+            span = None if isinstance(size, int) else program.range_constraints.get(size.node.expr)
+            if span is not None and (span.lower > 2 or span.upper < 1 << 31):
+                upper = f"to {span.upper}" if span.upper < 1 << 31 else "up"
+                ctx.warn(
+                    f"The file holds for sizes from {span.lower} {upper} on axis {axis} of {name}. "
+                    "A converted model takes other sizes too, and may answer them wrongly."
+                )
 
 
 def _candidates(
@@ -103,11 +129,30 @@ def _call(
     laid = {name: flat.layout(arguments[name], name, tensors) for name in dict.fromkeys(order)}
     if built.program:
         keywords = built.program.call_spec.in_spec.child(1).context
-        leading = [name for name in laid if name not in keywords]
+        args = [laid.pop(name) for name in list(laid) if name not in keywords]
     else:
-        leading = list(laid)[:1] if list(laid)[:1] == parameters.names[:1] else []
-    args = [laid.pop(name) for name in (leading if parameters.names else list(laid))]
+        args = _take_positional(laid, parameters)
     return Call(list(tensors), args, laid), tensors
+
+
+def _take_positional(laid: dict[str, Any], parameters: Parameters) -> list[Any]:
+    """Remove the arguments that go by position, and return them in order."""
+    more = [name for name in laid if name not in parameters.names] if parameters.rest else []
+    if parameters.takes_keywords and (parameters.names or parameters.rest in more):
+        more = [name for name in more if name == parameters.rest]
+    leading = parameters.positional[: None if more else max(parameters.by_position_only, 1)]
+    given = list(takewhile(laid.__contains__, leading))
+    if more and given != leading:
+        lacking = leading[len(given)]
+        raise InputError(
+            f"forward takes '{lacking}' before '{more[0]}'. "
+            f"Give it with --input or --example, or fix it with --const {lacking}=VALUE."
+        )
+    args = [laid.pop(name) for name in given]
+    for name in more:
+        value = laid.pop(name)
+        args += value if name == parameters.rest and isinstance(value, list) else [value]
+    return args
 
 
 def _fitted(tensor: Any, name: str, shape: Shape | None, example: Example) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from convpipe import Context, InputError, TorchModel, check_file, describe_file
-from convpipe_torch import building, checkpoints, flat, hyperparameters, interface, screening
+from convpipe_torch import building, checkpoints, flat, hyperparameters, interface, screening, state
 from convpipe_torch.building import Built, Recipe
 from convpipe_torch.detection import format_of
 
@@ -57,6 +57,7 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
         ctx.note(note)
     partial = _judge_weights(ctx, built, recipe)
     found = interface.find(ctx, built, hints)
+    state.check(flat.Flat(built.model, found.call), found.example)
     if built.weights and not partial and _depends_on_the_seed(ctx, recipe, found):
         text = (
             "The model draws random values when it is built, and the checkpoint does not hold "
@@ -81,7 +82,7 @@ def _logged_hparams(ctx: Context, path: Path) -> Path | None:
     found = next((place for place in places if place.is_file() and place.stat().st_size), None)
     if found is None or path.suffix != ".ckpt":
         return None
-    if hyperparameters.in_checkpoint(checkpoints.read(path, path.name, trusted=False)):
+    if hyperparameters.in_checkpoint(checkpoints.read(path, path.name, trusted=ctx.trust_code)):
         return None
     ctx.note(f"Took the hyperparameters in {found.name}. --hparams overrides this.")
     return found

@@ -147,3 +147,74 @@ class PNet(nn.Module):
         x = nn.functional.max_pool2d(self.prelu1(self.conv1(image)), 2, ceil_mode=True)
         x = self.prelu3(self.conv3(self.prelu2(self.conv2(x))))
         return {"boxes": self.conv4_2(x), "faces": self.conv4_1(x).softmax(1)}
+
+
+class LongBatches(Dense):
+    def forward(self, x, **unscriptable):
+        return self.fc(x) * (2 if len(x) > 100 else 1)
+
+
+class FixedLength(Dense):
+    def forward(self, x, **unscriptable):
+        return self.fc(x) / len(self.fc.bias) / int(x.shape[1])
+
+
+class LargeImages(Net):
+    def forward(self, image, **unscriptable):
+        return super().forward(image) * (2 if image.shape[2] * image.shape[3] > 90_000 else 1)
+
+
+class SkipConnection(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down, self.up = nn.Conv2d(3, 2, 2, 2), nn.ConvTranspose2d(2, 2, 2, 2)
+
+    def forward(self, image):
+        up = self.up(self.down(image))
+        if up.shape[2:] != image.shape[2:]:
+            up = nn.functional.interpolate(up, size=image.shape[2:])
+        return torch.cat([image, up], 1)
+
+
+class Counting(Dense):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return self.fc(x)
+
+
+class WarmingUp(Counting):
+    def forward(self, x):
+        return super().forward(x) * (2 if self.calls > 500 else 1)
+
+
+class Twice(nn.Module):
+    def __init__(self, tied=True):
+        super().__init__()
+        self.a, self.b = nn.Linear(4, 4), nn.Linear(4, 4)
+        if tied:
+            self.b.weight = self.a.weight
+
+    def forward(self, x):
+        return self.b(self.a(x))
+
+
+class KeywordsOnly(Dense):
+    def forward(self, *, a, b):
+        return self.fc(a - b)
+
+
+class AnyKeywords(Dense):
+    def forward(self, **named):
+        return self.fc(named["a"] - named["b"])
+
+
+class PositionsOnly(Dense):
+    def forward(self, a, b, /):
+        return self.fc(a - b)
+
+
+class Rest(Dense):
+    def forward(self, a, *rest, scale=1):
+        return self.fc(a - rest[0]) * scale

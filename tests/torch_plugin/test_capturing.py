@@ -65,6 +65,7 @@ def test_a_branch_on_the_data_is_kept_by_the_second_route(bench, target):
         (models.RareBranch, r"bakes in .* torch_models\.py:\d+: .*x\.max\(\) > 1e6"),
         (models.ThroughNumpy, r"bakes in .*x\.numpy\(\)"),
         (models.LargeBatches, r"another path for x\[101, 4\]"),
+        (models.LongBatches, r"bakes in .*len\(x\) > 100"),
         (models.BatchLoop, "fixed axis 0 of x"),
     ],
 )
@@ -150,3 +151,75 @@ def test_a_real_state_dict_converts_with_its_class(bench, corpus):
     for result in converted(bench, source):
         assert str(result.signature.inputs[0]) == "image[?,3,?,?] float32"
         assert names(result.signature.outputs) == ["boxes", "faces"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "second"),
+    [
+        (models.KeywordsOnly, "b"),
+        (models.AnyKeywords, "b"),
+        (models.PositionsOnly, "b"),
+        (models.Rest, "b"),
+        (models.Rest, "rest.0"),
+    ],
+)
+def test_every_kind_of_parameter_takes_an_input(bench, kind, second):
+    model, a, b = Dense(), torch.rand(2, 4), torch.rand(2, 4)
+    inputs = [f"{second}[?,4]", "a[?,4]"]
+    source = bench.run("load", path=saved(model), model_class=named(kind.__name__), inputs=inputs)
+    answer = bench.open(source)({"a": a.numpy(), second: b.numpy()})["output"]
+    np.testing.assert_allclose(answer, model(a - b).detach(), atol=1e-6)
+
+
+def test_a_size_that_never_changes_may_reach_python(bench):
+    source = loaded(bench, models.FixedLength, inputs="x[?,4]")
+    traced = bench.run("torch.trace", model=source)
+    assert bench.run("validate", reference=source, candidate=traced).status == "passed"
+
+
+@pytest.mark.parametrize("route", ["torch.export", "torch.trace"])
+def test_a_branch_on_the_area_is_refused(bench, route):
+    with pytest.raises(ConvpipeError, match=r"another path for image\[2, 3, 302, 302\]"):
+        bench.run(route, model=loaded(bench, models.LargeImages))
+
+
+def test_a_unet_that_resizes_only_odd_sizes_converts(bench):
+    source = loaded(bench, models.SkipConnection)
+    traced = bench.run("torch.trace", model=source)
+    for result in converted(bench, traced):
+        assert bench.run("validate", reference=source, candidate=result).status == "passed"
+
+
+def test_a_counter_is_refused_only_if_answers_depend_on_it(bench):
+    assert names(loaded(bench, models.Counting).signature.inputs) == ["x"]
+    with pytest.raises(InputError, match="changes 'calls' with each call"):
+        loaded(bench, models.WarmingUp)
+
+
+def test_a_capture_in_training_mode_is_refused_and_a_script_is_put_in_eval_mode(bench, tmp_path):
+    model, image = Net(), torch.rand(2, 3, 8, 8)
+    model.body[2].p = 0.0
+    torch.jit.trace(model, image).save("traced.pt")
+    torch.export.save(torch.export.export(model, (image,)), "exported.pt2")
+    for name in ("traced.pt", "exported.pt2"):
+        with pytest.raises(InputError, match=r"'body\.1' is fixed in training mode"):
+            bench.run("load", path=tmp_path / name)
+    torch.jit.script(model).save("scripted.pt")
+    same_answer(bench, bench.run("load", path=tmp_path / "scripted.pt"), model, image)
+
+
+def test_the_sizes_that_a_pt2_file_declares_are_respected(bench, tmp_path):
+    batch = {"x": {0: torch.export.Dim("batch", min=4, max=8)}}
+    program = torch.export.export(Dense(), (torch.rand(6, 4),), dynamic_shapes=batch)
+    torch.export.save(program, "m.pt2")
+    bench.run("load", path=tmp_path / "m.pt2")
+    assert "from 4 to 8 on axis 0 of x" in bench.warnings[0]
+    with pytest.raises(InputError, match="fixes axis 1 of x at 4"):
+        bench.run("load", path=tmp_path / "m.pt2", inputs="x[?,?]")
+
+
+@pytest.mark.parametrize("inputs", [None, "x[?,4]"])
+def test_half_precision_torchscript_takes_half_precision_inputs(bench, tmp_path, inputs):
+    torch.jit.script(Dense().half()).save("m.pt")
+    source = bench.run("load", path=tmp_path / "m.pt", inputs=inputs)
+    assert source.signature.inputs[0].dtype == "float16"
