@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from convpipe import InputError, suggest
+from convpipe_torch import flat
 
 _WRAPPERS = ("module", "_orig_mod")
 _USUAL_KEYS = ("state_dict", "model", "model_state_dict", "model_state", "net", "network")
@@ -61,12 +62,21 @@ def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> Loaded:
         if comparable and not torch.nn.parameter.is_lazy(target) and value.shape != target.shape:
             shapes = f"{list(value.shape)} in the file, {list(target.shape)} in the model"
             result.misshapen[name] = shapes
+        elif comparable and target.is_floating_point() and not _holds_reals(value, target):
+            kinds = f"{flat.dtype_of(value)} in the file, {flat.dtype_of(target)} in the model"
+            result.misshapen[name] = kinds
         else:
             fitting[name] = value
+    _check_ties(fitting, own)
     # Layers read their version here, to upgrade the weights of an older torch.
     versions = {_plain(n): v for n, v in getattr(saved, "_metadata", {}).items()}
     vars(fitting)["_metadata"] = {n: versions.get(_plain(n), v) for n, v in own._metadata.items()}
-    outcome = model.load_state_dict(fitting, strict=False)
+    try:
+        outcome = model.load_state_dict(fitting, strict=False)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:400]
+        advice = "Save plain tensors, as the model's state_dict() gives them."
+        raise InputError(f"The checkpoint's weights cannot be loaded. {cause}\n{advice}") from error
     result.unexpected = list(outcome.unexpected_keys)
     result.loaded = [name for name in fitting if name not in result.unexpected]
     tied = {id(own[name]) for name in result.loaded if name in own}
@@ -78,6 +88,24 @@ def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> Loaded:
         and not name.endswith("num_batches_tracked")
     ]
     return result
+
+
+def _holds_reals(value: Any, target: Any) -> bool:
+    """torch would cast quantised weights without their scales. A mask may be of any type."""
+    is_weight = isinstance(target, torch.nn.Parameter)
+    return bool(value.is_floating_point() or not (is_weight or value.is_complex()))
+
+
+def _check_ties(saved: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    """Of two values for one tensor, torch keeps the last without a word."""
+    first: dict[int, str] = {}
+    for name in (name for name in saved if torch.is_tensor(own.get(name))):
+        other = first.setdefault(id(own[name]), name)
+        if other != name and not torch.equal(saved[name], saved[other]):
+            raise InputError(
+                f"The model ties {name} to {other}, but the checkpoint holds different values "
+                "for them. Check --model-class and --hparams."
+            )
 
 
 def unwrapped(model: Any) -> Any:
@@ -95,6 +123,8 @@ def _places(value: Any, place: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Each mapping of names to tensors, under its dotted key."""
     if isinstance(value, torch.nn.Module):
         value = value.state_dict()
+    elif isinstance(value, list | tuple) and not place:
+        value = {str(index): part for index, part in enumerate(value) if isinstance(part, Mapping)}
     if not isinstance(value, Mapping) or place.count(".") > 2:
         return
     if any(isinstance(name, str) and torch.is_tensor(item) for name, item in value.items()):

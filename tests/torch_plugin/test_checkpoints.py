@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from commands import record_of, stage_of, write
 from convpipe import InputError
 from convpipe.testing import Workbench
-from torch_models import Dense, Net, OwnModule, Unsaved, loaded, named, same_answer, saved
+from torch_models import Dense, Net, OwnModule, Twice, Unsaved, loaded, named, same_answer, saved
 
 pytestmark = pytest.mark.slow
 IMAGE = torch.rand(2, 3, 8, 8)
@@ -229,3 +229,34 @@ def test_editing_a_module_that_the_class_imports_invalidates_the_cache():
     assert facts["layers"] == [
         {"name": "(model)", "kind": "Net", "shapes": [[2, 2]], "parameters": 15}
     ]
+
+
+def test_tied_weights_need_one_value(bench):
+    model = Twice()
+    once = {name: value for name, value in model.state_dict().items() if name != "b.weight"}
+    for content in (model.state_dict(), once):
+        same_answer(bench, load(bench, content, "Twice"), model, torch.rand(2, 4))
+    with pytest.raises(InputError, match=r"ties b\.weight to a\.weight"):
+        load(bench, Twice(tied=False).state_dict(), "Twice")
+
+
+def test_half_precision_weights_load_and_quantised_ones_do_not(bench):
+    model = Dense().half()
+    content = model.state_dict()
+    same_answer(bench, load(bench, content, "Dense"), model.float(), torch.rand(2, 4))
+    content["fc.weight"] = (content["fc.weight"] * 127).to(torch.int8)
+    with pytest.raises(InputError, match="int8 in the file, float32 in the model"):
+        load(bench, content, "Dense")
+
+
+def test_weights_are_found_in_a_list(bench):
+    model = Net()
+    same_answer(bench, load(bench, [7, model.state_dict(), {"rate": 0.1}]), model, IMAGE)
+
+
+def test_what_cannot_be_loaded_or_called_is_the_inputs_fault(bench, tmp_path):
+    with pytest.raises(InputError, match="weights cannot be loaded"):
+        load(bench, Dense().to("meta").state_dict(), "Dense")
+    torch.jit.script(torch.nn.Module()).save("m.pt")
+    with pytest.raises(InputError, match="has no `forward`"):
+        bench.run("load", path=tmp_path / "m.pt")
