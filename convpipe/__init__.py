@@ -3,7 +3,7 @@
 The names below are the whole public API. Every submodule is private.
 """
 
-from convpipe.api import convert, load, run
+from convpipe.api import accelerate, convert, load, run
 from convpipe.artifacts import (
     Artifact,
     Description,
@@ -28,6 +28,7 @@ from convpipe.errors import (
 )
 from convpipe.events import Event, RunRecord, StageRecord
 from convpipe.hooks import hookimpl
+from convpipe.live.adapters import LiveAdapter, LiveExport
 from convpipe.loaded import LoadedModel
 from convpipe.reading import read_arrays, read_settings, read_text
 from convpipe.signatures import InputShapes, Shape, Signature, TensorSpec
@@ -51,6 +52,8 @@ __all__ = [
     "InputError",
     "InputShapes",
     "KerasModel",
+    "LiveAdapter",
+    "LiveExport",
     "LoadedModel",
     "Model",
     "OnnxModel",
@@ -71,6 +74,7 @@ __all__ = [
     "Tensors",
     "UnsupportedError",
     "Verdict",
+    "accelerate",
     "check_file",
     "convert",
     "describe_file",

@@ -18,6 +18,8 @@ from convpipe.sources import expand_home
 
 if TYPE_CHECKING:
     from convpipe.engine.recorder import Listener
+    from convpipe.live.accelerated import Accelerated
+    from convpipe.registry import Registry
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -62,7 +64,7 @@ def run(
 
 
 def convert(
-    model: PathLike,
+    model: PathLike | object,
     to: str | Sequence[str] = "openvino",
     *,
     output: PathLike | None = None,
@@ -78,10 +80,16 @@ def convert(
 
     `options` are those of the flows `load` and `convert`, such as `inputs`, `constants`,
     `example` and `precision`. Raises as `run` does.
+
+    `model` is a path or a live model. A live one needs `example`: its inputs, or an .npz file.
     """
     settings = RunOptions(
         output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
     )
+    if not isinstance(model, str | os.PathLike):
+        from convpipe.live import converting
+
+        return converting.convert(model, to, options, settings, validate=validate)
     document = recipes.convert(model, to, options, validate=validate)
     return raise_if_failed(start(document, None, settings))
 
@@ -103,11 +111,23 @@ def load(
     return loaded
 
 
+def accelerate(model: object, backend: str = "openvino", *, device: str = "cpu") -> "Accelerated":
+    """Wrap a live Keras, tf.Module or torch model as a callable that runs on `backend`.
+
+    The first call converts the model and compares it with the live one, and raises CheckError
+    unless that passes. The weights are a snapshot. `.to(device)` changes the device.
+    """
+    from convpipe.live.accelerated import Accelerated
+
+    return Accelerated(model, backend, device)
+
+
 def start(
     source: PathLike | Mapping[str, Any],
     params: Mapping[str, Any] | None,
     options: RunOptions,
     listeners: Sequence["Listener"] = (),
+    registry: "Registry | None" = None,
 ) -> RunRecord:
     # Imported here, so that plugins and workers can import convpipe without the engine.
     from convpipe.engine.runner import execute
@@ -115,7 +135,7 @@ def start(
     from convpipe.pipeline.checking import load
     from convpipe.registry import Registry
 
-    registry = Registry()
+    registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
     pipeline = load(file_or_dict, registry, params)
     settings = Settings(

@@ -7,6 +7,7 @@ import pluggy
 
 from convpipe.backends import Backend
 from convpipe.events import Event
+from convpipe.live.adapters import LiveAdapter
 from convpipe.sources import Source
 from convpipe.stages import Stage
 
@@ -33,6 +34,15 @@ def convpipe_detect(path: Path) -> Source | None:
     Return None for anything else; the first result wins, and built-in plugins are asked last. It
     runs in the main process, so import no framework and read no more than you must. The user's
     hints reach the stage as the options of the same name, such as `inputs` and `weights`.
+    """
+
+
+@hookspec(firstresult=True)
+def convpipe_adapt(model: object) -> LiveAdapter | None:
+    """Adapt a live model of this plugin's framework, for `accelerate` and `convert`.
+
+    Return None for anything else; the first result wins. It runs in the caller's process, so look
+    in `sys.modules` first, and import no framework that the caller has not.
     """
 
 

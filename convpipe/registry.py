@@ -16,6 +16,7 @@ from convpipe import audit, hooks
 from convpipe.artifacts import Artifact, Model
 from convpipe.backends import Backend
 from convpipe.errors import ConvpipeError, InputError, suggest, summarise
+from convpipe.live.adapters import LiveAdapter
 from convpipe.sources import Source, files_in
 from convpipe.stages import Stage
 from convpipe.usercode import import_file, with_local_imports
@@ -97,6 +98,10 @@ class Registry:
             raise InputError("\n".join(f"{path.name}: {fault}" for fault in plugin.faults))
         self.plugins.append(plugin)
 
+    def add_flow(self, flow: Stage) -> None:
+        """Add one of the core's flows that exists for this run alone."""
+        self.stages[flow.name], self.owners[flow.name] = flow, self.owners[self.stage("load").name]
+
     def stage(self, name: str) -> Stage:
         if rivals := self._contested.get(name):
             raise InputError(
@@ -141,6 +146,16 @@ class Registry:
             if found:
                 return found
         return None
+
+    def adapt(self, model: object) -> LiveAdapter:
+        adapter: LiveAdapter | None = self.manager.hook.convpipe_adapt(model=model)
+        if adapter is None:
+            raise InputError(
+                f"A {type(model).__name__} is no live model that convpipe knows. Pass a Keras "
+                "model, a callable tf.Module or a torch.nn.Module. For a file, give its path to "
+                f"convpipe.convert or convpipe.load.{self.faults()}"
+            )
+        return adapter
 
     def faults(self) -> str:
         """Lines to add to an error that a broken plugin may have caused."""

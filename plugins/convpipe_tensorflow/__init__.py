@@ -1,11 +1,13 @@
 """TensorFlow and Keras: load their models, export them, and run them."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 from convpipe import (
     Backend,
     KerasModel,
+    LiveAdapter,
     Model,
     Predict,
     SavedModel,
@@ -62,3 +64,12 @@ def convpipe_backends() -> list[Backend]:
 @hookimpl
 def convpipe_detect(path: Path) -> Source | None:
     return keras_detection.detect(path) or detection.detect(path)
+
+
+@hookimpl
+def convpipe_adapt(model: object) -> LiveAdapter | None:
+    if "tensorflow" not in sys.modules:
+        return None
+    from convpipe_tensorflow import live
+
+    return live.adapt(model)

@@ -1,0 +1,1 @@
+"""Models that live in the calling process: `accelerate`, and `convert` of an object."""

@@ -1,0 +1,128 @@
+"""What `accelerate` returns: a callable that converts on demand and runs in this process."""
+
+import threading
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from convpipe import api
+from convpipe.errors import InputError
+from convpipe.live import converting, structures, weights
+from convpipe.live.calls import Call
+from convpipe.loaded import LoadedModel
+from convpipe.pipeline import routes
+from convpipe.registry import Registry
+
+
+class _Conversion:
+    """One verified conversion, and the calls that it covers."""
+
+    def __init__(self, result: converting.Result) -> None:
+        assert result.checked
+        self.flat, checked = result.flat, result.checked
+        self.loaded = LoadedModel(checked.model.signature, checked.bench.open(checked.model))
+        self.outputs = list(zip(checked.outputs, self.flat.dtypes.values(), strict=True))
+        self.shapes = [array.shape for array in self.flat.call.arrays]
+        self.lock = threading.Lock()  # A runtime's request serves one call at a time.
+
+        figures = checked.verdict.figures
+        compared = [c for i, c in enumerate(figures["calls"]) if i not in figures["noisy_calls"]]
+        self.batched: list[bool] = []
+        self.batches: set[int] = set()
+        """The sizes that were compared with the live model."""
+        for name in self.flat.names:
+            sizes = {size for call in compared for size in call["shapes"].get(name, ())[:1]}
+            self.batched.append(len(sizes) > 1)
+            self.batches |= sizes if len(sizes) > 1 else set()
+
+    def covers(self, arrays: Sequence[Any]) -> bool:
+        batches = set()
+        for array, shape, batched in zip(arrays, self.shapes, self.batched, strict=True):
+            if array.shape[batched:] != shape[batched:] or array.ndim != len(shape):
+                return False
+            batches.update(array.shape[:batched])
+        # Models and exporters treat a batch of one apart, so no other size vouches for it.
+        return len(batches) < 2 and all(size > 1 or size in self.batches for size in batches)
+
+    def __call__(self, arrays: Sequence[Any]) -> Any:
+        flat = self.flat
+        inputs = {name: x for name, x in zip(flat.names, arrays, strict=True) if x.size}
+        with self.lock:
+            answers = self.loaded(inputs)
+        tensors = (flat.adapter.from_numpy(np.asarray(answers[n], t)) for n, t in self.outputs)
+        return structures.build(flat.layout, tensors, flat.like)
+
+
+class Accelerated:
+    """A live model's stand-in. Call it as you would call the model."""
+
+    def __init__(self, model: Any, backend: str, device: str) -> None:
+        registry = Registry()
+        self._adapter = registry.adapt(model)
+        registry.backend(routes.target(registry, backend := backend.lower()))
+        self._request = converting.Request(
+            name=type(model).__name__,
+            to=backend,
+            run=api.RunOptions(device=_named(device)),
+            options={},
+            publish=False,
+        )
+        self._conversions: dict[Hashable, list[_Conversion]] = {}
+        self._latest: Call | None = None
+        self._snapshot = ""
+        self._lock = threading.Lock()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = Call.of(self._adapter, args, kwargs)
+        if (conversion := self._covering(call)) is None:
+            with self._lock:
+                conversion = self._covering(call) or self._convert(call, self._request)
+        return conversion(call.arrays)
+
+    def to(self, device: str) -> Self:
+        """Run on another device. After the first call, this verifies there before it returns."""
+        request = replace(self._request, run=replace(self._request.run, device=_named(device)))
+        with self._lock:
+            if self._latest and request != self._request:
+                self._convert(self._latest, request)
+            self._request = request
+        return self
+
+    def __repr__(self) -> str:
+        request = self._request
+        return f"<{request.name}, accelerated by {request.to} on {request.run.device}>"
+
+    def _covering(self, call: Call) -> _Conversion | None:
+        for conversion in self._conversions.get(_kind_of(call), ()):
+            if conversion.covers(call.arrays):
+                return conversion
+        return None
+
+    def _convert(self, call: Call, request: converting.Request) -> _Conversion:
+        with converting.converted(self._adapter, call, request) as result:
+            conversion = _Conversion(result)
+        snapshot = weights.digest(self._adapter.weights())
+        if self._snapshot not in ("", snapshot):
+            warnings.warn(
+                f"The weights of {request.name} changed since it was last converted. "
+                "From now on, every call uses the new ones.",
+                stacklevel=3,
+            )
+        if snapshot != self._snapshot or request != self._request:
+            self._conversions = {}
+        self._conversions.setdefault(_kind_of(call), []).append(conversion)
+        self._snapshot, self._latest = snapshot, result.flat.call
+        return conversion
+
+
+def _kind_of(call: Call) -> Hashable:
+    return call.layout, tuple(array.dtype for array in call.arrays)
+
+
+def _named(device: Any) -> str:
+    if not isinstance(device, str):
+        raise InputError(f"Name the device as text, such as 'cpu' or 'gpu', not as {device!r}.")
+    return device.lower()

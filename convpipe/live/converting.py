@@ -1,0 +1,232 @@
+"""Export a live model and send it through the `convert` pipeline, until one attempt verifies."""
+
+import contextlib
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from convpipe import api, recipes
+from convpipe.engine import digests
+from convpipe.engine.store import Store, default_folder
+from convpipe.errors import CheckError, ConvpipeError, InputError, StageError, suggest, summarise
+from convpipe.events import RunRecord
+from convpipe.libraries import NO_TELEMETRY
+from convpipe.live import calls, checking, weights
+from convpipe.live.adapters import LiveAdapter, LiveExport
+from convpipe.live.calls import Call, Flat
+from convpipe.live.checking import Checked, LiveCheck
+from convpipe.live.exports import EXAMPLE, Exports
+from convpipe.registry import Registry
+from convpipe.signatures import InputShapes, TensorSpec
+
+_OPTIONS = ("example", "inputs", "precision", "opset", "extensions", "data", "tolerance")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    name: str
+    to: str | Sequence[str]
+    run: api.RunOptions
+    options: Mapping[str, Any]
+    validate: bool = True
+    publish: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    record: RunRecord
+    flat: Flat
+    checked: Checked | None
+
+
+def convert(
+    model: Any,
+    to: str | Sequence[str],
+    options: Mapping[str, Any],
+    run: api.RunOptions,
+    *,
+    validate: bool,
+) -> RunRecord:
+    adapter = Registry().adapt(model)
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() - set(_OPTIONS):
+        raise InputError(f"A live model takes no option '{name}'. {suggest(name, _OPTIONS)}")
+    if "example" not in given:
+        raise InputError(
+            "A live model is exported by calling it. Pass its inputs, or an .npz file of them, "
+            "as 'example'."
+        )
+    call = calls.from_example(adapter, given.pop("example"))
+    request = Request(name=type(model).__name__, to=to, run=run, options=given, validate=validate)
+    with converted(adapter, call, request) as result:
+        return result.record
+
+
+@contextlib.contextmanager
+def converted(adapter: LiveAdapter, call: Call, request: Request) -> Iterator[Result]:
+    """Within the context, `cache prune` spares the result's files."""
+    os.environ.update(NO_TELEMETRY)
+    with contextlib.ExitStack() as stack:
+        folder = default_folder()
+        if not request.run.cache:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="convpipe-")))
+        store = Store(folder)
+        scratch = stack.enter_context(store.scratch())
+        with weights.unchanged(adapter):
+            flat = Flat(adapter, call)
+        with weights.unchanged(adapter):  # Anew, since the first call may have built the model.
+            examples = checking.save_examples(flat, scratch)
+            result = _Search(flat, request, Exports(store, scratch), examples).run()
+        yield result
+
+
+class _Search:
+    def __init__(
+        self, flat: Flat, request: Request, exports: Exports, examples: list[Path]
+    ) -> None:
+        self.flat, self.request, self.exports, self.examples = flat, request, exports, examples
+        self.options = {name: value for name, value in request.options.items() if name != "inputs"}
+        output = request.run.output if request.publish else exports.scratch / "run"
+        self.settings = replace(request.run, output=output, trust_code=True)
+
+    def run(self) -> Result:
+        errors: list[tuple[str, ConvpipeError]] = []
+        failed, skipped = [], []
+        for inputs in _ever_narrower(self.flat, self.request.options.get("inputs")):
+            for route in self.flat.adapter.routes:
+                try:
+                    with _exporting():
+                        export = self.flat.adapter.export(
+                            route, self.flat, inputs, self.flat.example
+                        )
+                    key = digests.of_value(["live", route, export.fingerprint, repr(inputs)])
+                    mark = digests.of_value([key, repr((self.request.to, self.options))])
+                    if self.exports.was_passed_over(mark):
+                        skipped.append(mark)
+                        continue
+                    failed.append(mark)
+                    result = self._through_cache(key, export, inputs)
+                except ConvpipeError as error:
+                    if _is_final(error):
+                        raise
+                    errors.append((route, error))
+                    continue
+                for mark in failed[:-1]:
+                    self.exports.pass_over(mark)
+                for text in export.warnings:
+                    warnings.warn(text, stacklevel=1)
+                return result
+        for mark in skipped:
+            self.exports.forget(mark)
+        if skipped:
+            return self.run()
+        raise _failure(self.request.name, errors)
+
+    def _through_cache(self, key: str, export: LiveExport, inputs: list[TensorSpec]) -> Result:
+        if kept := self.exports.find(key):
+            try:
+                return self._pipeline(kept, export, inputs)
+            except CheckError:  # The example that was kept with it may be to blame.
+                self.exports.forget(key)
+        with _exporting():
+            fresh = self.exports.write(export, self.examples[0])
+        result = self._pipeline(fresh, export, inputs)
+        self.exports.keep(key, fresh)
+        return result
+
+    def _pipeline(self, file: Path, export: LiveExport, inputs: list[TensorSpec]) -> Result:
+        request = self.request
+        options = {**export.hints, **self.options, "example": [file.with_name(EXAMPLE)]}
+        document = recipes.convert(file, request.to, options, validate=request.validate)
+        document["name"] = re.sub(r"\W+", "-", request.name)
+        check = LiveCheck(
+            flat=self.flat,
+            inputs=inputs,
+            examples=self.examples,
+            options={n: options[n] for n in ("data", "tolerance") if n in options},
+            folder=self.exports.scratch,
+            warnings=export.warnings,
+        )
+        registry = Registry()
+        registry.add_flow(node := check.as_flow())
+        for target in document["publish"]["model"] if request.validate else ():
+            document["stages"][f"live_{target}"] = {
+                "uses": node.name,
+                "with": {"export": "source", "candidate": target},
+                # A flow must return files that the run has seen, and all verdicts have the same.
+                "needs": [f"check_{target}"],
+            }
+        if not request.publish:
+            del document["publish"]
+        record = api.start(document, None, self.settings, registry=registry)
+        self.settings = replace(self.settings, output=record["output"])  # One folder for all tries.
+        return Result(record=api.raise_if_failed(record), flat=self.flat, checked=check.passed)
+
+
+def _ever_narrower(flat: Flat, declared: Any) -> list[list[TensorSpec]]:
+    """The shapes that the user declares; or else any batch size, and then the example's alone."""
+    fixed = [
+        TensorSpec(name=n, dtype="string" if x.dtype.kind in "OSU" else x.dtype.name, shape=x.shape)
+        for n, x in flat.example.items()
+    ]
+    if not declared:
+        batch = next((spec.shape[0] for spec in fixed if spec.shape), None)
+        batched = [
+            replace(s, shape=(None, *s.shape[1:])) if s.shape and s.shape[0] == batch else s
+            for s in fixed
+        ]
+        return [batched, fixed] if batch else [fixed]
+    try:
+        shapes = TypeAdapter(InputShapes).validate_python(declared)
+    except ValidationError as error:
+        raise InputError(f"'inputs': {error.errors()[0]['msg']}.") from error
+    for name, shape in shapes.items():
+        if name not in flat.example:
+            raise InputError(f"The model has no input '{name}'. {suggest(name, flat.example)}")
+        own = flat.example[name].shape
+        if shape is not None and (
+            len(shape) != len(own)
+            or any(a not in (None, b) for a, b in zip(shape, own, strict=True))
+        ):
+            raise InputError(f"The example's '{name}' has the shape {list(own)}. Mend 'inputs'.")
+    return [[replace(spec, shape=shapes.get(spec.name) or spec.shape) for spec in fixed]]
+
+
+@contextlib.contextmanager
+def _exporting() -> Iterator[None]:
+    try:
+        yield
+    except ConvpipeError:
+        raise
+    except Exception as error:
+        raise StageError(f"The export failed. {summarise(error)}") from error
+
+
+def _is_final(error: ConvpipeError) -> bool:
+    """Whether the fault lies with an option or a device, which no other export would mend."""
+    if not isinstance(error, InputError):
+        return False
+    stages = error.record["stages"] if error.record else []
+    return not any(stage["id"] == "source" and stage["status"] == "failed" for stage in stages)
+
+
+def _failure(name: str, errors: list[tuple[str, ConvpipeError]]) -> ConvpipeError:
+    """The error of the attempt that came farthest, and the gist of the other routes' last ones."""
+    route, best = max(
+        reversed(errors),
+        key=lambda item: (isinstance(item[1], CheckError), item[1].record is not None),
+    )
+    lines = [f"No export of {name} converted and verified. By {route}: {best}"]
+    for other, error in dict(errors).items():
+        if other != route:
+            lines.append(f"By {other}: {str(error).splitlines()[0][:240]}")
+    failure = type(best)("\n".join(lines))
+    failure.record, failure.__cause__ = best.record, best.__cause__
+    return failure

@@ -1,0 +1,39 @@
+"""Notice when a live model's weights change."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from convpipe.errors import CheckError
+from convpipe.live.adapters import LiveAdapter
+
+
+def digest(weights: Sequence[Any]) -> str:
+    total = hashlib.sha256()
+    for array in map(np.asarray, weights):
+        total.update(f"{array.dtype} {array.shape}".encode())
+        total.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+    return total.hexdigest()
+
+
+@contextlib.contextmanager
+def unchanged(adapter: LiveAdapter) -> Iterator[None]:
+    """Undo what the model does to its own variables, and refuse a model that does anything."""
+    before = adapter.weights()
+    try:
+        yield
+    finally:
+        after = adapter.weights()
+        # A model that is built by its first call has more weights afterwards.
+        changed = len(before) == len(after) and digest(before) != digest(after)
+        if changed:
+            adapter.restore(before)
+    if changed:
+        raise CheckError(
+            "The model changes its own variables when it is called, so it is stateful, and a "
+            "conversion would drop that. Make the state an input and an output, or turn off its "
+            "training switch."
+        )

@@ -1,0 +1,161 @@
+"""Run a live Keras 2, Keras 3 or tf.Module model, and export it as a SavedModel."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from convpipe import LiveExport, Tensors, TensorSpec
+
+
+def adapt(model: Any) -> "Adapter | None":
+    is_ours = _is_keras(model) or (isinstance(model, tf.Module) and callable(model))
+    return Adapter(model) if is_ours else None
+
+
+class Adapter:
+    routes: Sequence[str] = ("SavedModel",)
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        found = inspect.signature(model.call if _is_keras(model) else model.__call__).parameters
+        self.parameters: Sequence[str] = [
+            name for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+        self.input_names = _input_names(model)
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, tf.Tensor | tf.Variable)
+
+    def to_numpy(self, tensor: Any) -> Any:
+        return np.asarray(tensor)
+
+    def from_numpy(self, array: Any) -> Any:
+        return tf.constant(array)
+
+    def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        has_mode = _is_keras(self.model) or "training" in self.parameters
+        if has_mode and "training" not in (*self.parameters[: len(args)], *kwargs):
+            kwargs = {**kwargs, "training": False}
+        model = self.model
+        if tf.inside_function():  # AutoGraph rewrites the model's branches, and none of convpipe.
+            return tf.function(lambda: model(*args, **kwargs))()
+        return model(*args, **kwargs)
+
+    def weights(self) -> list[Any]:
+        return [np.array(variable.numpy()) for variable in _variables(self.model)]
+
+    def restore(self, weights: Sequence[Any]) -> None:
+        for variable, value in zip(_variables(self.model), weights, strict=True):
+            variable.assign(value)
+
+    def export(
+        self,
+        route: str,
+        function: Callable[[Mapping[str, Any]], dict[str, Any]],
+        inputs: Sequence[TensorSpec],
+        example: Tensors,
+    ) -> LiveExport:
+        names = [spec.name for spec in inputs]
+        traced = tf.function(
+            lambda *tensors: function(dict(zip(names, tensors, strict=True))), autograph=False
+        )
+        concrete = traced.get_concrete_function(
+            *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in inputs)
+        )
+
+        def save(folder: Path) -> Path:
+            root = tf.Module()  # Saving the model itself would trace it again, and mark it.
+            root.captured = list(concrete.variables)
+            tf.saved_model.save(root, str(folder / "model"), signatures=concrete)
+            return folder / "model"
+
+        return LiveExport(fingerprint=_fingerprint(concrete), save=save)
+
+
+def _is_keras(model: Any) -> bool:
+    old, new = sys.modules.get("tf_keras"), sys.modules.get("keras")
+    if old and isinstance(model, old.layers.Layer):
+        return True
+    return bool(
+        new and isinstance(model, new.layers.Layer) and new.backend.backend() == "tensorflow"
+    )
+
+
+def _input_names(model: Any) -> Any:
+    inputs = getattr(model, "inputs", None) if _is_keras(model) else None
+    if not isinstance(inputs, list) or not inputs:
+        return None
+    structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
+    if isinstance(structure, Mapping):
+        return {key: key for key in structure}
+    names = list(getattr(model, "input_names", None) or [tensor.name for tensor in inputs])
+    if names[0].startswith("keras_tensor"):  # Numbered anew for each model in a process.
+        return None
+    return names if names[1:] else names[0]
+
+
+def _variables(model: Any) -> list[Any]:
+    """`variables` lacks the state of a Keras 2 RNN, and Keras 3 layers within a tf.Module."""
+    if not isinstance(model, tf.Module):
+        return list(model.variables)
+    found = model._flatten(
+        predicate=lambda part: (
+            isinstance(part, tf.Variable) or (_is_keras(part) and not isinstance(part, tf.Module))
+        )
+    )
+    return [v for part in found for v in (part.variables if _is_keras(part) else [part])]
+
+
+def _fingerprint(concrete: Any) -> str:
+    """Nodes and functions count by their place, since their names hold running numbers."""
+    graph = concrete.graph.as_graph_def()
+    functions = {function.signature.name: function for function in graph.library.function}
+    total = hashlib.sha256(tf.__version__.encode())
+
+    def add(*parts: Any) -> None:
+        total.update(repr(parts).encode())
+
+    def add_body(nodes: Any, arguments: Sequence[str], results: Sequence[str]) -> None:
+        places = {name: i for i, name in enumerate([*arguments, *(node.name for node in nodes)])}
+
+        def edges(tensors: Sequence[str]) -> list[Any]:
+            split = (tensor.partition(":") for tensor in tensors)
+            return sorted(
+                (-1 if name[0] == "^" else position, places[name.lstrip("^")], port)
+                for position, (name, _, port) in enumerate(split)
+            )
+
+        add(len(arguments), edges(results))
+        for node in nodes:
+            add(edges(node.input))
+            add_function(node.op)
+            for key, value in sorted(node.attr.items()):
+                called = [value.func] if value.HasField("func") else value.list.func
+                for function in called:
+                    add_function(function.name)
+                if not called and not key.startswith("_"):
+                    add(key)
+                    total.update(value.SerializeToString(deterministic=True))
+
+    def add_function(name: str) -> None:
+        if (function := functions.get(name)) is None:
+            return add(name)
+        arguments = [argument.name for argument in function.signature.input_arg]
+        results = [function.ret[result.name] for result in function.signature.output_arg]
+        return add_body(function.node_def, arguments, results)
+
+    add(sorted(concrete.structured_outputs))
+    add_body(graph.node, [], [tensor.name for tensor in (*concrete.inputs, *concrete.outputs)])
+    variables = {id(variable.handle): variable for variable in concrete.variables}
+    for captured in concrete.captured_inputs:
+        value = variables.get(id(captured), captured)
+        if value.dtype == tf.resource:
+            raise TypeError("the model looks things up in a table. Cut that layer off")
+        total.update(tf.io.serialize_tensor(value).numpy())
+    return total.hexdigest()
