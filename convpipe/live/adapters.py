@@ -19,7 +19,6 @@ class LiveExport:
     """Writes into an empty folder, and returns the path that `load` is to read."""
     hints: Mapping[str, Any] = field(default_factory=dict)
     """Options for `load`."""
-    warnings: Sequence[str] = ()
 
 
 class LiveAdapter(Protocol):

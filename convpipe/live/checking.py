@@ -55,7 +55,6 @@ class LiveCheck:
     options: Mapping[str, Any]
     """Further options of `validate`."""
     folder: Path
-    warnings: Sequence[str]
     passed: Checked | None = None
     _one_at_a_time: threading.Lock = field(default_factory=threading.Lock)
 
@@ -63,8 +62,6 @@ class LiveCheck:
         @flow("validate.live")
         def check(ctx: FlowContext, export: Model, candidate: Model) -> Verdict:
             """Check that a candidate gives the same answers as the live model."""
-            for warning in self.warnings:
-                ctx.warn(warning)
             with self._one_at_a_time:
                 return self._judge(ctx, export, candidate)
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -120,8 +119,6 @@ class _Search:
                     continue
                 for mark in failed[:-1]:
                     self.exports.pass_over(mark)
-                for text in export.warnings:
-                    warnings.warn(text, stacklevel=1)
                 return result
         for mark in skipped:
             self.exports.forget(mark)
@@ -152,7 +149,6 @@ class _Search:
             examples=self.examples,
             options={n: options[n] for n in ("data", "tolerance") if n in options},
             folder=self.exports.scratch,
-            warnings=export.warnings,
         )
         registry = Registry()
         registry.add_flow(node := check.as_flow())
@@ -219,10 +215,11 @@ def _is_final(error: ConvpipeError) -> bool:
 
 def _failure(name: str, errors: list[tuple[str, ConvpipeError]]) -> ConvpipeError:
     """The error of the attempt that came farthest, and the gist of the other routes' last ones."""
-    route, best = max(
-        reversed(errors),
-        key=lambda item: (isinstance(item[1], CheckError), item[1].record is not None),
-    )
+
+    def progress(error: ConvpipeError) -> tuple[bool, ...]:
+        return isinstance(error, CheckError), bool(error.record), not error.__cause__
+
+    route, best = max(reversed(errors), key=lambda item: progress(item[1]))
     lines = [f"No export of {name} converted and verified. By {route}: {best}"]
     for other, error in dict(errors).items():
         if other != route:

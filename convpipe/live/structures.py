@@ -91,7 +91,7 @@ def _parts(value: Any) -> dict[Hashable, Any]:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     raise InputError(
-        f"The model takes or returns a {type(value).__name__}, which a converted model cannot. "
+        f"The model takes or returns a value of the type {type(value).__name__}. "
         "Wrap the model so that it uses only dense tensors and plain values, in lists, tuples, "
         "dicts or dataclasses."
     )
