@@ -126,7 +126,7 @@ def _input_names(adapter: LiveAdapter, layout: Layout) -> list[str]:
         declared = {path: leaf.value for path, leaf in own if isinstance(leaf, Constant)}
     paths = [path[1:] for path, leaf in structures.leaves(layout) if isinstance(leaf, Slot)]
     alone = len({path[0] for path in paths}) == 1
-    names = []
+    names: list[Sequence[Hashable]] = []
     for argument, *inner in paths:
         if isinstance(argument, int):
             known = adapter.parameters[argument : argument + 1]

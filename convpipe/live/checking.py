@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import threading
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from convpipe.live.calls import Flat
 from convpipe.signatures import TensorSpec
 from convpipe.stages import Stage, flow
 
-_PROBES = {
+_PROBES: dict[str, Callable[[Any], Any]] = {
     "negated": np.negative,
     "positive": np.abs,
     "negative": lambda x: -np.abs(x),

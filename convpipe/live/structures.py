@@ -51,19 +51,20 @@ def build(layout: Layout, tensors: Iterator[Any], like: Any = None) -> Any:
         return next(tensors)
     if isinstance(layout, Constant):
         return layout.value
-    kind, models = layout.kind, {} if like is None else _parts(like)
+    kind: Any = layout.kind
+    models = {} if like is None else _parts(like)
     parts = {
         key: build(child, tensors, models.get(key))
         for key, child in zip(layout.keys, layout.children, strict=True)
     }
-    if issubclass(kind, list | tuple):
+    if issubclass(layout.kind, list | tuple):
         return kind(*parts.values()) if hasattr(kind, "_fields") else kind(list(parts.values()))
-    if issubclass(kind, defaultdict):
+    if issubclass(layout.kind, defaultdict):
         return kind(like.default_factory, parts)
-    if not dataclasses.is_dataclass(kind):
+    if not dataclasses.is_dataclass(layout.kind):
         return kind(parts)
-    if issubclass(kind, Mapping):
-        return kind(**parts)
+    if issubclass(layout.kind, Mapping):
+        return kind(**{str(name): part for name, part in parts.items()})
     made = copy.copy(like)  # Its constructor would apply `__post_init__` a second time.
     for name, part in parts.items():
         object.__setattr__(made, str(name), part)

@@ -146,7 +146,7 @@ def _traced(
     ]
     if places and any(None in (spec.shape or ()) for spec in inputs):
         raise UnsupportedError(
-            f"The model reads a tensor's size at {places[0]}, and a trace holds for that size alone."
+            f"The model reads a tensor's size at {places[0]}, so a trace holds for one size."
         )
 
     def save(folder: Path) -> Path:

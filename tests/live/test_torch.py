@@ -37,7 +37,7 @@ class Net(torch.nn.Module):
         return Answer(y * 2 if double else y)
 
 
-def test_a_model_is_converted_again_only_for_calls_that_are_not_covered(runs):
+def test_a_model_is_converted_again_only_for_calls_that_are_not_covered(runs, monkeypatch):
     model, empty = Net(), torch.zeros(0)
     model.linear.eval()
     fast = convpipe.accelerate(model)
@@ -56,7 +56,17 @@ def test_a_model_is_converted_again_only_for_calls_that_are_not_covered(runs):
 
     assert check(torch.randn(1, 4), empty) == 1
     assert check(torch.randn(9, 4), empty) == 1
-    with pytest.raises(convpipe.ConvpipeError, match=r"(?i)nowhere"):
+    with monkeypatch.context() as patch:
+        patch.setattr("convpipe.live.converting.converted", lambda *_: pytest.fail("converts"))
+        for x, extra, flags in [
+            (torch.randn(2, 4), empty, {"double": True}),
+            (torch.randn(2, 4), torch.ones(1), {}),
+            (torch.randn(2, 5), empty, {}),
+            (torch.randn(2, 4).double(), empty, {}),
+        ]:
+            with pytest.raises(pytest.fail.Exception, match="converts"):
+                fast(x, extra=extra, **flags)
+    with pytest.raises(convpipe.InputError, match=r"(?i)nowhere"):
         fast.to("nowhere")
     count = len(runs)
     assert check(torch.randn(2, 4), empty) == count
