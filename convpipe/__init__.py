@@ -7,6 +7,7 @@ from convpipe.api import accelerate, convert, load, run
 from convpipe.artifacts import (
     Artifact,
     Description,
+    ExportedProgram,
     Files,
     KerasModel,
     Model,
@@ -14,6 +15,8 @@ from convpipe.artifacts import (
     OpenVINOModel,
     SavedModel,
     TensorFlowGraph,
+    TorchModel,
+    TorchScript,
     Verdict,
 )
 from convpipe.backends import Backend, Predict, Tensors
@@ -47,6 +50,7 @@ __all__ = [
     "ConvpipeError",
     "Description",
     "Event",
+    "ExportedProgram",
     "Files",
     "FlowContext",
     "InputError",
@@ -72,6 +76,8 @@ __all__ = [
     "TensorFlowGraph",
     "TensorSpec",
     "Tensors",
+    "TorchModel",
+    "TorchScript",
     "UnsupportedError",
     "Verdict",
     "accelerate",

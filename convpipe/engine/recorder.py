@@ -41,6 +41,7 @@ def new_record(name: str, seed: int = 0) -> RunRecord:
         stages=[],
         sources={},
         seed=seed,
+        devices=[],
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         seconds=0.0,
         workers=0,
@@ -123,7 +124,10 @@ class Recorder:
     def finished(self, record: StageRecord, artifact: Artifact) -> None:
         record["artifact"] = _brief(artifact)
         if isinstance(artifact, Model):
-            record["artifact"] = _brief(artifact) | {"signature": plain(artifact.signature)}
+            record["artifact"] = _brief(artifact) | {
+                "signature": plain(artifact.signature),
+                "partial": artifact.partial,
+            }
         if isinstance(artifact, Verdict):
             verdict = {"verdict": artifact.status, "message": artifact.message}
             record["result"] = {**record["result"], **artifact.figures, **verdict}

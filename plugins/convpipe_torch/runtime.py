@@ -1,0 +1,44 @@
+"""Run a model in torch."""
+
+import logging
+from typing import Any
+
+import torch
+
+from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
+from convpipe_torch import building, flat, watching
+
+AnyTorch = TorchModel | ExportedProgram | TorchScript
+
+
+def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
+    """A module that takes and gives flat rows of tensors, in the signature's order."""
+    if isinstance(model, TorchModel):
+        built = building.build(model.path, model.recipe, on_gpu=on_gpu)
+        return flat.Flat(built.model, flat.Call(**model.recipe["call"]))
+    if isinstance(model, ExportedProgram):
+        return unguarded(torch.export.load(model.file))
+    return torch.jit.load(model.file, map_location="cpu")
+
+
+def unguarded(program: Any) -> Any:
+    """The bare graph, as a converter sees it."""
+    module = program.module(check_guards=False)
+    module.validate_inputs = False
+    return module
+
+
+def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores: bool) -> Predict:
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
+    device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
+    module = module_of(model, on_gpu=device != "cpu").to(device)
+    specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
+
+    def predict(tensors: Tensors) -> Tensors:
+        inputs = [flat.to_tensor(tensors[spec.name], spec.dtype).to(device) for spec in specs]
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            outputs = watching.scores(module, inputs) if scores else module(*inputs)
+        return {n: flat.to_numpy(y) for n, y in zip(names, outputs, strict=True) if y is not None}
+
+    return predict
