@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from convpipe import api
+from convpipe.devices import Machine
 from convpipe.errors import InputError
 from convpipe.live import converting, structures, weights
 from convpipe.live.calls import Call
@@ -125,4 +126,7 @@ def _kind_of(call: Call) -> Hashable:
 def _named(device: Any) -> str:
     if not isinstance(device, str):
         raise InputError(f"Name the device as text, such as 'cpu' or 'gpu', not as {device!r}.")
-    return device.lower()
+    chosen, *others = Machine().resolve(device, warnings.warn)
+    if others:
+        raise InputError(f"accelerate takes one device, not {len(others) + 1}. Wrap it for each.")
+    return chosen

@@ -1,6 +1,7 @@
 """Compare a converted model with the live one, by the `validate` flow in this process."""
 
 import contextlib
+import os
 import tempfile
 import threading
 import zipfile
@@ -14,6 +15,7 @@ import numpy as np
 from convpipe.artifacts import Model, Verdict
 from convpipe.backends import Backend, Predict, Tensors
 from convpipe.context import FlowContext
+from convpipe.devices import GPU_ENVIRONMENT, is_cuda
 from convpipe.engine.inprocess import Workbench
 from convpipe.errors import StageError
 from convpipe.live.calls import Flat
@@ -69,6 +71,8 @@ class LiveCheck:
 
     def _judge(self, ctx: FlowContext, export: Model, candidate: Model) -> Verdict:
         outputs = self._output_names(export)
+        if is_cuda(ctx.device):
+            os.environ.update(GPU_ENVIRONMENT)
         bench = Workbench(Path(tempfile.mkdtemp(dir=self.folder)), seed=ctx.seed, device=ctx.device)
 
         def predict(inputs: Tensors) -> Tensors:

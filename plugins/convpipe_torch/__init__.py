@@ -1,11 +1,13 @@
 """PyTorch, Lightning and Hugging Face models: load them, capture them as graphs, and run them."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 from convpipe import (
     Backend,
     ExportedProgram,
+    LiveAdapter,
     Predict,
     Source,
     Stage,
@@ -46,3 +48,12 @@ def convpipe_backends() -> list[Backend]:
 @hookimpl
 def convpipe_detect(path: Path) -> Source | None:
     return detection.detect(path)
+
+
+@hookimpl
+def convpipe_adapt(model: object) -> LiveAdapter | None:
+    if "torch" not in sys.modules:
+        return None
+    from convpipe_torch import live
+
+    return live.adapt(model)

@@ -66,8 +66,8 @@ def test_a_model_is_converted_again_only_for_calls_that_are_not_covered(runs, mo
         ]:
             with pytest.raises(pytest.fail.Exception, match="converts"):
                 fast(x, extra=extra, **flags)
-    with pytest.raises(convpipe.InputError, match=r"(?i)nowhere"):
-        fast.to("nowhere")
+    with pytest.raises(convpipe.InputError, match=r"no device NPU\.9"):
+        fast.to("npu.9")
     count = len(runs)
     assert check(torch.randn(2, 4), empty) == count
     with torch.no_grad():
@@ -166,6 +166,7 @@ def test_a_model_that_changes_its_buffers_is_refused_and_restored():
         (lambda m: convpipe.accelerate(m)(torch.ones(1, 5)), "does not take these inputs"),
         (lambda m: convpipe.accelerate(m)(torch.ones(0, 4)), "no tensor with any element"),
         (lambda m: convpipe.accelerate(m)(object()), "of the type object"),
+        (lambda m: convpipe.accelerate(m).to("cpu,cpu"), "one device"),
         (lambda m: convpipe.convert(m), "'example'"),
         (lambda m: convpipe.convert(m, example=torch.ones(1, 4), tags=["a"]), "no option 'tags'"),
         (lambda m: convpipe.convert(m, example=torch.ones(1, 4), inputs="input[?,5]"), "shape"),
