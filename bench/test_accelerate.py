@@ -3,6 +3,7 @@
 import os
 import statistics
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from convpipe.libraries import NO_TELEMETRY
 os.environ.update(NO_TELEMETRY)
 
 TARGET_S = 0.010
-BLOCKS, CALLS = 30, 10
+BLOCKS, CALLS = 60, 10
 
 
 def torch_model():
@@ -59,7 +60,9 @@ def test_accelerate_costs_at_most_5_percent_over_openvino(build, benchmark, tmp_
     fast = convpipe.accelerate(model)
     fast(as_tensor(array := batch_of(8)))
     # The batch size brings the model to the target on any processor.
-    array = batch_of(max(1, round(8 * TARGET_S / seconds(lambda: compiled(array)))))
+    for _ in range(3):
+        taken = min(seconds(partial(compiled, array)) for _ in range(3))
+        array = batch_of(max(1, round(len(array) * TARGET_S / taken)))
     tensor = as_tensor(array)
     np.testing.assert_allclose(fast(tensor), compiled(array)[0], rtol=1e-4, atol=1e-5)
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from convpipe import api
+from convpipe.backends import Predict
 from convpipe.devices import Machine
 from convpipe.errors import InputError
 from convpipe.live import converting, structures, weights
@@ -24,7 +25,11 @@ class _Conversion:
     def __init__(self, result: converting.Result) -> None:
         assert result.checked
         self.flat, checked = result.flat, result.checked
-        self.loaded = LoadedModel(checked.model.signature, checked.bench.open(checked.model))
+        signature, example = checked.model.signature, self.flat.example
+        self.predict: Predict = checked.bench.open(checked.model)
+        # `covers` has seen to the shapes, so only a cast is worth LoadedModel's time.
+        if any(spec.dtype != example[spec.name].dtype.name for spec in signature.inputs):
+            self.predict = LoadedModel(signature, self.predict)
         self.outputs = list(zip(checked.outputs, self.flat.dtypes.values(), strict=True))
         self.shapes = [array.shape for array in self.flat.call.arrays]
         self.lock = threading.Lock()  # A runtime's request serves one call at a time.
@@ -39,12 +44,12 @@ class _Conversion:
             self.batched.append(len(sizes) > 1)
             self.batches |= sizes if len(sizes) > 1 else set()
 
-    def covers(self, arrays: Sequence[Any]) -> bool:
-        batches = set()
-        for array, shape, batched in zip(arrays, self.shapes, self.batched, strict=True):
-            if array.shape[batched:] != shape[batched:] or array.ndim != len(shape):
+    def covers(self, shapes: Sequence[tuple[int, ...]]) -> bool:
+        batches: set[int] = set()
+        for shape, own, batched in zip(shapes, self.shapes, self.batched, strict=True):
+            if shape[batched:] != own[batched:] or len(shape) != len(own):
                 return False
-            batches.update(array.shape[:batched])
+            batches.update(shape[:batched])
         # Models and exporters treat a batch of one apart, so no other size vouches for it.
         return len(batches) < 2 and all(size > 1 or size in self.batches for size in batches)
 
@@ -52,7 +57,7 @@ class _Conversion:
         flat = self.flat
         inputs = {name: x for name, x in zip(flat.names, arrays, strict=True) if x.size}
         with self.lock:
-            answers = self.loaded(inputs)
+            answers = self.predict(inputs)
         tensors = (flat.adapter.from_numpy(np.asarray(answers[n], t)) for n, t in self.outputs)
         return structures.build(flat.layout, tensors, flat.like)
 
@@ -97,8 +102,9 @@ class Accelerated:
         return f"<{request.name}, accelerated by {request.to} on {request.run.device}>"
 
     def _covering(self, call: Call) -> _Conversion | None:
+        shapes = [array.shape for array in call.arrays]
         for conversion in self._conversions.get(_kind_of(call), ()):
-            if conversion.covers(call.arrays):
+            if shapes == conversion.shapes or conversion.covers(shapes):
                 return conversion
         return None
 

@@ -12,6 +12,7 @@ import numpy as np
 from convpipe.errors import InputError
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, enum.Enum, np.generic)
+_USUAL = (tuple, dict, list)
 
 
 class Slot(NamedTuple):
@@ -31,18 +32,21 @@ class Branch(NamedTuple):
 
 
 Layout = Slot | Constant | Branch
+_SLOT = Slot()
 
 
 def flatten(value: Any, is_tensor: Callable[[Any], bool], tensors: list[Any]) -> Layout:
     """Append the tensors in `value` to `tensors`, and return all else as a hashable layout."""
-    if is_tensor(value) or isinstance(value, np.ndarray):
-        tensors.append(value)
-        return Slot()
-    if isinstance(value, _PLAIN):
-        return Constant(value, repr(value))
-    parts = _parts(value)
-    children = tuple(flatten(part, is_tensor, tensors) for part in parts.values())
-    return Branch(type(value), tuple(parts), children)
+    kind = type(value)
+    if kind not in _USUAL:  # This runs on every call of a model, and `isinstance` is slow.
+        if isinstance(value, np.ndarray) or is_tensor(value):
+            tensors.append(value)
+            return _SLOT
+        if isinstance(value, _PLAIN):
+            return Constant(value, repr(value))
+    parts = value if kind is dict else _parts(value)
+    children = [flatten(part, is_tensor, tensors) for part in parts.values()]
+    return Branch(kind, tuple(parts), tuple(children))
 
 
 def build(layout: Layout, tensors: Iterator[Any], like: Any = None) -> Any:
@@ -85,7 +89,7 @@ def leaves(
 
 
 def _parts(value: Any) -> dict[Hashable, Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return dict(enumerate(value))
     if isinstance(value, Mapping):
         return dict(value)
