@@ -3,7 +3,7 @@
 The names below are the whole public API. Every submodule is private.
 """
 
-from convpipe.api import convert, load, run
+from convpipe.api import accelerate, convert, load, run
 from convpipe.artifacts import (
     Artifact,
     Description,
@@ -32,6 +32,7 @@ from convpipe.errors import (
 )
 from convpipe.events import Event, RunRecord, StageRecord
 from convpipe.hooks import hookimpl
+from convpipe.live.adapters import LiveAdapter, LiveExport
 from convpipe.loaded import LoadedModel
 from convpipe.metrics import Batch, Metric
 from convpipe.reading import read_arrays, read_lines, read_settings, read_text
@@ -60,6 +61,8 @@ __all__ = [
     "InputError",
     "InputShapes",
     "KerasModel",
+    "LiveAdapter",
+    "LiveExport",
     "LoadedModel",
     "Metric",
     "Model",
@@ -84,6 +87,7 @@ __all__ = [
     "TorchScript",
     "UnsupportedError",
     "Verdict",
+    "accelerate",
     "check_file",
     "convert",
     "describe_file",

@@ -1,6 +1,7 @@
 """PyTorch, Lightning and Hugging Face models: load them, capture them as graphs, and run them."""
 
 import re
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from convpipe import (
     Backend,
     ExportedProgram,
+    LiveAdapter,
     Metric,
     Predict,
     Source,
@@ -77,3 +79,12 @@ def convpipe_backends() -> list[Backend]:
 @hookimpl
 def convpipe_detect(path: Path) -> Source | None:
     return detection.detect(path)
+
+
+@hookimpl
+def convpipe_adapt(model: object) -> LiveAdapter | None:
+    if "torch" not in sys.modules:
+        return None
+    from convpipe_torch import live
+
+    return live.adapt(model)
