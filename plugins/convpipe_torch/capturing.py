@@ -1,21 +1,17 @@
 """Capture a model as a graph, with torch.export or by tracing."""
 
 import contextlib
-import math
-import re
 import shutil
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from convpipe import Context, ExportedProgram, TensorSpec, TorchModel, TorchScript, UnsupportedError
-from convpipe_torch import branches, flat, runtime
-
-_LARGEST_PROBE = 1 << 21
+from convpipe_torch import branches, flat, probing, runtime
 
 
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
@@ -23,7 +19,9 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     specs = model.signature.inputs
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
         raise UnsupportedError("torch.export does not take TorchScript.")
-    dynamic = tuple(dict.fromkeys(_dynamic_axes(spec), torch.export.Dim.AUTO) for spec in specs)
+    dynamic = tuple(
+        dict.fromkeys(probing.dynamic_axes(spec), torch.export.Dim.AUTO) for spec in specs
+    )
     try:
         with torch.no_grad():
             program = torch.export.export(
@@ -34,15 +32,14 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
     for spec, name in zip(specs, program.graph_signature.user_inputs, strict=True):
         sizes = declared[name].shape
-        if fixed := [axis for axis in _dynamic_axes(spec) if str(sizes[axis]).isdecimal()]:
+        if fixed := [axis for axis in probing.dynamic_axes(spec) if str(sizes[axis]).isdecimal()]:
             raise UnsupportedError(
                 f"torch.export fixed axis {fixed[0]} of {spec.name}, since the model's code "
                 f"depends on its size. To convert one size, give it with --input."
             )
     # Converters drop the conditions under which the graph holds.
-    conditions = [*map(str, program.range_constraints.values()), *program._guards_code]
-    numbers = {int(n) for text in conditions for n in re.findall(r"(?<![\w.])\d+", text)}
-    _probe(module, runtime.unguarded(program), example, specs, numbers)
+    beyond = probing.beyond_guards(program, example, specs)
+    probing.compare(module, runtime.unguarded(program), specs, beyond)
     for part in program.graph_module.modules():
         for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else []:
             node.meta.pop("stack_trace", None)  # It holds paths of this machine.
@@ -73,7 +70,7 @@ def _first_faithful(
     bake_branches: bool,
 ) -> tuple[Any, Sequence[Any]]:
     """A trace that holds for other inputs, and the example that it was made from."""
-    found = branches.find(module, example, _doubled(example, specs))
+    found = branches.find(module, example, probing.doubled(example, specs))
     try:
         return _traced(ctx, module, example, found, specs, bake_branches), example
     except UnsupportedError as error:
@@ -82,12 +79,14 @@ def _first_faithful(
         # A U-Net resizes or pads only where a size is odd, which does no harm where it is even.
         # One less than a power of two stays odd however often it is halved.
         odd = [
-            flat.resized(x, {i: (1 << x.shape[i].bit_length()) - 1 for i in _dynamic_axes(s) if i})
+            flat.resized(
+                x, {i: (1 << x.shape[i].bit_length()) - 1 for i in probing.dynamic_axes(s) if i}
+            )
             for x, s in zip(example, specs, strict=True)
         ]
         with contextlib.suppress(Exception):
-            again = branches.find(module, odd, _doubled(odd, specs))
-            again.sizes |= found.sizes | _dynamic_sizes(example, specs)
+            again = branches.find(module, odd, probing.doubled(odd, specs))
+            again.sizes |= found.sizes | probing.dynamic_sizes(example, specs)
             return _traced(ctx, module, odd, again, specs, False), odd
     try:
         scripted = flat.Flat(torch.jit.script(module.model), module.call)
@@ -118,8 +117,8 @@ def _traced(
     with torch.no_grad(), warnings.catch_warnings(record=True, action="always") as heard:
         traced = torch.jit.trace(module, flat.clones(example), check_trace=False)
     # A comparison of two sizes names no number, and mostly turns on whether they are even.
-    own = _dynamic_sizes(example, specs) if found.decides_by_size else set()
-    _probe(module, traced, example, specs, found.sizes | own)
+    own = probing.dynamic_sizes(example, specs) if found.decides_by_size else set()
+    probing.compare(module, traced, specs, probing.around(example, specs, found.sizes | own))
     ctx.note("Captured by tracing.")
     told = (
         f"TracerWarning at {Path(w.filename).name}:{w.lineno}: {str(w.message).split('. ')[0]}."
@@ -129,64 +128,6 @@ def _traced(
     for line in list(dict.fromkeys(told))[:5]:
         ctx.note(line)
     return traced
-
-
-def _probe(
-    module: flat.Flat,
-    captured: Any,
-    example: Sequence[Any],
-    specs: Sequence[TensorSpec],
-    numbers: Iterable[int],
-) -> None:
-    """Try sizes on both sides of each number that the code compares a size with."""
-    for inputs in _around(example, specs, numbers):
-        try:
-            wanted = module.run(inputs)
-        except Exception:
-            continue  # The model does not take that size either.
-        try:
-            same = flat.agree(wanted, flat.run(captured, inputs))
-        except Exception:
-            same = False
-        if not same and flat.agree(wanted, module.run(inputs)):
-            shown = ", ".join(
-                f"{s.name}{list(x.shape)}" for s, x in zip(specs, inputs, strict=True)
-            )
-            raise UnsupportedError(
-                f"The model's code takes another path for {shown} than for the example, and the "
-                "graph holds just one. To convert one size, give it with --input."
-            )
-
-
-def _around(
-    example: Sequence[Any], specs: Sequence[TensorSpec], numbers: Iterable[int]
-) -> Iterator[list[Any]]:
-    # `validate` tries the smallest sizes anyway.
-    numbers = sorted(n for n in numbers if n > 3)
-    sizes = sorted({n + step for n in numbers for step in (-1, 0, 1)})
-    for axis in sorted({axis for spec in specs for axis in _dynamic_axes(spec)}):
-        changing = [axis in _dynamic_axes(spec) for spec in specs]
-        pairs = list(zip(example, changing, strict=True))
-        slab = max(x.numel() // max(x.shape[axis], 1) for x, changes in pairs if changes)
-        for size in (n for n in sizes if n * slab <= _LARGEST_PROBE and (axis or n <= 1025)):
-            yield [flat.resized(x, {axis: size}) if changes else x for x, changes in pairs]
-    # The number may be an area or a volume.
-    inner = [[axis for axis in _dynamic_axes(spec) if axis] for spec in specs]
-    if (rank := max(map(len, inner), default=0)) > 1:
-        shaped = list(zip(example, inner, strict=True))
-        slab = max(x.numel() // max(math.prod(x.shape[i] for i in axes), 1) for x, axes in shaped)
-        for side in sorted({int(n ** (1 / rank)) + 2 for n in numbers}):
-            if side**rank * slab <= _LARGEST_PROBE:
-                yield [flat.resized(x, dict.fromkeys(axes, side)) for x, axes in shaped]
-
-
-def _doubled(example: Sequence[Any], specs: Sequence[TensorSpec]) -> Iterator[list[Any]]:
-    """The example with each dynamic axis twice as long, one after the other."""
-    for axis in sorted({axis for spec in specs for axis in _dynamic_axes(spec)}):
-        yield [
-            flat.resized(x, {axis: 2 * x.shape[axis]}) if axis in _dynamic_axes(spec) else x
-            for x, spec in zip(example, specs, strict=True)
-        ]
 
 
 def _with_example(model: TorchModel) -> tuple[flat.Flat, Sequence[Any]]:
@@ -201,14 +142,6 @@ def _with_example(model: TorchModel) -> tuple[flat.Flat, Sequence[Any]]:
     # The fused path of a transformer layer is one operation, which no converter knows.
     torch.backends.mha.set_fastpath_enabled(False)
     return runtime.module_of(model), example
-
-
-def _dynamic_axes(spec: TensorSpec) -> list[int]:
-    return [axis for axis, size in enumerate(spec.shape or ()) if size is None]
-
-
-def _dynamic_sizes(example: Sequence[Any], specs: Sequence[TensorSpec]) -> set[int]:
-    return {x.shape[i] for x, spec in zip(example, specs, strict=True) for i in _dynamic_axes(spec)}
 
 
 def _save_without_paths(traced: Any, file: Path) -> None:
