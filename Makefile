@@ -7,7 +7,7 @@ export NNCF_CI := 1
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test quick lint reference
+.PHONY: demo test quick bench lint reference
 
 demo: .venv/demo.installed
 	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
@@ -17,6 +17,10 @@ test: .venv/dev.installed
 
 quick: .venv/dev.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+bench: .venv/dev.installed
+	mkdir -p runs
+	$(BIN)/pytest bench --benchmark-json=runs/bench.json $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """What `accelerate` costs over calling OpenVINO directly, on a model that takes about 10 ms."""
 
-import os
 import statistics
 import time
 from functools import partial
@@ -9,9 +8,6 @@ import numpy as np
 import pytest
 
 import convpipe
-from convpipe.libraries import NO_TELEMETRY
-
-os.environ.update(NO_TELEMETRY)
 
 TARGET_S = 0.010
 BLOCKS, CALLS = 60, 10
@@ -46,10 +42,9 @@ def seconds(call):
 
 
 @pytest.mark.parametrize("build", [torch_model, keras_model])
-def test_accelerate_costs_at_most_5_percent_over_openvino(build, benchmark, tmp_path, monkeypatch):
+def test_accelerate_costs_at_most_5_percent_over_openvino(build, benchmark, figures, tmp_path):
     import openvino as ov
 
-    monkeypatch.setenv("CONVPIPE_CACHE_DIR", str(tmp_path / "cache"))
     model, shape, as_tensor = build()
 
     def batch_of(size):
@@ -71,6 +66,6 @@ def test_accelerate_costs_at_most_5_percent_over_openvino(build, benchmark, tmp_
     ]
     ratio = statistics.median(ours / theirs for ours, theirs in pairs)
     peer_ms = 1000 * statistics.median(theirs for _, theirs in pairs)
-    benchmark.extra_info.update(ratio=ratio, openvino_ms=peer_ms, batch=len(array))
+    figures(ratio=ratio, openvino_ms=peer_ms, batch=len(array))
     benchmark(fast, tensor)
     assert ratio <= 1.05

@@ -69,6 +69,7 @@ def quantize_within(
         validation_dataset=nncf.Dataset(items, lambda item: item[0]),
         validation_fn=measure,
         max_drop=max_drop,
+        advanced_quantization_parameters=settings.pop("advanced_parameters"),
         **settings,
     )
     result = _saved(ctx, model, quantized)

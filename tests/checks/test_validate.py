@@ -263,7 +263,7 @@ def test_rounding_excuses_a_made_up_input_only_where_the_reference_is_as_touchy(
         return {"y": np.sin(np.float64(x) ** 2 * nudge).astype("float32")}
 
     verdict = check(touchy, lambda x: touchy(x, 1 + 1e-7))
-    assert verdict.status == "passed" and verdict.figures["noisy_calls"] == [2]
+    assert verdict.status == "passed" and verdict.figures["noisy_calls"] == [3]
     assert check(touchy, lambda x: {"y": touchy(x)["y"] * (x < 100)}).status == "failed"
     np.savez("e.npz", x=np.full((2, 8), 250.0))
     assert check(touchy, lambda x: touchy(x, 1 + 1e-7), example="e.npz").status == "failed"

@@ -125,7 +125,7 @@ def test_accuracy_aware_int8_is_measured_again(bench, stress):
     options = {"model": stress[0]["openvino"], "dataset": stress[1], "metric": "cosine"}
     bench.run("openvino.quantize_within", **options, max_drop=0.01)
     assert bench.result["drop"] <= 0.01
-    with pytest.raises(UnsupportedError, match="NNCF (left every|got no closer)"):
+    with pytest.raises(UnsupportedError, match=r"NNCF (left every|got no closer)"):
         bench.run("openvino.quantize_within", **options, max_drop=1e-10)
 
 

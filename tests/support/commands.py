@@ -9,15 +9,15 @@ from pathlib import Path
 TOY = Path(__file__).with_name("toy_plugin.py")
 
 
-def convpipe(*arguments, **options):
+def convpipe(*arguments, timeout=300, **options):
     command = [sys.executable, "-m", "convpipe", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert "Traceback" not in done.stderr or "-v" in arguments, done.stderr
     return done
 
 
-def record_of(*arguments, expect=0):
-    done = convpipe(*arguments, "--json")
+def record_of(*arguments, expect=0, **options):
+    done = convpipe(*arguments, "--json", **options)
     assert done.returncode == expect, done.stderr
     return json.loads(done.stdout)
 

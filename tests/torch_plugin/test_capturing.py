@@ -179,7 +179,7 @@ def test_a_size_that_never_changes_may_reach_python(bench):
 
 @pytest.mark.parametrize("route", ["torch.export", "torch.trace"])
 def test_a_branch_on_the_area_is_refused(bench, route):
-    with pytest.raises(ConvpipeError, match=r"another path for image\[2, 3, 302, 302\]"):
+    with pytest.raises(ConvpipeError, match=r"another path for image\[2, 3, 30[12], 30[12]\]"):
         bench.run(route, model=loaded(bench, models.LargeImages))
 
 

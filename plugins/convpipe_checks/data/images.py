@@ -142,10 +142,10 @@ def _pixels(file: Path, recipe: Recipe) -> Array:
 
 def _layout(spec: TensorSpec) -> str:
     shape = spec.shape or (None,) * 4
-    first, last = shape[1] in _MODES, shape[3] in _MODES
+    first, last = (2 * (size in (1, 3)) or size == 4 for size in (shape[1], shape[3]))
     if first == last:
         raise InputError(f"Where are the channels of {spec}? Pass --layout nchw or --layout nhwc.")
-    return "nchw" if first else "nhwc"
+    return "nchw" if first > last else "nhwc"
 
 
 def _hub_settings(model: Model) -> dict[str, Any]:
