@@ -39,6 +39,7 @@ from convpipe.reading import read_arrays, read_lines, read_settings, read_text
 from convpipe.signatures import InputShapes, Shape, Signature, TensorSpec
 from convpipe.sources import Companions, Source, check_file, describe_file
 from convpipe.stages import Stage, flow, stage
+from convpipe.traces import Step, Trace
 from convpipe.usercode import PythonCode, PythonObject, import_file, import_object
 
 __version__ = "0.1.0"
@@ -80,11 +81,13 @@ __all__ = [
     "Stage",
     "StageError",
     "StageRecord",
+    "Step",
     "TensorFlowGraph",
     "TensorSpec",
     "Tensors",
     "TorchModel",
     "TorchScript",
+    "Trace",
     "UnsupportedError",
     "Verdict",
     "accelerate",

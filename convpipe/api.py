@@ -6,7 +6,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -36,6 +36,7 @@ class RunOptions:
     trust_code: bool = False
     jobs: int | None = None
     cache: bool = True
+    diagnose: bool = True
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -52,6 +53,7 @@ def run(
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
+    diagnose: bool = True,
 ) -> RunRecord:
     """Run a pipeline file, or the same content as a dict, and return the run record.
 
@@ -59,7 +61,13 @@ def run(
     Raises CheckError, InputError or StageError, with the record as its `record`.
     """
     options = RunOptions(
-        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+        output=output,
+        device=device,
+        seed=seed,
+        trust_code=trust_code,
+        jobs=jobs,
+        cache=cache,
+        diagnose=diagnose,
     )
     return raise_if_failed(start(pipeline, params, options))
 
@@ -75,6 +83,7 @@ def convert(
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
+    diagnose: bool = True,
     **options: Any,
 ) -> RunRecord:
     """Convert a model, verify it and publish it, and return the run record.
@@ -85,7 +94,13 @@ def convert(
     `model` is a path or a live model. A live one needs `example`: its inputs, or an .npz file.
     """
     settings = RunOptions(
-        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+        output=output,
+        device=device,
+        seed=seed,
+        trust_code=trust_code,
+        jobs=jobs,
+        cache=cache,
+        diagnose=diagnose,
     )
     if not isinstance(model, str | os.PathLike):
         from convpipe.live import converting
@@ -145,6 +160,7 @@ def start(
     registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
     pipeline = load(file_or_dict, registry, params)
+    pipeline = pipeline if options.diagnose else replace(pipeline, diagnose=False)
     machine, seed = Machine(), seeds.override(options.seed)
     said: list[str] = []
     names = pipeline.device if options.device is None else options.device

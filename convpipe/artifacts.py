@@ -158,7 +158,7 @@ class Description(Artifact):
 
 
 class Verdict(Artifact):
-    """The outcome of a check."""
+    """The outcome of a check. An `example.npz` in its folder tells `diagnose` where to look."""
 
     status: Literal["passed", "failed", "inconclusive"]
     message: str

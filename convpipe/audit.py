@@ -12,6 +12,7 @@ from convpipe.jsonvalues import plain
 from convpipe.parameters import Parameter
 from convpipe.stages import ROLES, Stage
 
+_GIVEN = {"tap": ("call",), "cut": ("call", "output")}
 HOOKS = [name for name in vars(hooks) if name.startswith("convpipe_")]
 
 
@@ -48,7 +49,11 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
     if stage.role == "convert" and (not issubclass(returns, Model) or returns is Model):
         return "a converter's return annotation must be the type of model that it makes."
     if stage.role and (
-        needed := [p.name for p in parameters if p.required and p is not stage.subject]
+        needed := [
+            p.name
+            for p in parameters
+            if p.required and p is not stage.subject and p.name not in _GIVEN.get(stage.role, ())
+        ]
     ):
         return f"flows call a stage with a role, so '{needed[0]}' needs a default."
     faults = (_fault_in_option(parameter) for parameter in parameters if thorough)

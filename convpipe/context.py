@@ -125,6 +125,7 @@ class FlowContext(_Shared):
     pass it `dataclasses.replace(model, device=...)`."""
     _machine: Machine
     _submit: Callable[[Stage, dict[str, Any], float | None], Future[Artifact]]
+    _made: dict[Path, tuple[Stage, dict[str, Any], Model]]
     _deadline: float | None = None
 
     def within(self, seconds: float) -> FlowContext:
@@ -139,6 +140,13 @@ class FlowContext(_Shared):
         """Start a stage or flow. The future gives its artifact, or raises its ConvpipeError."""
         name = stage if isinstance(stage, str) else stage.name
         return self._submit(self._registry.stage(name), arguments, self._deadline)
+
+    def history(self, model: Model) -> list[tuple[Stage, dict[str, Any], Model]]:
+        """The calls of this run that led to a model, first to last: stage, arguments and result."""
+        if (call := self._made.get(model.path)) is None:
+            return []
+        earlier = [m for m in call[1].values() if isinstance(m, Model) and m.path != model.path]
+        return [*(self.history(earlier[0]) if earlier else []), call]
 
     def find(self, role: Role, model_type: type[Model]) -> list[Stage]:
         """The stages of any plugin that have this role for this type of model."""

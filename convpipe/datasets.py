@@ -84,6 +84,16 @@ class Dataset(Artifact):
             folder, samples=count, specs=tuple(specs), labels=labels, whole_calls=whole_calls
         )
 
+    @classmethod
+    def of_call(cls, folder: Path, inputs: Tensors) -> Self:
+        """Store the inputs of one call."""
+        tensors = {name: array[None] for name, array in inputs.items()}
+        return cls.write(folder, [Samples(names=["the call"], tensors=tensors)], whole_calls=True)
+
+    def call(self) -> Tensors:
+        """The first sample, as the inputs of one call."""
+        return {name: array[0, ...] for name, array in next(self.batches(1)).tensors.items()}
+
     def batches(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[Samples]:
         """The samples in order. A batch ends early where their shape changes."""
         held: Samples | None = None

@@ -10,7 +10,7 @@ from convpipe.artifacts import Artifact
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import Parameter, artifact_types
 
-Role: TypeAlias = Literal["convert", "describe", "variant"]
+Role: TypeAlias = Literal["convert", "describe", "variant", "tap", "cut"]
 ROLES: tuple[str, ...] = get_args(Role)
 Function: TypeAlias = Callable[..., Artifact]
 

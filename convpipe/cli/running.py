@@ -48,6 +48,9 @@ class RunFlags:
     no_cache: Annotated[
         bool, typer.Option("--no-cache", help="Neither read nor write the cache.")
     ] = False
+    no_diagnose: Annotated[
+        bool, typer.Option("--no-diagnose", help="Do not look for the cause of a failed check.")
+    ] = False
     verbose: Annotated[
         bool, typer.Option("-v", "--verbose", help="Show every call, and the stages' logs.")
     ] = False
@@ -98,6 +101,7 @@ def run_and_exit(
             trust_code=flags.trust_code,
             jobs=flags.jobs,
             cache=not flags.no_cache,
+            diagnose=not flags.no_diagnose,
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
             record = api.start(

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent import futures
 from concurrent.futures import Future
@@ -15,10 +15,11 @@ from typing import Any
 
 from convpipe.artifacts import Artifact, Verdict, decode
 from convpipe.context import FlowContext
+from convpipe.engine import diagnosing
 from convpipe.engine.job import check_returned
 from convpipe.engine.recorder import Recorder
 from convpipe.engine.stagecalls import Call, StageCalls, Watcher
-from convpipe.errors import BY_NAME, ConvpipeError, StageError, summarise
+from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summarise
 from convpipe.events import StageRecord
 from convpipe.jsonvalues import plain
 from convpipe.stages import Stage
@@ -27,11 +28,16 @@ _MAX_FLOW_DEPTH = 20
 
 
 class Calls:
-    def __init__(self, stages: StageCalls, recorder: Recorder, missed: Callable[[str], None]):
+    def __init__(
+        self, stages: StageCalls, recorder: Recorder, missed: Callable[[str], None], diagnose: bool
+    ):
         self.stages, self.recorder, self.missed = stages, recorder, missed
         self.files: dict[str, dict[str, str]] = {}
         """The digest of each file, by the digest of the artifact."""
         self._fresh: set[str] = set()
+        self._made: dict[Path, Any] = {}
+        self._diagnose = stages.registry.stages.get("diagnose") if diagnose else None
+        self._failures: dict[str, list[diagnosing.Failure]] = defaultdict(list)
 
     def submit(self, call: Call) -> Future[Artifact]:
         record = self.recorder.add(call)
@@ -44,15 +50,37 @@ class Calls:
             run = self._flow if call.stage.is_flow else self._stage
             artifact = run(call, record)
         except ConvpipeError as error:
-            self.recorder.failed(record, error)
+            self.recorder.failed(record, self._explained(call, error))
             raise
         except BaseException as error:
             self.recorder.keep_log(record, traceback.format_exc().encode())
             failure = StageError(summarise(error))
             self.recorder.failed(record, failure)
             raise failure from error
+        if isinstance(artifact, Verdict) and artifact.status == "failed":
+            self._failures[call.id.partition("/")[0]].append((artifact, call.arguments))
+            message = str(self._explained(call, CheckError(artifact.message)))
+            artifact = replace(artifact, message=message)
         self.recorder.finished(record, artifact)
         return artifact
+
+    def _explained(self, call: Call, error: ConvpipeError) -> ConvpipeError:
+        """A node's failed check, with the diagnosis. A flow may yet recover from an inner one."""
+        arguments = diagnosing.arguments_for(self._failures.get(call.id, []))
+        if not self._diagnose or not arguments or not isinstance(error, CheckError):
+            return error
+        inner = Call(
+            id=f"{call.id}/diagnose", stage=self._diagnose, arguments=arguments, parent=call.id
+        )
+        record = self.recorder.add(inner)
+        try:
+            files, lines = self._recorded(inner, record), [str(error), record["result"]["message"]]
+            if place := diagnosing.save_reproducer(files, self.recorder.output, call.id):
+                record["result"]["reproducer"] = place
+                lines.append(f"A reproducer is in the output folder, under {place}.")
+        except (ConvpipeError, OSError):
+            return error
+        return CheckError("\n".join(lines))
 
     def _stage(self, call: Call, record: StageRecord) -> Artifact:
         def keep_log(log: Path) -> None:
@@ -80,6 +108,7 @@ class Calls:
             raise BY_NAME[outcome.error_type or "StageError"](outcome.error)
         artifact = decode(outcome.artifact, answer.folder)
         self.files[artifact.digest] = outcome.files
+        self._made[artifact.path] = (call.stage, call.arguments, artifact)
         return artifact
 
     def _flow(self, call: Call, record: StageRecord) -> Artifact:
@@ -113,6 +142,7 @@ class Calls:
             _warnings=record["warnings"],
             _machine=placing.machine,
             _submit=submit,
+            _made=self._made,
         )
         self.recorder.started(record)
         body = _in_background(lambda: call.stage.function(ctx, **call.arguments))

@@ -43,6 +43,7 @@ class Workbench:
         self._folder = Path(folder).absolute()
         self._folder.mkdir(parents=True, exist_ok=True)
         self._registry = Registry()
+        self._made: dict[Path, Any] = {}
         for file in plugins:
             self._registry.add_file(Path(file).absolute())
         self._devices, self._machine = tuple(parse(device)), Machine()
@@ -62,7 +63,11 @@ class Workbench:
         ctx: Context | FlowContext
         if stage.is_flow:
             ctx = FlowContext(
-                **self._shared, devices=self._devices, _machine=self._machine, _submit=self._submit
+                **self._shared,
+                devices=self._devices,
+                _machine=self._machine,
+                _submit=self._submit,
+                _made=self._made,
             )
             artifact = job.check_returned(stage, stage.function(ctx, **stage.bind(arguments)))
         else:
@@ -72,6 +77,7 @@ class Workbench:
                 f.relative_to(ctx.out).as_posix(): digests.of_file(f) for f in files_in(ctx.out)
             }
             artifact = replace(artifact, digest=digests.of_value(files))
+            self._made[artifact.path] = (stage, stage.bind(arguments), artifact)
         self.result = plain(ctx.result)
         return artifact
 

@@ -66,7 +66,7 @@ def execute(
 class _Walk:
     def __init__(self, pipeline: Pipeline, stages: StageCalls, recorder: Recorder, width: int):
         self.pipeline, self.stages, self.recorder, self.width = pipeline, stages, recorder, width
-        self.calls = Calls(stages, recorder, self.warm_from)
+        self.calls = Calls(stages, recorder, self.warm_from, pipeline.diagnose)
         self.passed: dict[str, Artifact] = {}
         self.blamed: dict[str, str] = {}
         self.warmed: set[str] = set()

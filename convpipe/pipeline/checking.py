@@ -17,7 +17,7 @@ from convpipe.registry import Registry
 from convpipe.sources import files_behind
 from convpipe.stages import Stage
 
-_RESERVED = {"run", "logs", "report"}
+_RESERVED = {"run", "logs", "report", "diagnosis"}
 
 
 def load(

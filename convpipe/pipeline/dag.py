@@ -52,6 +52,7 @@ class Pipeline:
     device: list[str] = field(default_factory=lambda: ["cpu"])
     deterministic: bool = False
     allow_unverified: bool = False
+    diagnose: bool = True
 
     @cached_property
     def graph(self) -> nx.DiGraph:

@@ -38,6 +38,7 @@ SETTINGS = _keys(
     device=(Annotated[list[str], _read_by(devices.parse)], ["cpu"]),
     deterministic=(bool, False),
     allow_unverified=(bool, False),
+    diagnose=(bool, True),
 )
 STAGE_SETTINGS = _keys(
     needs=(list[str], []),

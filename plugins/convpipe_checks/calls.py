@@ -1,6 +1,7 @@
 """Calls of a model, and how a recording stores them."""
 
 import json
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,3 +76,11 @@ def load(folder: Path) -> list[Call]:
             parts = {part: {name: next(arrays) for name in entry[part]} for part in _PARTS}
         calls.append(Call(label=entry["label"], made_up=entry["made_up"], **parts))
     return calls
+
+
+def save_example(folder: Path, inputs: Tensors) -> None:
+    """As `example.npz`. np.savez would take some names for its own arguments."""
+    with zipfile.ZipFile(folder / "example.npz", "w") as archive:
+        for name, array in inputs.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from convpipe_checks.pairing import Pairs
 if TYPE_CHECKING:
     from convpipe_checks.validation import Recording
 
-LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+_LARGE_CALL = 1 << 20
 _ENOUGH_ANSWERS = 64
 _ASK_FOR_DATA = "Give real inputs with 'example' or 'data' (--example, --data)."
 
@@ -67,6 +68,34 @@ def judge(
     if doubt := _doubt(signature, results, want, expected.has_scores and actual.has_scores):
         return Finding("inconclusive", f"{doubt} {_ASK_FOR_DATA}", figures)
     return Finding("passed", _summary(figures), figures)
+
+
+def save_worst_call(
+    folder: Path,
+    signature: Signature,
+    expected: Recording,
+    actual: Recording | None,
+    finding: Finding,
+) -> None:
+    """For `diagnose`. Of a large batch it keeps two samples, the worst first."""
+    outputs = finding.figures.get("outputs", {}).values()
+    worst = max(outputs, key=lambda output: output["error"], default={}).get("worst")
+    index = worst["call"] if worst else actual.failed_call if actual else 0
+    inputs = calls.load(expected.path)[index].inputs
+    batch = {len(x) if x.ndim else 0 for x in inputs.values()}
+    free = all(spec.shape and spec.shape[0] is None for spec in signature.inputs)
+    large = sum(x.nbytes for x in inputs.values()) > _LARGE_CALL
+    if (
+        free
+        and large
+        and worst
+        and worst["index"]
+        and len(batch) == 1
+        and (size := batch.pop()) > 2
+    ):
+        row = worst["index"][0] % size
+        inputs = {name: x[[row, row - 1]] for name, x in inputs.items()}
+    calls.save_example(folder, inputs)
 
 
 def _series(

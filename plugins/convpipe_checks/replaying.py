@@ -19,28 +19,35 @@ def record_candidate(
     ctx: Context, model: Model, folder: Path, names: Mapping[str, str]
 ) -> dict[str, Any]:
     """Save the answers in `ctx.out`, and return the recording's fields."""
-    specs = {spec.name: spec for spec in model.signature.inputs}
-    state = {
-        name: np.zeros([size or 1 for size in spec.shape or ()], numpy_dtype(spec.dtype))
-        for name, spec in specs.items()
-        if name not in names.values()
-    }
+    state: Tensors = {}
     predict, wanted, answered = ctx.open(model), calls.load(folder), []
     for call in wanted:
         try:
-            inputs = {names[n]: _cast(x, specs[names[n]].dtype) for n, x in call.inputs.items()}
-            outputs = as_arrays(predict(as_arrays(inputs | state)))
+            inputs = for_candidate(model, names, call.inputs) | state
+            outputs = as_arrays(predict(as_arrays(inputs)))
         except Exception as error:
             calls.save(ctx.out, [])
             shapes = ", ".join(f"{name}{list(x.shape)}" for name, x in call.inputs.items())
             cause = " ".join(str(error).split())[-400:]
-            return {"problem": f"The candidate fails on {shapes} ({call.label}): {cause}"}
-        answered.append(Call(label=call.label, inputs=inputs | state, outputs=outputs))
-        state = {name: outputs[f"{name}_next"] for name in state}
+            problem = f"The candidate fails on {shapes} ({call.label}): {cause}"
+            return {"problem": problem, "failed_call": len(answered)}
+        answered.append(Call(label=call.label, inputs=inputs, outputs=outputs))
+        state = {name: outputs[f"{name}_next"] for name in inputs if name not in names.values()}
         ctx.progress(len(answered), len(wanted))
     has_scores = calls.add_scores(ctx, model, answered)
     calls.save(ctx.out, [replace(call, inputs={}) for call in answered])
     return {"has_scores": has_scores}
+
+
+def for_candidate(model: Model, names: Mapping[str, str], inputs: Tensors) -> Tensors:
+    """The reference's inputs under the candidate's names, with zeros for its state."""
+    given = {names[name]: x for name, x in inputs.items()}
+    return {
+        spec.name: _cast(given[spec.name], spec.dtype)
+        if spec.name in given
+        else np.zeros([size or 1 for size in spec.shape or ()], numpy_dtype(spec.dtype))
+        for spec in model.signature.inputs
+    }
 
 
 def record_noise(ctx: Context, model: Model, folder: Path, precision: str, only: list[int]) -> None:

@@ -25,11 +25,19 @@ Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
 Samples = Annotated[int, Field(ge=2)]
 
 
+_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+
+
+def limit_for(candidate: Model, tolerance: float | None) -> float:
+    return tolerance or _LIMITS[candidate.precision]
+
+
 class Recording(Artifact):
     """A model's answers to a sequence of calls."""
 
     problem: str | None = None
     """Why no inputs could be found, or why the model could not answer."""
+    failed_call: int = 0
     repeatable: bool = True
     has_scores: bool = True
     one_size: tuple[str, ...] = ()
@@ -163,8 +171,10 @@ def judge(
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
-    limit = tolerance or judging.LIMITS[candidate.precision]
+    limit = limit_for(candidate, tolerance)
     finding = judging.judge(reference.signature, pairs, expected, actual, noise, limit)
+    if expected and not expected.problem and expected.repeatable:
+        judging.save_worst_call(ctx.out, reference.signature, expected, actual, finding)
     return Verdict(
         ctx.out,
         status=finding.status,

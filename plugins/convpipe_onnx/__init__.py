@@ -15,6 +15,7 @@ from convpipe import (
     Predict,
     Source,
     Stage,
+    Trace,
     hookimpl,
     stage,
 )
@@ -84,6 +85,22 @@ def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
     return quantizing.quantize_weights(ctx, model)
 
 
+@stage("onnx.tap", imports=IMPORTS, role="tap", hardware=True)
+def tap(ctx: Context, model: OnnxModel, call: Dataset) -> Trace:
+    """Record every tensor of one call, for `diagnose`."""
+    from convpipe_onnx import tapping
+
+    return tapping.tap(ctx, model, call.call())
+
+
+@stage("onnx.cut", imports=IMPORTS, role="cut")
+def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel:
+    """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
+    from convpipe_onnx import tapping
+
+    return tapping.cut(ctx, model, call.call(), output)
+
+
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
@@ -98,7 +115,7 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [load, convert, describe, quantize, quantize_weights]
+    return [value for value in globals().values() if isinstance(value, Stage)]
 
 
 @hookimpl

@@ -70,11 +70,16 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
     if not scores:
         return lambda inputs: {}
     graph.output.extend(typed[n] for n in set(scores.values()) - {v.name for v in graph.output})
-    options = _options(settings)
+    return open_changed(model, proto, device, scores)
+
+
+def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, str]) -> Predict:
+    """Run a changed graph of this model, whose large weights may still lie in its folder."""
+    options = _options(model.settings)
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(model.path)
     )
-    return _caller(session(proto.SerializeToString(), options, device), scores)
+    return _caller(session(proto.SerializeToString(), options, device), outputs)
 
 
 def _options(settings: dict[str, Any]) -> Any:

@@ -23,6 +23,7 @@ from convpipe import (
     Source,
     Stage,
     TorchScript,
+    Trace,
     hookimpl,
     read_text,
     stage,
@@ -154,6 +155,22 @@ def quantize_within(
     return quantizing.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
 
 
+@stage("openvino.tap", imports=IMPORTS, role="tap", hardware=True)
+def tap(ctx: Context, model: OpenVINOModel, call: Dataset) -> Trace:
+    """Record every tensor of one call, for `diagnose`."""
+    from convpipe_openvino import tapping
+
+    return tapping.tap(ctx, model, call.call())
+
+
+@stage("openvino.cut", imports=IMPORTS, role="cut")
+def cut(ctx: Context, model: OpenVINOModel, call: Dataset, output: str) -> OpenVINOModel:
+    """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
+    from convpipe_openvino import tapping
+
+    return tapping.cut(ctx, model, call.call(), output)
+
+
 def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_openvino import runtime
 
@@ -168,16 +185,7 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [
-        convert,
-        convert_torch,
-        read,
-        describe,
-        load,
-        quantize,
-        quantize_weights,
-        quantize_within,
-    ]
+    return [value for value in globals().values() if isinstance(value, Stage)]
 
 
 @hookimpl

@@ -21,6 +21,11 @@ from convpipe_tensorflow.saved_models import Step
 
 
 def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
+    return caller(*prepared(model), scores=scores)
+
+
+def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[Step], dict[str, Any]]:
+    """Its graph, the steps that load its variables, and the constants to feed."""
     constants: dict[str, Any] = {}
     if isinstance(model, SavedModel):
         served = saved_models.read(model.path, model.tags, model.signature_key)
@@ -28,7 +33,7 @@ def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
     else:
         graph, constants = stored.graph_of(model), model.constants
         steps = assignments(graph, stored.values_of(model, graph))
-    return caller(graph, steps, constants, scores=scores)
+    return graph, steps, constants
 
 
 def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores: bool) -> Predict:

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from convpipe import (
     Companions,
     Context,
+    Dataset,
     Description,
     FlowContext,
     InputError,
@@ -16,6 +17,7 @@ from convpipe import (
     OnnxModel,
     SavedModel,
     TensorFlowGraph,
+    Trace,
     flow,
     stage,
 )
@@ -155,6 +157,14 @@ def export_onnx_plain(ctx: Context, model: SavedModel, opset: int | None = None)
     from convpipe_tensorflow import onnx_exporting
 
     return onnx_exporting.export(ctx, model, opset, weights_aside=False)
+
+
+@stage("tf.tap", imports=IMPORTS, role="tap", hardware=True)
+def tap(ctx: Context, model: TensorFlowGraph | SavedModel, call: Dataset) -> Trace:
+    """Record every tensor of one call, for `diagnose`."""
+    from convpipe_tensorflow import tapping
+
+    return tapping.tap_graph(ctx, model, call.call())
 
 
 @stage("tf.describe", imports=IMPORTS, role="describe")

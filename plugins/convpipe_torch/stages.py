@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from convpipe import (
     Context,
+    Dataset,
     Description,
     ExportedProgram,
     Files,
@@ -15,6 +16,7 @@ from convpipe import (
     PythonObject,
     TorchModel,
     TorchScript,
+    Trace,
     stage,
 )
 
@@ -103,6 +105,14 @@ def describe(ctx: Context, model: TorchModel) -> Description:
     from convpipe_torch import describing
 
     return describing.describe(ctx, model)
+
+
+@stage("torch.tap", imports=["torch"], role="tap", hardware=True)
+def tap(ctx: Context, model: TorchModel | ExportedProgram | TorchScript, call: Dataset) -> Trace:
+    """Record every tensor of one call, for `diagnose`."""
+    from convpipe_torch import tapping
+
+    return tapping.tap(ctx, model, call.call())
 
 
 @stage("torch.save_checkpoint", imports=["torch"])

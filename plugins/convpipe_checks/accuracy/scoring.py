@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from convpipe import Batch, Context, Dataset, InputError, Metric, Model, Samples, Tensors, suggest
-from convpipe_checks import pairing
+from convpipe_checks import calls, pairing
 from convpipe_checks.accuracy.metrics import agreement
 from convpipe_checks.calls import Array, as_arrays, is_float, numpy_dtype
 
@@ -105,6 +105,12 @@ def figures(result: Scored, first: Scored, metrics: Sequence[Metric], seed: int)
             found[metric.name] |= {"difference": difference, "interval": interval}
     changed = {"changed": len(result.changed), "changed_samples": result.changed[:_MOST_NAMED]}
     return {"metrics": found, **({} if result is first else changed)}
+
+
+def save_example(ctx: Context, dataset: Dataset, reference: Model, result: Scored) -> None:
+    wanted = result.broken or next(iter(result.changed), None)
+    each = dataset.calls(reference, 1)
+    calls.save_example(ctx.out, next(x for x, batch in each if wanted in (None, *batch.names)))
 
 
 def _interval(metric: Metric, ours: Array, theirs: Array, seed: int) -> list[float]:

@@ -134,6 +134,14 @@ def judge(
                 "Check the data's scaling and labels, or give more samples."
             )
     vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
+    if (
+        faults and vouched
+    ):  # For `diagnose`: the model that lost most, and a sample that it changed.
+        worst = max(
+            range(1, len(rows)), key=lambda i: limits.drops(rows[i]["metrics"][first.name], first)
+        )
+        vouched = (judged[worst].digest,)
+        scoring.save_example(ctx, dataset, judged[0], results[worst])
     return Verdict(
         ctx.out,
         status=status,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from convpipe import Context, Dataset, InputError, Model, Samples, Tensors
+from convpipe import Context, Dataset, InputError, Model, Tensors
 from convpipe_checks import pairing, sampling, userdata
 from convpipe_checks.calls import numpy_dtype
 from convpipe_checks.latency import measuring
@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 def one_call(
     ctx: Context, models: Sequence[Model], dataset: Dataset | None, example: Path | None
-) -> Samples:
+) -> Tensors:
     """Inputs that all the models take, but for the batch size."""
     first, specs = models[0], list(models[0].signature.inputs)
     for other in models[1:]:
@@ -33,7 +33,7 @@ def one_call(
         if any(None in (spec.shape or (0, None))[1:] for spec in specs):
             shown = ", ".join(f"{name}{list(x.shape[1:])}" for name, x in inputs.items())
             ctx.warn(f"Timed samples of the shape {shown}. Give yours with --input or --data.")
-    return Samples(names=["call"], tensors={name: x[None] for name, x in inputs.items()})
+    return inputs
 
 
 def rows(

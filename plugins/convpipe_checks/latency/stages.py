@@ -91,7 +91,7 @@ def inputs(
     from convpipe_checks.latency import jobs
 
     call = jobs.one_call(ctx, [m for m in models if isinstance(m, Model)], dataset, example)
-    return Dataset.write(ctx.out, [call], whole_calls=True)
+    return Dataset.of_call(ctx.out, call)
 
 
 @stage("bench.measure", cache=False, alone=True)
@@ -111,9 +111,8 @@ def measure(
     from convpipe_checks.latency import jobs
 
     named = {n: m for n, m in zip(names, models, strict=True) if isinstance(m, Model)}
-    tensors = {name: x[0, ...] for name, x in next(call.batches(1)).tensors.items()}
     sizes, counts = batch_sizes or [0], threads or [0]
-    rows = list(jobs.rows(ctx, named, tensors, sizes, counts, modes or ["latency"], seconds))
+    rows = list(jobs.rows(ctx, named, call.call(), sizes, counts, modes or ["latency"], seconds))
     if not rows:
         raise InputError("No model takes a batch of that size. Leave --batch-size out.")
     if any(row.get("noisy") for row in rows):

@@ -6,12 +6,14 @@ from typing import Annotated
 from convpipe import (
     Companions,
     Context,
+    Dataset,
     Description,
     InputShapes,
     KerasModel,
     PythonCode,
     PythonObject,
     SavedModel,
+    Trace,
     stage,
 )
 from convpipe_tensorflow import checkpoint_files
@@ -58,6 +60,14 @@ def export_saved_model(ctx: Context, model: KerasModel) -> SavedModel:
     return exporting.write(
         ctx, graph, exporting.for_inference(ctx, graph, model.signature, {}, values)
     )
+
+
+@stage("keras.tap", imports=IMPORTS, role="tap", hardware=True)
+def tap(ctx: Context, model: KerasModel, call: Dataset) -> Trace:
+    """Record every tensor of one call, for `diagnose`."""
+    from convpipe_tensorflow import tapping
+
+    return tapping.tap_keras(ctx, model, call.call())
 
 
 @stage("keras.describe", imports=IMPORTS, role="describe")

@@ -1,0 +1,1 @@
+"""Find where, and why, a candidate departs from its reference."""

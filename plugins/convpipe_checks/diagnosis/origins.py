@@ -1,0 +1,38 @@
+"""Find the stage with which a fault came in."""
+
+from typing import Any
+
+from convpipe import ConvpipeError, FlowContext, Model
+
+
+def origin(
+    ctx: FlowContext, reference: Model, candidate: Model, checking: dict[str, Any]
+) -> dict[str, str] | None:
+    """Check each model on the way from the reference. None for one that was converted elsewhere."""
+
+    def passes(model: Model) -> bool:
+        verdict = ctx.submit("validate", reference=reference, candidate=model, **checking).result()
+        return bool(verdict.status != "failed")
+
+    history = ctx.history(candidate)
+    starts = (i + 1 for i, (*_, made) in enumerate(history) if made.path == reference.path)
+    if (start := next(starts, None)) is None:
+        return None
+    previous = reference
+    for stage, arguments, model in history[start:]:
+        if model.path == candidate.path or not passes(model):
+            kind = "rewrite" if model.intermediate or type(model) is type(previous) else "converter"
+            if model.precision != previous.precision:
+                kind = "precision" if _fine_in_f32(ctx, stage, arguments, passes) else kind
+            return {"kind": kind, "stage": stage.name}
+        previous = model
+    return None
+
+
+def _fine_in_f32(ctx: FlowContext, stage: Any, arguments: dict[str, Any], passes: Any) -> bool:
+    if "precision" not in arguments:
+        return True
+    try:
+        return bool(passes(ctx.submit(stage, **{**arguments, "precision": "f32"}).result()))
+    except ConvpipeError:
+        return False

@@ -1,0 +1,281 @@
+"""`diagnose`, and the stages that it is made of."""
+
+from pathlib import Path
+from typing import Any
+
+from convpipe import (
+    Artifact,
+    Context,
+    ConvpipeError,
+    DataPath,
+    Dataset,
+    Files,
+    FlowContext,
+    Model,
+    Trace,
+    flow,
+    stage,
+)
+from convpipe_checks import pairing
+from convpipe_checks.diagnosis import origins, telling
+from convpipe_checks.latency.stages import Seconds
+from convpipe_checks.validation import Tolerance, limit_for
+
+_JUMP = 10
+
+
+class Findings(Files):
+    """What one part of a diagnosis found."""
+
+    found: dict[str, Any]
+
+
+class Layers(Dataset):
+    """What the layers show. If one is wrong, the one sample is the call of its cut."""
+
+    found: dict[str, Any]
+
+
+@flow("diagnose")
+def diagnose(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    example: Path | None = None,
+    data: DataPath | None = None,
+    rename: dict[str, str] | None = None,
+    tolerance: Tolerance = None,
+    seconds: Seconds = 300,
+) -> Files:
+    """Find the first layer at which a candidate departs from its reference, and why.
+
+    It looks at one call: the `example`, or else the worst that `validate` finds. It runs by itself
+    when a check fails. It gives a reproducer, if it found a layer. After `seconds`, it reports
+    what it has.
+    """
+    result, limit = ctx.result, limit_for(candidate, tolerance)
+    result.update(first_divergence=None, pattern=None, origin=None, causes=[], limit=limit)
+    names = pairing.leftovers(reference.signature, candidate.signature, rename or {}) | (
+        rename or {}
+    )
+    case = _Case(ctx.within(seconds), reference, candidate, names, limit)
+    try:
+        case.examine(example, data, tolerance)
+    except ConvpipeError as error:
+        late = "timed out" in str(error) or "time had run out" in str(error)
+        cause = f"its {seconds:g} s ran out." if late else str(error).splitlines()[0]
+        case.remarks.append(f"The diagnosis is incomplete: {cause}")
+    result["causes"] = list({cause["name"]: cause for cause in reversed(result["causes"])}.values())
+    result["message"] = telling.message(result, case.remarks)
+    files: Files = case.reproducer or ctx.submit(nothing).result()
+    return files
+
+
+class _Case:
+    def __init__(
+        self,
+        ctx: FlowContext,
+        reference: Model,
+        candidate: Model,
+        names: dict[str, str],
+        limit: float,
+    ) -> None:
+        self.ctx, self.reference, self.candidate, self.limit = ctx, reference, candidate, limit
+        self.pair = {"reference": reference, "candidate": candidate, "rename": names}
+        self.remarks: list[str] = []
+        self.reproducer: Files | None = None
+
+    def examine(self, example: Path | None, data: Path | None, tolerance: float | None) -> None:
+        ctx, result = self.ctx, self.ctx.result
+        if example is None:
+            verdict = ctx.submit("validate", **self.pair, data=data, tolerance=tolerance).result()
+            example = next(filter(Path.is_file, [verdict.path / "example.npz"]), None)
+        if example is None:
+            from convpipe_checks.diagnosis import causes
+
+            result["causes"] += causes.in_signatures(self.reference, self.candidate)
+            return
+        call = ctx.submit(one_call, model=self.reference, example=example).result()
+        theirs = ctx.submit(renamed, call=call, **self.pair)
+        wanted = ctx.submit(ask_reference, model=self.reference, call=call, limit=self.limit)
+        traces = [self.tap(self.reference, call), self.tap(self.candidate, theirs.result())]
+        seen = ctx.submit(
+            ask_candidate,
+            model=self.candidate,
+            reference=self.reference,
+            rename=self.pair["rename"],
+            call=call,
+            wanted=wanted.result(),
+            limit=self.limit,
+        ).result()
+        result["causes"] += seen.found["causes"]
+        quantised = self.candidate.precision == "int8"
+        if seen.found["differs"] is None:
+            return
+        if not seen.found["differs"] and not quantised:
+            self.remarks.append("The two models agree on the call that was looked at.")
+            return
+        # These lie at the model's edge, and spoil every layer or none.
+        at_the_edge = {"layout", "channel order", "outputs swapped"}
+        if all(traces) and not at_the_edge & {cause["name"] for cause in result["causes"]}:
+            self.locate(*(trace.result() for trace in traces))
+        checking = {"example": example, "rename": self.pair["rename"], "tolerance": tolerance}
+        result["origin"] = origins.origin(ctx, self.reference, self.candidate, checking)
+        lowered = self.candidate.precision != self.reference.precision
+        if not result["origin"] and lowered and (quantised or result["pattern"] == "gradual"):
+            result["origin"] = {"kind": "precision", "stage": None}
+
+    def tap(self, model: Model, call: Dataset) -> Any:
+        for tapper in self.ctx.find("tap", type(model))[:1]:
+            assert tapper.subject
+            return self.ctx.submit(tapper, **{tapper.subject.name: model}, call=call)
+        self.remarks.append(f"No plugin can look inside a {model.kind} model.")
+        return None
+
+    def locate(self, ours: Trace, theirs: Trace) -> None:
+        result, settings = (
+            self.ctx.result,
+            {"limit": self.limit, "precision": self.candidate.precision},
+        )
+        findings = self.ctx.submit(compare_layers, ours=ours, theirs=theirs, **settings).result()
+        found = findings.found
+        result.update(matched=found["matched"], layers=found["layers"])
+        result["causes"] += found["causes"]
+        if "ranking" in found:
+            result.update(ranking=found["ranking"], table=telling.table(found["ranking"]))
+        elif not (suspect := found["suspect"]):
+            self.remarks.append("No one layer can be named on this evidence.")
+        elif float(suspect["after"]) < _JUMP * suspect["before"] or not self.confirmed(findings):
+            result["pattern"] = "gradual"
+            self.remarks.append(
+                "No layer is wrong by itself: rounding builds up, and reaches "
+                f"{float(suspect['after']):.2g} at '{suspect['layer']}'."
+            )
+        else:
+            result.update(
+                pattern="jump", first_divergence={**suspect, "after": float(suspect["after"])}
+            )
+
+    def confirmed(self, call: Layers) -> bool:
+        """Extra outputs change how a runtime fuses, and a layer may just magnify rounding."""
+        for cutter in self.ctx.find("cut", type(self.candidate))[:1]:
+            assert cutter.subject
+            arguments = {"call": call, "output": call.found["cut"]}
+            try:
+                piece = self.ctx.submit(
+                    cutter, **{cutter.subject.name: self.candidate}, **arguments
+                )
+                tried = self.ctx.submit(run_cut, model=piece.result(), call=call).result()
+            except ConvpipeError as error:
+                self.remarks.append(
+                    f"It could not be confirmed on a cut: {str(error).splitlines()[0]}"
+                )
+                return True
+            if float(tried.found["error"]) <= self.limit / 3:
+                return False
+            self.reproducer = tried
+        return True
+
+
+@stage("diagnose.call")
+def one_call(ctx: Context, model: Artifact, example: Path) -> Dataset:
+    """Part of `diagnose`: read the call to look at."""
+    from convpipe_checks import userdata
+
+    assert isinstance(model, Model)
+    return Dataset.of_call(
+        ctx.out, userdata.read_examples(ctx, model.signature.inputs, [example])[0].inputs
+    )
+
+
+@stage("diagnose.rename")
+def renamed(
+    ctx: Context, call: Dataset, reference: Artifact, candidate: Artifact, rename: dict[str, str]
+) -> Dataset:
+    """Part of `diagnose`: the same call for the candidate."""
+    from convpipe_checks import replaying
+
+    assert isinstance(reference, Model) and isinstance(candidate, Model)
+    pairs = pairing.pair(reference.signature, candidate.signature, rename)
+    return Dataset.of_call(ctx.out, replaying.for_candidate(candidate, pairs.inputs, call.call()))
+
+
+@stage("diagnose.reference")
+def ask_reference(ctx: Context, model: Model, call: Dataset, limit: float) -> Findings:
+    """Part of `diagnose`: record how the reference answers."""
+    from convpipe_checks import calls
+    from convpipe_checks.diagnosis import causes
+
+    predict, inputs = ctx.open(model), call.call()
+    outputs = calls.as_arrays(predict(calls.as_arrays(inputs)))
+    calls.save(ctx.out, [calls.Call(label="call", outputs=outputs)])
+    return Findings(ctx.out, found={"mixes": causes.mixes_samples(predict, inputs, limit)})
+
+
+@stage("diagnose.candidate")
+def ask_candidate(
+    ctx: Context,
+    model: Model,
+    reference: Artifact,
+    rename: dict[str, str],
+    call: Dataset,
+    wanted: Findings,
+    limit: float,
+) -> Findings:
+    """Part of `diagnose`: try the candidate on the call, and on rearranged forms of it."""
+    from convpipe_checks import calls, closeness, replaying
+    from convpipe_checks.diagnosis import causes
+
+    assert isinstance(reference, Model)
+    pairs, opened = pairing.pair(reference.signature, model.signature, rename), ctx.open(model)
+
+    def predict(inputs: Any) -> Any:
+        outputs = opened(replaying.for_candidate(model, pairs.inputs, inputs))
+        return {name: outputs[own] for name, own in pairs.outputs.items()}
+
+    inputs, outputs = call.call(), calls.load(wanted.path)[0].outputs
+    found = list(causes.from_outside(predict, inputs, outputs, limit))
+    if not wanted.found["mixes"] and causes.mixes_samples(predict, inputs, limit):
+        found.append(causes.batch_statistics())
+    try:
+        got = calls.as_arrays(predict(inputs))
+    except Exception:
+        return Findings(ctx.out, found={"causes": found, "differs": None})
+    differs = any(closeness.worst(y, got[name]) > limit / 10 for name, y in outputs.items())
+    return Findings(ctx.out, found={"causes": found, "differs": differs})
+
+
+@stage("diagnose.layers")
+def compare_layers(
+    ctx: Context, ours: Trace, theirs: Trace, limit: float, precision: str
+) -> Layers:
+    """Part of `diagnose`: pair the layers of two traces, and find the first that is wrong."""
+    from convpipe_checks.diagnosis import findings
+
+    found, call = findings.examine(ours, theirs, limit, precision)
+    return Layers(**vars(Dataset.write(ctx.out, call, whole_calls=True)), found=found)
+
+
+@stage("diagnose.cut")
+def run_cut(ctx: Context, model: Model, call: Dataset) -> Findings:
+    """Part of `diagnose`: run the cut on the reference's values, and keep all that it takes."""
+    import numpy as np
+
+    from convpipe_checks.diagnosis import matching
+
+    given = next(call.batches(1))
+    assert given.labels is not None
+    names = [spec.name for spec in model.signature.inputs]
+    inputs = dict(zip(names, call.call().values(), strict=True))
+    (actual,), expected = ctx.open(model)(inputs).values(), given.labels[0, ...]
+    ctx.keep(model.path)
+    np.savez(ctx.out / "inputs.npz", allow_pickle=False, **inputs)
+    np.save(ctx.out / "expected.npy", expected)
+    np.save(ctx.out / "actual.npy", actual)
+    return Findings(ctx.out, found={"error": matching.difference(expected, np.asarray(actual))})
+
+
+@stage("diagnose.nothing")
+def nothing(ctx: Context) -> Files:
+    """Part of `diagnose`: an empty folder, where there is no reproducer."""
+    return Files(ctx.out)
