@@ -37,6 +37,7 @@ class RunOptions:
     jobs: int | None = None
     cache: bool = True
     diagnose: bool = True
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -54,6 +55,7 @@ def run(
     jobs: int | None = None,
     cache: bool = True,
     diagnose: bool = True,
+    cluster: str | None = None,
 ) -> RunRecord:
     """Run a pipeline file, or the same content as a dict, and return the run record.
 
@@ -68,6 +70,7 @@ def run(
         jobs=jobs,
         cache=cache,
         diagnose=diagnose,
+        cluster=cluster,
     )
     return raise_if_failed(start(pipeline, params, options))
 
@@ -84,6 +87,7 @@ def convert(
     jobs: int | None = None,
     cache: bool = True,
     diagnose: bool = True,
+    cluster: str | None = None,
     **options: Any,
 ) -> RunRecord:
     """Convert a model, verify it and publish it, and return the run record.
@@ -91,7 +95,8 @@ def convert(
     `options` are those of the flows `load` and `convert`, such as `inputs`, `constants`,
     `example` and `precision`. Raises as `run` does.
 
-    `model` is a path or a live model. A live one needs `example`: its inputs, or an .npz file.
+    `model` is a path, a list of paths or a live model. A live one needs `example`: its inputs, or
+    an .npz file.
     """
     settings = RunOptions(
         output=output,
@@ -101,8 +106,9 @@ def convert(
         jobs=jobs,
         cache=cache,
         diagnose=diagnose,
+        cluster=cluster,
     )
-    if not isinstance(model, str | os.PathLike):
+    if not isinstance(model, str | os.PathLike | list | tuple):
         from convpipe.live import converting
 
         return converting.convert(model, to, options, settings, validate=validate)
@@ -159,7 +165,7 @@ def start(
 
     registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
-    pipeline = load(file_or_dict, registry, params)
+    pipeline = load(file_or_dict, registry, params, to_run=True)
     pipeline = pipeline if options.diagnose else replace(pipeline, diagnose=False)
     machine, seed = Machine(), seeds.override(options.seed)
     said: list[str] = []
@@ -178,6 +184,7 @@ def start(
         output=None if options.output is None else Path(options.output),
         jobs=options.jobs,
         cache=options.cache,
+        cluster=options.cluster,
         listeners=listeners,
     )
 

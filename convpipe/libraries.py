@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import importlib.util
+import math
 import os
 import platform
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ EXTRAS = {
     **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "onnx"),
     **dict.fromkeys(("torch", "onnxscript", "safetensors"), "torch"),
     "openvino": "openvino",
+    "distributed": "dask",
     "nncf": "quantize",
     "transformers": "hf",
 }
@@ -67,6 +69,34 @@ def cpu() -> tuple[str, str]:
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """A container may be allowed fewer than it sees."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = (_numbers(group / "cpu.max") for group in _control_groups())
+    return min([seen, *(math.ceil(quota[0] / quota[1]) for quota in quotas if quota[1:])])
+
+
+def free_memory() -> int | None:
+    """The bytes that new processes can take, where the system tells."""
+    found = []
+    with contextlib.suppress(OSError, IndexError):
+        found.append(
+            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        )
+    for group in _control_groups():
+        with contextlib.suppress(OSError, IndexError):
+            used = int((group / "memory.stat").read_text().split("anon ")[1].split()[0])
+            found.append(_numbers(group / "memory.max")[0] - used)
+    return max(min(found), 1) if found else None
+
+
+def _control_groups() -> list[Path]:
+    with contextlib.suppress(OSError, IndexError):
+        own = Path(Path("/proc/self/cgroup").read_text().split("0::/")[1].splitlines()[0] or ".")
+        return [Path("/sys/fs/cgroup", part) for part in (own, *own.parents)]
+    return []
+
+
+def _numbers(file: Path) -> list[int]:
+    with contextlib.suppress(OSError, ValueError):  # "max" means that there is no limit.
+        return [int(word) for word in file.read_text().split()]
+    return []

@@ -41,8 +41,14 @@ def convert(
     targets = list(dict.fromkeys(name.strip().lower() for name in listed if name.strip()))
     if not targets:
         raise InputError("Name a target, such as openvino or onnx.")
-    given = _given(options)
-    stages = {"source": _load(model, given, others=(*_FOR_CONVERT, *_FOR_CHECK, *_FOR_DATA))}
+    given, models = _given(options), model if isinstance(model, list | tuple) else [model]
+    if not models:
+        raise InputError("Name a model.")
+    stages = {"source": _load(models[0], given, others=(*_FOR_CONVERT, *_FOR_CHECK, *_FOR_DATA))}
+    head = _head(models[0])
+    if models[1:]:
+        head |= {"name": "models", "matrix": {"model": list(map(_model_path, models))}}
+        stages["source"]["with"]["path"] = "${model}"
     checking = _checking(stages, "source", given) if validate else {"validate": False}
     for target in targets:
         settings = {"model": "source", "to": target, **_pick(given, _FOR_CONVERT), **checking}
@@ -51,7 +57,7 @@ def convert(
             pair = {"reference": "source", "candidate": target, **checking}
             stages[f"check_{target}"] = {"uses": "validate", "with": pair}
     unverified = {} if validate else {"allow_unverified": True}
-    return {**_head(model), **unverified, "stages": stages, "publish": {"model": targets}}
+    return {**head, **unverified, "stages": stages, "publish": {"model": targets}}
 
 
 def inspect(model: Any, options: Mapping[str, Any]) -> Document:
@@ -173,8 +179,11 @@ def _load(model: Any, given: Mapping[str, Any], others: Sequence[str] = ()) -> D
     hints = _pick(given, load.parameters)
     with contextlib.suppress(KeyError, TypeError):
         hints["example"] = hints["example"][0]
-    path = model if isinstance(model, str) and is_name(model) else _path(model)
-    return {"uses": "load", "with": {"path": path, **hints}}
+    return {"uses": "load", "with": {"path": _model_path(model), **hints}}
+
+
+def _model_path(model: Any) -> Path | str:
+    return model if isinstance(model, str) and is_name(model) else _path(model)
 
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,9 @@ Tolerance = Annotated[
 
 @with_flags
 def convert(
-    model: ModelFile,
+    models: Annotated[
+        list[str], typer.Argument(help="Files, folders or hf:NAME. Several get a folder each.")
+    ],
     to: Annotated[
         list[str] | None,
         flag(
@@ -47,7 +49,7 @@ def convert(
     reading: DataFlags,
     flags: RunFlags,
 ) -> None:
-    """Convert a model, verify it, and publish it."""
+    """Convert models, verify them, and publish them."""
 
     def build() -> tuple[recipes.Document, dict[str, Any]]:
         options = (
@@ -60,7 +62,7 @@ def convert(
                 "tolerance": tolerance,
             }
         )
-        document = recipes.convert(model, to or "openvino", options, validate=not no_validate)
+        document = recipes.convert(models, to or "openvino", options, validate=not no_validate)
         if save_pipeline:
             device = f" --device {flags.device}" * (flags.device not in (None, "cpu"))
             needed = device + " --trust-code" * flags.trust_code

@@ -48,6 +48,9 @@ class RunFlags:
     no_cache: Annotated[
         bool, typer.Option("--no-cache", help="Neither read nor write the cache.")
     ] = False
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask scheduler, or on `local`.")
+    ] = None
     no_diagnose: Annotated[
         bool, typer.Option("--no-diagnose", help="Do not look for the cause of a failed check.")
     ] = False
@@ -101,6 +104,7 @@ def run_and_exit(
             trust_code=flags.trust_code,
             jobs=flags.jobs,
             cache=not flags.no_cache,
+            cluster=flags.cluster,
             diagnose=not flags.no_diagnose,
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.

@@ -1,5 +1,6 @@
 """One call of a stage, as a folder that the main process writes and a worker carries out."""
 
+import contextlib
 import faulthandler
 import logging
 import os
@@ -53,6 +54,8 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
     os.dup2(log, 2)
     faulthandler.enable()
     request = read_json(job / "request.json")
+    with contextlib.suppress(KeyError, OSError):  # A cluster's worker may have no such folder.
+        os.chdir(request["folder"])
     settings = Settings(**request["settings"])
     ctx = Context(
         out=job / "out",

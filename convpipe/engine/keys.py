@@ -42,8 +42,11 @@ class Key:
 
 
 class Keys:
-    def __init__(self, registry: Registry, store: Store, settings: Settings) -> None:
+    def __init__(
+        self, registry: Registry, store: Store, settings: Settings, cpus: list[tuple[str, str]]
+    ) -> None:
         self.registry, self.store, self.settings = registry, store, settings
+        self.cpus = cpus
         self.origins: dict[Path, str] = {}
         """The origin of each artifact of this run, by its folder."""
         self._code: dict[Plugin, str] = {}
@@ -70,7 +73,7 @@ class Keys:
                 stage.name,
                 key.origin,
                 [self._of_supplier(b.model_type, b.imports) for b in backends],
-                libraries.cpu() if stage.hardware or runs_models else None,
+                self.cpus if stage.hardware or runs_models else None,
                 # A stage that takes a metric's name runs that metric's code.
                 [self._of_plugin(p) for p in self.registry.metric_plugins() if takes_metrics],
                 asdict(self.settings),

@@ -26,6 +26,7 @@ def publish_all(
     sources = [Path(path) for record in recorder.run["stages"] for path in record["sources"]]
     output = Output(recorder.output, protected=sources)
     taken: dict[str, Publication] = {}
+    nodes_of = {cell.name: set(cell.nodes) for cell in pipeline.cells}
     try:
         output.recover()
     except ConvpipeError as error:
@@ -33,6 +34,8 @@ def publish_all(
         return
     for publication in pipeline.publish:
         onward = nx.descendants(pipeline.graph, publication.node)
+        if publication.cell:  # A stage that cells share answers to this cell's checks alone.
+            onward &= nodes_of[publication.cell]
         if not {publication.node, *onward} <= passed.keys():
             continue
         artifact = passed[publication.node]

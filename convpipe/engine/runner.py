@@ -13,13 +13,16 @@ import networkx as nx
 
 from convpipe import libraries
 from convpipe.artifacts import Artifact, Verdict
+from convpipe.engine import cells
 from convpipe.engine.calls import Calls
+from convpipe.engine.cluster import Cluster
 from convpipe.engine.placing import Placing
 from convpipe.engine.publishing import publish_all
 from convpipe.engine.recorder import Listener, Recorder, new_record
 from convpipe.engine.settings import Settings
 from convpipe.engine.stagecalls import Call, StageCalls
 from convpipe.engine.store import Store, default_folder
+from convpipe.engine.workers import Workers
 from convpipe.errors import INTERRUPTED, InputError
 from convpipe.events import RunRecord
 from convpipe.parameters import find, swap
@@ -38,18 +41,28 @@ def execute(
     output: Path | None,
     jobs: int | None,
     cache: bool,
+    cluster: str | None,
     listeners: Sequence[Listener],
 ) -> RunRecord:
     """Run a pipeline. Once it has started, every failure ends up in the record."""
-    jobs = jobs or libraries.cores()
-    with _store(cache) as store, store.scratch() as scratch:
-        folder = _output_folder(output, pipeline.name)
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(_store(cache, shared=bool(cluster)))
+        scratch = stack.enter_context(store.scratch())
         record = new_record(pipeline.name, settings.seed)
+        workers: Workers | Cluster
+        if cluster:
+            workers = Cluster(cluster, registry, settings, scratch, jobs)
+            stack.callback(workers.close)
+            sources = find([node.arguments for node in pipeline.nodes.values()], Path)
+            record["host"]["cluster"] = workers.survey(sources, record["warnings"].append)
+        else:
+            workers = Workers(settings, scratch, jobs or libraries.cores())
+        folder = _output_folder(output, pipeline.name)
         record["devices"], record["host"]["gpus"] = list(placing.devices), placing.gpus()
         record["warnings"] += placing.warnings
         recorder = Recorder(record, folder, registry, listeners)
-        stages = StageCalls(registry, store, settings, placing, scratch, jobs)
-        walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * jobs))
+        stages = StageCalls(registry, store, settings, placing, scratch, workers)
+        walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * workers.jobs))
         try:
             walk.run()
             stages.close()
@@ -58,6 +71,7 @@ def execute(
             recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
         finally:
             recorder.run["workers"] = stages.workers.started
+            recorder.run["cells"] = cells.summarise(pipeline, recorder.run)
             recorder.close()
             stages.close()
     return recorder.run
@@ -93,7 +107,7 @@ class _Walk:
             for successor in graph.successors(name):
                 waiting[successor] -= 1
                 if waiting[successor] == 0:
-                    ready.append(successor)
+                    ready.appendleft(successor)  # So that cells finish one by one.
 
     def start(self, node: Node) -> Future[Artifact] | None:
         def resolve(edge: Edge) -> Artifact | Path:
@@ -143,11 +157,14 @@ def _passes(artifact: Artifact) -> bool:
 
 
 @contextlib.contextmanager
-def _store(cache: bool) -> Iterator[Store]:
+def _store(cache: bool, *, shared: bool) -> Iterator[Store]:
     if cache:
         yield Store(default_folder())
     else:
-        with tempfile.TemporaryDirectory(prefix="convpipe-", ignore_cleanup_errors=True) as folder:
+        home = Store(default_folder()).folder if shared else None  # Workers must see it.
+        with tempfile.TemporaryDirectory(
+            "", "convpipe-", home, ignore_cleanup_errors=True
+        ) as folder:
             yield Store(Path(folder))
 
 

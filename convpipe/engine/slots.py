@@ -1,24 +1,50 @@
-"""Decide when a stage call may start."""
+"""Decide when a stage call may start, so that a run keeps within its cores and its memory."""
 
 import contextlib
+import math
 import threading
+from collections import deque
 from collections.abc import Iterator
+
+_WORKER = 150 << 20
+_COPIES = 8
+
+
+def memory_for(input_bytes: int) -> int:
+    """A guess. A converter holds several copies of the weights at once."""
+    return _WORKER + _COPIES * input_bytes
 
 
 class Slots:
-    """At most `count` calls at a time. One that runs alone takes every slot."""
+    """Calls start in the order in which they ask. One that is too large runs alone."""
 
-    def __init__(self, count: int) -> None:
-        self._count, self._free = count, threading.Semaphore(count)
-        self._door = threading.Lock()
+    def __init__(self, count: int, memory: int | None = None) -> None:
+        self._count, self._memory = count, memory or math.inf
+        self._running: list[float] = []
+        self._waiting: deque[threading.Event] = deque()
+        self._needs: dict[threading.Event, float] = {}
+        self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def taken(self, *, alone: bool) -> Iterator[None]:
-        wanted = self._count if alone else 1
-        with self._door:
-            for _ in range(wanted):
-                self._free.acquire()
+    def taken(self, *, memory: int = 0, alone: bool = False) -> Iterator[None]:
+        turn, need = threading.Event(), math.inf if alone else memory
+        with self._lock:
+            self._waiting.append(turn)
+            self._needs[turn] = need
+            self._admit()
+        turn.wait()
         try:
             yield
         finally:
-            self._free.release(wanted)
+            with self._lock:
+                self._running.remove(need)
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting:
+            total = sum(self._running) + self._needs[self._waiting[0]]
+            fits = len(self._running) < self._count and total <= self._memory and total < math.inf
+            if self._running and not fits:
+                return
+            self._running.append(self._needs.pop(turn := self._waiting.popleft()))
+            turn.set()

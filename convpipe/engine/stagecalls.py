@@ -14,7 +14,8 @@ from typing import Any
 
 from convpipe import libraries
 from convpipe.artifacts import Model
-from convpipe.engine import digests, job
+from convpipe.engine import digests, job, slots
+from convpipe.engine.cluster import Cluster
 from convpipe.engine.keys import Key, Keys
 from convpipe.engine.placing import Place, Placing
 from convpipe.engine.settings import Settings
@@ -24,7 +25,10 @@ from convpipe.errors import InputError, StageError, UnsupportedError
 from convpipe.jsonvalues import read_json
 from convpipe.parameters import find
 from convpipe.registry import Registry
+from convpipe.sources import files_in
 from convpipe.stages import Stage
+
+_KILLED = "Its worker was killed (SIGKILL), most likely for lack of memory. Free some, or add more."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,12 +77,12 @@ class StageCalls:
         settings: Settings,
         placing: Placing,
         scratch: Path,
-        jobs: int,
+        workers: Workers | Cluster,
     ) -> None:
         self.registry, self.store, self.settings, self.scratch = registry, store, settings, scratch
         self.placing = placing
-        self.keys = Keys(registry, store, settings)
-        self.workers = Workers(settings, scratch, jobs)
+        self.keys = Keys(registry, store, settings, workers.cpus)
+        self.workers = workers
         self.stopped = threading.Event()
         self._answers: dict[str, Future[Answer]] = {}
 
@@ -140,9 +144,15 @@ class StageCalls:
         if advice := libraries.advice_if_missing(imports):
             raise InputError(f"{stage.name} {advice}")
         failures: list[str] = []
+        files = [*key.sources, *(f for m in find(call.arguments, Model) for f in files_in(m.path))]
+        memory = slots.memory_for(sum(file.stat().st_size for file in files if file.is_file()))
         while True:
             folder = self.scratch / uuid.uuid4().hex
-            outcome = self._attempt(call, imports, folder, watcher)
+            outcome = self._attempt(call, imports, folder, watcher, memory, stage.alone)
+            if outcome.error == _KILLED and self.workers.jobs > 1 and not self.stopped.is_set():
+                folder = self.scratch / uuid.uuid4().hex
+                outcome = self._attempt(call, imports, folder, watcher, memory, True)
+                outcome.notes.insert(0, "Its first worker was killed, so it ran again, alone.")
             if outcome.error_type != StageError.__name__ or len(failures) == call.retries:
                 break
             failures.append(f"Attempt {len(failures) + 1} failed: {outcome.error}")
@@ -160,7 +170,15 @@ class StageCalls:
             )
         return Answer(outcome=outcome, folder=folder / "out", sources=key.sources)
 
-    def _attempt(self, call: Call, imports: list[str], folder: Path, watcher: Watcher) -> Outcome:
+    def _attempt(
+        self,
+        call: Call,
+        imports: list[str],
+        folder: Path,
+        watcher: Watcher,
+        memory: int,
+        alone: bool,
+    ) -> Outcome:
         def starting() -> float | None:
             watcher.starting()
             return call.timeout if call.deadline is None else call.deadline - time.monotonic()
@@ -182,7 +200,8 @@ class StageCalls:
                 imports,
                 place,
                 folder,
-                alone=call.stage.alone,
+                alone=alone,
+                memory=memory,
                 starting=starting,
                 progress=watcher.progress,
             )
@@ -204,6 +223,6 @@ def _crash(status: int) -> str:
     if status >= 0:
         return f"Its worker crashed: it exited with status {status} and gave no result."
     if status == -9:
-        return "Its worker was killed (SIGKILL), most likely for lack of memory. Try --jobs 1."
+        return _KILLED
     name = next((known.name for known in signal.Signals if known == -status), str(-status))
     return f"Its worker crashed with {name} ({signal.strsignal(-status)})."

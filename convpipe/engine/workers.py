@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from convpipe import localimports
+from convpipe import libraries, localimports
 from convpipe.engine.placing import Place
 from convpipe.engine.settings import Settings
 from convpipe.engine.slots import Slots
@@ -135,9 +135,9 @@ class Workers:
     """
 
     def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
-        self.started = 0
+        self.started, self.jobs, self.cpus = 0, jobs, [libraries.cpu()]
         self._scratch = scratch
-        self._slots = Slots(jobs)
+        self._slots = Slots(jobs, libraries.free_memory())
         self._hosts: dict[object, Host] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -168,13 +168,14 @@ class Workers:
         job: Path,
         *,
         alone: bool,
+        memory: int,
         starting: Callable[[], float | None],
         progress: Callable[[int, int], None],
     ) -> int:
         """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
         if _can_fork():
             self._host(imports, place).load(imports).wait()
-        with self._slots.taken(alone=alone):
+        with self._slots.taken(memory=memory, alone=alone):
             for other in list(self._hosts.values()) if alone else []:
                 other.finish_imports()
             host = self._host(imports, place, None if _can_fork() else job)

@@ -1,17 +1,20 @@
 """Read a pipeline, and find all of its mistakes at once."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
+
 from convpipe import libraries
 from convpipe.errors import InputError, suggest
 from convpipe.parameters import Parameter, find
-from convpipe.pipeline import document, layout, routes, wiring
+from convpipe.pipeline import document, layout, matrix, routes, wiring
 from convpipe.pipeline.arguments import checked, locate, read_argument
 from convpipe.pipeline.dag import Node, Pipeline, Publication
-from convpipe.pipeline.document import Item, Mistakes, Place
+from convpipe.pipeline.document import MAX_STAGES, Item, Mistakes, Place
 from convpipe.pipeline.params import Params, Unresolved
 from convpipe.registry import Registry
 from convpipe.sources import files_behind
@@ -26,8 +29,12 @@ def load(
     overrides: Mapping[str, Any] | None = None,
     *,
     check_files: bool = True,
+    to_run: bool = False,
 ) -> Pipeline:
-    """The checked pipeline of a file, or of the same content as a dict. Raises InputError."""
+    """The checked pipeline of a file, or of the same content as a dict. Raises InputError.
+
+    With `to_run`, a file that only some cells of a matrix lack is left for those cells to fail on.
+    """
     if isinstance(source, Path):
         mistakes = Mistakes(str(source))
         root, folder, name = document.read(source, mistakes), source.absolute().parent, source.stem
@@ -37,7 +44,7 @@ def load(
     if not isinstance(root.value, dict):
         raise mistakes.fatal(root.place, "a pipeline is a mapping with 'version: 1' and 'stages'.")
     reader = _Reader(root, folder, registry, overrides or {}, mistakes, check_files)
-    pipeline = reader.pipeline(name)
+    pipeline = reader.whole(name, to_run)
     if mistakes.found:
         raise mistakes.error()
     return pipeline
@@ -56,19 +63,47 @@ class _Reader:
         self.root, self.folder, self.registry, self.mistakes = root, folder, registry, mistakes
         self.check_files, self.places = check_files, wiring.Places()
         self.check_version()
-        self.params = Params(self.mapping(root, "params"), overrides, mistakes)
+        self.matrix, self.overrides = self.mapping(root, "matrix"), overrides
+        own = {name: value for name, value in overrides.items() if name not in self.matrix.value}
+        self.params = Params(self.mapping(root, "params"), own, mistakes)
+        self.lacking: list[tuple[Place | None, str]] = []
+        """The mistakes about files."""
 
-    def pipeline(self, default_name: str) -> Pipeline:
+    def whole(self, default_name: str, to_run: bool) -> Pipeline:
         self.check_keys(self.root, layout.TOP_KEYS, "a pipeline")
         self.load_plugins()
+        settings = self.settings(self.root, layout.SETTINGS)
+        settings["name"] = settings["name"] or default_name
+        if not self.matrix.value:
+            pipeline = self.pipeline(settings)
+            self.mistakes.found += self.lacking
+            return pipeline
+        shared, cells = self.params, []
+        found = matrix.combinations(self.matrix, self.overrides, shared, self.folder, self.mistakes)
+        if (count := len(found) * len(self.mapping(self.root, "stages").value)) > MAX_STAGES:
+            limit = f"the matrix makes {count:,} stages, over the limit of {MAX_STAGES:,}."
+            raise self.mistakes.fatal(self.matrix.place, limit)
+        for cell in found:
+            self.params, self.places = shared.including(cell.values), wiring.Places()
+            cells.append((cell, self.pipeline(settings)))
+            shared.budget = self.params.budget
+        counts = Counter(self.lacking)
+        self.mistakes.found += [m for m, n in counts.items() if n >= len(cells) or not to_run]
+        if self.mistakes.found:
+            raise self.mistakes.error()
+        try:
+            return matrix.joined(cells)
+        except nx.NetworkXUnfeasible:
+            problem = "the cells need their stages in different orders. Split the pipeline."
+            raise self.mistakes.fatal(self.matrix.place, problem) from None
+
+    def pipeline(self, settings: dict[str, Any]) -> Pipeline:
         stages = self.mapping(self.root, "stages")
         if not stages.value:
             self.mistakes.add(stages.place, "there are no stages. Add some under 'stages'.")
         self.places.stages = stages.keys
         nodes = [self.node(name, stages) for name in stages.value]
-        settings = self.settings(self.root, layout.SETTINGS)
         pipeline = Pipeline(
-            name=settings.pop("name") or default_name,
             nodes={node.id: node for node in nodes if node},
             publish=self.publications(),
             **settings,
@@ -169,7 +204,10 @@ class _Reader:
                 item = self.params.fill(given.value[name])
                 arguments[name] = read_argument(parameter, item, self.folder)
                 for path in find(arguments[name], Path) if self.check_files else []:
-                    files_behind(path, parameter.companions)
+                    try:
+                        files_behind(path, parameter.companions)
+                    except InputError as error:
+                        self.lacking.append((place, str(error)))
                 if parameter.names_a_target:
                     arguments[name] = routes.target(self.registry, arguments[name]).kind
             except Unresolved:

@@ -41,6 +41,16 @@ class Node:
 class Publication:
     name: str
     node: str
+    cell: str | None = None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination of a matrix, and the nodes that it needs."""
+
+    name: str
+    values: dict[str, Any]
+    nodes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +63,7 @@ class Pipeline:
     deterministic: bool = False
     allow_unverified: bool = False
     diagnose: bool = True
+    cells: list[Cell] = field(default_factory=list)
 
     @cached_property
     def graph(self) -> nx.DiGraph:

@@ -45,7 +45,7 @@ STAGE_SETTINGS = _keys(
     timeout=(Annotated[float, Field(gt=0, le=1e6)] | None, None),
     retries=(Annotated[int, Field(ge=0, le=100)], 0),
 )
-TOP_KEYS = ["version", "params", "plugins", "stages", "publish", *SETTINGS]
+TOP_KEYS = ["version", "params", "matrix", "plugins", "stages", "publish", *SETTINGS]
 STAGE_KEYS = ["uses", "with", *STAGE_SETTINGS]
 
 _REFERENCE = {"type": "string", "pattern": r"\$\{"}
@@ -73,6 +73,7 @@ def json_schema(stages: Iterable[Stage]) -> dict[str, Any]:
     root["properties"] |= {
         "version": {"const": VERSION},
         "params": {"type": ["object", "null"]},
+        "matrix": {"type": ["object", "null"]},
         "plugins": _NAMES,
         "stages": {"type": "object", "additionalProperties": node},
         "publish": {"type": ["object", "null"], "additionalProperties": _NAMES},

@@ -1,6 +1,7 @@
 """`${name}` in a pipeline file, and `--set`."""
 
 import contextlib
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,12 +35,18 @@ class Params:
         for name, item in declared.value.items():
             self.values[name] = None
             if name in overrides:
-                self.values[name] = _from_outside(overrides[name])
+                self.values[name] = from_outside(overrides[name])
                 continue
             try:
                 self.values[name] = self.fill(item)
             except Unresolved:
                 continue
+
+    def including(self, values: Mapping[str, Item]) -> "Params":
+        """The same, with the values of one cell of a matrix."""
+        wider = copy.copy(self)
+        wider.values = {**self.values, **values}
+        return wider
 
     def fill(self, item: Item) -> Item:
         """The item with every reference replaced. Raises Unresolved after noting all mistakes."""
@@ -96,6 +103,13 @@ class Params:
 
     def _value(self, name: str, user: Item) -> Item:
         name = name.strip()
+        owner, _, key = name.rpartition(".")
+        if name not in self.values and owner.partition(".")[0] in self.values:
+            parts = self._value(owner, user).value
+            if not isinstance(parts, dict) or key not in parts:
+                advice = suggest(key, parts if isinstance(parts, dict) else [])
+                raise self._wrong(user, f"a value of '{owner}' has no '{key}'. {advice}")
+            return parts[key]  # type: ignore[no-any-return]
         if name not in self.values:
             advice = suggest(name, self.values) if self.values else "Declare it under 'params'."
             raise self._wrong(user, f"there is no parameter '{name}'. {advice}")
@@ -130,7 +144,7 @@ def typed(text: str) -> Item:
     return Item(text if text in ("", "~") else scalar(text), text=text)
 
 
-def _from_outside(value: Any) -> Item:
+def from_outside(value: Any) -> Item:
     """A value from `--set` or from Python. As a path, it is relative to the working directory."""
     if isinstance(value, Path):
         return _based(Item(str(value), text=str(value)))

@@ -126,7 +126,8 @@ def test_a_layer_that_only_magnifies_rounding_is_cleared_by_its_cut(bench):
 
 def test_a_quantised_models_layers_are_ranked_by_the_error_that_they_add(bench):
     uneven = W * np.where(np.arange(8) == 0, 0, 1)[:, None]
-    body = "a = MatMul(x, w) b = Mul(a, s) r = Relu(b) touchy = MatMul(r, u) t = Tanh(touchy) y = MatMul(t, w)"
+    body = "a = MatMul(x, w) b = Mul(a, s) r = Relu(b) touchy = MatMul(r, u) "
+    body += "t = Tanh(touchy) y = MatMul(t, w)"
     path = saved("m.onnx", VECTOR, body, w=W / 3, u=uneven / 3, s=[10.0, *[1] * 7])
     np.save("x.npy", RNG.normal(size=(64, 8)))
     source = bench.run("load", path=path)
