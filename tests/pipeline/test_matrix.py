@@ -50,7 +50,7 @@ def test_globs_find_files_and_cells_get_names_that_tell_them_apart():
     assert list(cells(record)) == ["1-é-a", "b.csv", "b.txt", "deep-a", "logs-2"]
     assert Path("out/deep-a/copy/text.txt").read_text() == names[3]
     record = run(
-        {"file": "none"}, read=("toy.read", {"path": "${file}"}), params={"file": "*/*.csv"}
+        {"file": "none"}, read=("toy.read", {"path": "${file}"}), params={"file": "*é/*.csv"}
     )
     assert [cell["values"] for cell in record["cells"]] == [{"file": names[2]}]
 

@@ -147,8 +147,11 @@ class Comparison:
             if other not in self.their_good and given.size == value.size
             if (given.dtype.kind == "f") == (value.dtype.kind == "f")
         )
-        if (first := next(fitting, None)) is None:
-            return None
+        if (first := next(fitting, None)) is None:  # The candidate may have left the step out.
+            sources = (
+                self.equal[k].key for k in self.ours.graph.predecessors(key) if k in self.equal
+            )
+            return next((k for k in sources if self.theirs.value[k].size == value.size), None)
         chain = [first]
         while len(after := list(self.theirs.graph[chain[-1]])) == 1 and len(chain) < 5:
             if self.theirs.value[after[0]].size != value.size:

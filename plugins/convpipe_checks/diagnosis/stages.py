@@ -17,6 +17,7 @@ from convpipe import (
     stage,
 )
 from convpipe_checks import pairing
+from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnosis import origins, telling
 from convpipe_checks.latency.stages import Seconds
 from convpipe_checks.validation import Tolerance, limit_for
@@ -87,6 +88,13 @@ class _Case:
 
     def examine(self, example: Path | None, data: Path | None, tolerance: float | None) -> None:
         ctx, result = self.ctx, self.ctx.result
+        if example is None and data and self.candidate.precision == "int8":
+            # Made-up inputs lie outside the calibrated range, and would decide the ranking.
+            samples = data_stages.given(ctx, self.reference, data, None, limit=8, labels=False)
+            example = (
+                ctx.submit(first_batch, model=self.reference, dataset=samples).result().path
+                / "example.npz"
+            )
         if example is None:
             verdict = ctx.submit("validate", **self.pair, data=data, tolerance=tolerance).result()
             example = next(filter(Path.is_file, [verdict.path / "example.npz"]), None)
@@ -175,6 +183,16 @@ class _Case:
                 return False
             self.reproducer = tried
         return True
+
+
+@stage("diagnose.batch")
+def first_batch(ctx: Context, model: Artifact, dataset: Dataset) -> Files:
+    """Part of `diagnose`: save some samples as an example."""
+    from convpipe_checks import calls
+
+    assert isinstance(model, Model)
+    calls.save_example(ctx.out, next(dataset.calls(model, dataset.samples))[0])
+    return Files(ctx.out)
 
 
 @stage("diagnose.call")
