@@ -5,12 +5,13 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from convpipe import recipes, seeds
+from convpipe import recipes, repeating, seeds
 from convpipe.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
 from convpipe.errors import BY_NAME, INTERRUPTED, InputError
 from convpipe.events import RunRecord
@@ -36,6 +37,8 @@ class RunOptions:
     trust_code: bool = False
     jobs: int | None = None
     cache: bool = True
+    command: Callable[[int], str] | None = None
+    """From the seed that the run gets, the command that repeats it."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -61,6 +64,7 @@ def run(
     options = RunOptions(
         output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
     )
+    options = _called(options, "run", {"pipeline": pipeline, "params": params})
     return raise_if_failed(start(pipeline, params, options))
 
 
@@ -87,6 +91,8 @@ def convert(
     settings = RunOptions(
         output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
     )
+    given = {"model": model, "to": to, "validate": validate, **options}
+    settings = _called(settings, "convert", given)
     if not isinstance(model, str | os.PathLike):
         from convpipe.live import converting
 
@@ -163,6 +169,7 @@ def start(
         jobs=options.jobs,
         cache=options.cache,
         listeners=listeners,
+        command=options.command(settings.seed) if options.command else "",
     )
 
 
@@ -175,3 +182,9 @@ def raise_if_failed(record: RunRecord) -> RunRecord:
             error.record = record
             raise error
     return record
+
+
+def _called(options: RunOptions, function: str, arguments: Mapping[str, Any]) -> RunOptions:
+    return replace(
+        options, command=partial(repeating.call, function, {**arguments, **vars(options)})
+    )

@@ -12,6 +12,7 @@ class StageRecord(TypedDict):
     id: str
     uses: str
     parent: str | None
+    needs: list[str]
     status: Literal["running", "ran", "cached", "failed", "skipped"]
     handled: bool
     started: float
@@ -36,7 +37,10 @@ class RunRecord(TypedDict):
     exit_status: int
     errors: list[str]
     warnings: list[str]
+    command: str
+    directory: str | None
     output: str | None
+    report: str | None
     published: list[dict[str, Any]]
     stages: list[StageRecord]
     sources: dict[str, str]

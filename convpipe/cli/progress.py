@@ -104,8 +104,9 @@ class Progress:
         counts = Counter(stage["status"] for stage in stages if not stage["parent"])
         tally = ", ".join(f"{count} {status}" for status, count in counts.items())
         colour = "bold green" if run["status"] == "passed" else "bold red"
-        record = f"Record: {output / 'run.json'}"
-        self.line(f" in {run['seconds']:.1f} s: {tally}. {record}", run["status"].title(), colour)
+        title, file = ("Report", run["report"]) if run["report"] else ("Record", "run.json")
+        where = f"{title}: {output / file}"
+        self.line(f" in {run['seconds']:.1f} s: {tally}. {where}", run["status"].title(), colour)
 
     def line(self, text: str, lead: str = "", style: str = "") -> None:
         if not self.quiet:

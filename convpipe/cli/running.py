@@ -5,13 +5,13 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from convpipe import api, seeds
+from convpipe import api, repeating, seeds
 from convpipe.cli.output import complain, say_json
 from convpipe.errors import ConvpipeError
 from convpipe.events import RunRecord
@@ -98,6 +98,7 @@ def run_and_exit(
             trust_code=flags.trust_code,
             jobs=flags.jobs,
             cache=not flags.no_cache,
+            command=partial(repeating.command, sys.argv[1:]),
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
             record = api.start(

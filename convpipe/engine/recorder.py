@@ -7,14 +7,14 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pluggy
 
-from convpipe import libraries
+from convpipe import libraries, report
 from convpipe.artifacts import Artifact, Model, Verdict
 from convpipe.engine.delivery import back_up
 from convpipe.engine.stagecalls import Call
@@ -36,7 +36,10 @@ def new_record(name: str, seed: int = 0) -> RunRecord:
         exit_status=0,
         errors=[],
         warnings=[],
+        command="",
+        directory=_working_directory(),
         output=None,
+        report=None,
         published=[],
         stages=[],
         sources={},
@@ -63,8 +66,14 @@ def add_failure(run: RunRecord, exit_status: int, message: str) -> None:
 
 class Recorder:
     def __init__(
-        self, run: RunRecord, output: Path, registry: Registry, listeners: Sequence[Listener]
+        self,
+        run: RunRecord,
+        output: Path,
+        registry: Registry,
+        listeners: Sequence[Listener],
+        needs: Mapping[str, list[str]],
     ) -> None:
+        self._needs = needs
         self.run, self.output, self.registry = run, output, registry
         hooks = registry.manager.hook.convpipe_event.get_hookimpls()
         self._listeners = [*listeners, *(_taking_an_event(hook) for hook in hooks)]
@@ -84,6 +93,7 @@ class Recorder:
             id=call.id,
             uses=call.stage.name,
             parent=call.parent,
+            needs=self._needs.get(call.id, []),
             status="running",
             handled=False,
             started=self._clock(),
@@ -127,6 +137,9 @@ class Recorder:
             record["artifact"] = _brief(artifact) | {
                 "signature": plain(artifact.signature),
                 "partial": artifact.partial,
+                "precision": artifact.precision,
+                "device": artifact.device,
+                "settings": plain(artifact.settings),
             }
         if isinstance(artifact, Verdict):
             verdict = {"verdict": artifact.status, "message": artifact.message}
@@ -170,14 +183,17 @@ class Recorder:
             if not self._closed:
                 add_failure(self.run, exit_status, message)
 
-    def close(self) -> None:
+    def close(self, templates: Path) -> None:
+        """Write the record and the report. `templates` is where compiled ones are kept."""
         with self._lock:
             for record in self.run["stages"]:
                 self.run["sources"] |= record["sources"]
                 if record["status"] == "running":
                     record["status"], record["error"] = "skipped", "The run was stopped."
+                    record["seconds"] = round(self._clock() - record["started"], 3)
             self.run["seconds"] = self._clock()
             self.run["warnings"] += self.registry.warnings()
+            self._report(templates)
             try:
                 file = self.output / "run.json"
                 if file.is_file() and (not _is_record(file) or str(file) in self.run["sources"]):
@@ -185,8 +201,26 @@ class Recorder:
                 write_json(file, self.run)
             except OSError as error:
                 self.fail(3, f"{self.output / 'run.json'} cannot be written: {error.strerror}.")
+                if self.run["report"]:  # It has the verdict from before this failure.
+                    self._report(templates)
             self._emit("run_finished")
             self._closed = True
+
+    def _report(self, templates: Path) -> None:
+        file = self.output / report.NAME
+        try:
+            page = report.render(self.run, templates)
+            if file.is_file() and (not report.is_report(file) or str(file) in self.run["sources"]):
+                back_up(file)
+            report.save(file, page)
+            self.run["report"] = report.NAME
+        except (Exception, KeyboardInterrupt) as error:  # The record must still be written.
+            cause = f"{error.strerror}." if isinstance(error, OSError) else summarise(error)
+            self.run["report"] = None
+            self.run["warnings"].append(f"{file} cannot be written: {cause}")
+            with contextlib.suppress(OSError):  # An earlier run's verdict would mislead.
+                if report.is_report(file) and str(file) not in self.run["sources"]:
+                    file.unlink()
 
     def _end(self, record: StageRecord) -> None:
         record["seconds"] = round(self._clock() - record["started"], 3)
@@ -215,6 +249,12 @@ def _taking_an_event(hook: pluggy.HookImpl) -> Listener:
         lambda event: hook.function(*[event][: len(hook.argnames)])
     )  # type: ignore[assignment]
     return listener
+
+
+def _working_directory() -> str | None:
+    with contextlib.suppress(OSError):
+        return str(Path.cwd())
+    return None
 
 
 def _is_record(file: Path) -> bool:

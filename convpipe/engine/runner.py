@@ -39,6 +39,7 @@ def execute(
     jobs: int | None,
     cache: bool,
     listeners: Sequence[Listener],
+    command: str,
 ) -> RunRecord:
     """Run a pipeline. Once it has started, every failure ends up in the record."""
     jobs = jobs or libraries.cores()
@@ -47,7 +48,9 @@ def execute(
         record = new_record(pipeline.name, settings.seed)
         record["devices"], record["host"]["gpus"] = list(placing.devices), placing.gpus()
         record["warnings"] += placing.warnings
-        recorder = Recorder(record, folder, registry, listeners)
+        record["command"] = command
+        needs = {name: node.upstream for name, node in pipeline.nodes.items()}
+        recorder = Recorder(record, folder, registry, listeners, needs)
         stages = StageCalls(registry, store, settings, placing, scratch, jobs)
         walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * jobs))
         try:
@@ -58,7 +61,7 @@ def execute(
             recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
         finally:
             recorder.run["workers"] = stages.workers.started
-            recorder.close()
+            recorder.close(store.root / "templates")
             stages.close()
     return recorder.run
 

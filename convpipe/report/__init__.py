@@ -1,0 +1,31 @@
+"""`report.html`: one page, made from the run record alone."""
+
+import uuid
+from pathlib import Path
+
+from convpipe.events import RunRecord
+
+NAME = "report.html"
+_MARK = b'<meta name="generator" content="convpipe">'
+
+
+def render(run: RunRecord, templates: Path | None = None) -> bytes:
+    """The page. Compiled templates are kept in the folder `templates`, if it can be written."""
+    from convpipe.report import page  # Only a run pays for importing Jinja2.
+
+    return page.render(run, templates).encode("utf-8", "backslashreplace")
+
+
+def is_report(file: Path) -> bool:
+    """Whether convpipe wrote this file."""
+    with file.open("rb") as stream:
+        return _MARK in stream.read(256)
+
+
+def save(file: Path, page: bytes) -> None:
+    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(page)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,98 @@
+"""What the run as a whole came to: its verdict, cells, signatures and decisions."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from convpipe.errors import INTERRUPTED
+from convpipe.events import RunRecord, StageRecord
+from convpipe.report.text import shown
+
+
+def verdict(run: RunRecord) -> dict[str, Any]:
+    stages = [stage for stage in run["stages"] if not stage["handled"]]
+    nodes = [stage for stage in stages if not stage["parent"]]
+    counts = Counter(stage["status"] for stage in nodes)
+    warnings = [*run["warnings"], *(text for stage in stages for text in stage["warnings"])]
+    logs: dict[str, list[str]] = {}
+    for stage in stages:
+        if stage["exit_status"] == 3 and stage["log"]:
+            logs.setdefault(stage["id"].partition("/")[0], []).append(stage["log"])
+    return {
+        "title": "Interrupted" if run["exit_status"] == INTERRUPTED else run["status"].title(),
+        "summary": f"{_outcome(run, nodes)} {_delivery(run)}".strip(),
+        "tally": ", ".join(f"{count:,} {status}" for status, count in counts.items()),
+        "errors": [(error, logs.get(error.partition(": ")[0], [])) for error in run["errors"]],
+        "warnings": list(dict.fromkeys(warnings)),
+    }
+
+
+def _outcome(run: RunRecord, nodes: list[StageRecord]) -> str:
+    if run["status"] == "passed":
+        checked = any(stage["result"].get("verdict") == "passed" for stage in nodes)
+        return (
+            "Every stage finished, and every check passed." if checked else "Every stage finished."
+        )
+    return {
+        1: "A check failed or was inconclusive.",
+        2: "An input is at fault.",
+        INTERRUPTED: "The run was stopped before its end.",
+    }.get(run["exit_status"], "A stage failed, crashed or timed out.")
+
+
+def _delivery(run: RunRecord) -> str:
+    if not run["published"]:
+        return "" if run["status"] == "passed" else "Nothing was published."
+    nouns = {"passed": "verified model", "unverified": "unverified model"}
+    counts = Counter(nouns.get(item.get("verdict", ""), "folder") for item in run["published"])
+    return f"Published {' and '.join(f'{n} {noun}' + 's' * (n > 1) for noun, n in counts.items())}."
+
+
+def cells(run: Mapping[str, Any]) -> list[dict[str, Any]]:
+    def listed(items: Any, key: str) -> str:
+        if not isinstance(items, list):
+            return shown(items or "")
+        return ", ".join(shown(i.get(key, i) if isinstance(i, dict) else i) for i in items)
+
+    return [
+        {
+            **cell,
+            "setting": ", ".join(f"{k}={shown(v)}" for k, v in (cell.get("values") or {}).items()),
+            "published": listed(cell.get("published"), "path"),
+        }
+        for cell in run.get("cells") or []
+    ]
+
+
+def signatures(run: RunRecord) -> list[dict[str, Any]]:
+    """Each signature once, with the stages whose models have it."""
+    groups: dict[str, dict[str, Any]] = {}
+    for stage in run["stages"]:
+        if not stage["parent"] and (signature := (stage["artifact"] or {}).get("signature")):
+            tensors = [
+                (side, spec["name"], spec["dtype"], spec["shape"])
+                for side in ("input", "output")
+                for spec in signature[f"{side}s"]
+            ]
+            groups.setdefault(repr(tensors), {"tensors": tensors, "stages": []})["stages"].append(
+                stage
+            )
+    return list(groups.values())
+
+
+def decisions(run: RunRecord) -> dict[str, list[str]]:
+    """The notes under each of the pipeline's stages, and the routes that it tried."""
+    found: dict[str, list[str]] = {}
+    for stage in run["stages"]:
+        if stage["handled"]:
+            reason = str(stage["error"]).partition("\n")[0]
+            notes = [f"Went on without {stage['uses']}: {reason}"]
+        else:
+            notes = [*_routes(stage), *stage["notes"]]
+        found.setdefault(stage["id"].partition("/")[0], []).extend(notes)
+    return {node: list(dict.fromkeys(notes)) for node, notes in found.items() if notes}
+
+
+def _routes(stage: StageRecord) -> list[str]:
+    routes = stage["result"].get("routes", []) if stage["uses"] == "convert" else []
+    return [f"Route {' → '.join(r['stages'])}: {r['status']}." for r in routes if r["stages"]]

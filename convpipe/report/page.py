@@ -1,0 +1,53 @@
+"""Fill the templates."""
+
+import base64
+import contextlib
+import hashlib
+from pathlib import Path
+
+import jinja2
+from jinja2.bccache import Bucket
+
+from convpipe.events import RunRecord
+from convpipe.report import findings, graph, overview, snippets, text, timeline
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(run: RunRecord, compiled: Path | None) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        bytecode_cache=_Compiled(str(compiled), f"%s-{jinja2.__version__}") if compiled else None,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= text.FILTERS
+    style = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
+    return environment.get_template("report.html.jinja").render(
+        run=run,
+        style=style,
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
+        verdict=overview.verdict(run),
+        cells=overview.cells(run),
+        signatures=overview.signatures(run),
+        decisions=overview.decisions(run),
+        snippets=snippets.for_published(run),
+        found=findings.gather(run["stages"]),
+        graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
+        timeline=timeline.lay_out(run),
+    )
+
+
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling takes longer than the rest. A damaged or unwritable folder costs only that."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)

@@ -1,0 +1,68 @@
+"""Python that loads each published model. Names enter it only as string literals."""
+
+import re
+from typing import Any
+
+from convpipe.events import RunRecord
+
+_PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
+_MOST = 6
+
+
+def for_published(run: RunRecord) -> dict[str, str]:
+    """By the path of the model. Of many models, the first few."""
+    artifacts = {stage["id"]: stage["artifact"] or {} for stage in run["stages"]}
+    models = [item for item in run["published"] if "signature" in artifacts[item["stage"]]]
+    return {item["path"]: _snippet(item, artifacts[item["stage"]]) for item in models[:_MOST]}
+
+
+def _snippet(item: dict[str, Any], model: dict[str, Any]) -> str:
+    write = {"openvino": _openvino, "onnx": _onnx}.get(item["type"], _convpipe)
+    module, opening, call = write(item, model)
+    feed = [f"{spec['name']!r}: {_array(spec)}" for spec in model["signature"]["inputs"]]
+    inputs = "".join(f"\n    {one}," for one in feed) + "\n" if len(feed) > 1 else "".join(feed)
+    return "\n".join(["import numpy as np", module, "", *opening, f"inputs = {{{inputs}}}", call])
+
+
+def _openvino(item: dict[str, Any], model: dict[str, Any]) -> tuple[str, list[str], str]:
+    settings = {**_PINNED, **model.get("settings", {})}
+    device = (model.get("device") or "cpu").upper()
+    device = "CPU" if device.startswith("CUDA") else device
+    if (threads := settings.pop("threads", None)) and device == "CPU":
+        settings["INFERENCE_NUM_THREADS"] = threads
+    libraries = (name for name in item["files"] if name.endswith((".so", ".dylib", ".dll")))
+    opening = [
+        "core = ov.Core()",
+        *(f"core.add_extension({'./' + name!r})" for name in libraries),
+        f"settings = {settings!r}",
+        f"model = core.compile_model({item['path']!r}, {device!r}, settings)",
+    ]
+    return "import openvino as ov", opening, "outputs = model(inputs)"
+
+
+def _onnx(item: dict[str, Any], model: dict[str, Any]) -> tuple[str, list[str], str]:
+    settings = dict(model.get("settings", {}))
+    if threads := settings.pop("threads", None):
+        settings["intra_op_num_threads"] = threads
+    options = [f"options.{n} = {value!r}" for n, value in settings.items() if n.isidentifier()]
+    opening = [
+        *(["options = ort.SessionOptions()", *options] if options else []),
+        f"model = ort.InferenceSession({item['path']!r}{', options' * bool(options)})",
+    ]
+    return "import onnxruntime as ort", opening, "outputs = model.run(None, inputs)"
+
+
+def _convpipe(item: dict[str, Any], model: dict[str, Any]) -> tuple[str, list[str], str]:
+    return (
+        "import convpipe",
+        [f"model = convpipe.load({item['path']!r})"],
+        "outputs = model(inputs)",
+    )
+
+
+def _array(spec: dict[str, Any]) -> str:
+    sizes = [1] if spec["shape"] is None else [1 if n is None else n for n in spec["shape"]]
+    if spec["dtype"] == "string":
+        return f"np.full({sizes}, 'text')"
+    known = re.fullmatch(r"(u?int|float|complex)\d+|bool", spec["dtype"])
+    return f"np.zeros({sizes}, {spec['dtype'] if known else 'float32'!r})"
