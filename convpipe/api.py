@@ -37,6 +37,8 @@ class RunOptions:
     trust_code: bool = False
     jobs: int | None = None
     cache: bool = True
+    diagnose: bool = True
+    cluster: str | None = None
     command: Callable[[int], str] | None = None
     """From the seed that the run gets, the command that repeats it."""
 
@@ -55,6 +57,8 @@ def run(
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
+    diagnose: bool = True,
+    cluster: str | None = None,
 ) -> RunRecord:
     """Run a pipeline file, or the same content as a dict, and return the run record.
 
@@ -62,7 +66,14 @@ def run(
     Raises CheckError, InputError or StageError, with the record as its `record`.
     """
     options = RunOptions(
-        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+        output=output,
+        device=device,
+        seed=seed,
+        trust_code=trust_code,
+        jobs=jobs,
+        cache=cache,
+        diagnose=diagnose,
+        cluster=cluster,
     )
     options = _called(options, "run", {"pipeline": pipeline, "params": params})
     return raise_if_failed(start(pipeline, params, options))
@@ -79,6 +90,8 @@ def convert(
     trust_code: bool = False,
     jobs: int | None = None,
     cache: bool = True,
+    diagnose: bool = True,
+    cluster: str | None = None,
     **options: Any,
 ) -> RunRecord:
     """Convert a model, verify it and publish it, and return the run record.
@@ -86,14 +99,22 @@ def convert(
     `options` are those of the flows `load` and `convert`, such as `inputs`, `constants`,
     `example` and `precision`. Raises as `run` does.
 
-    `model` is a path or a live model. A live one needs `example`: its inputs, or an .npz file.
+    `model` is a path, a list of paths or a live model. A live one needs `example`: its inputs, or
+    an .npz file.
     """
     settings = RunOptions(
-        output=output, device=device, seed=seed, trust_code=trust_code, jobs=jobs, cache=cache
+        output=output,
+        device=device,
+        seed=seed,
+        trust_code=trust_code,
+        jobs=jobs,
+        cache=cache,
+        diagnose=diagnose,
+        cluster=cluster,
     )
     given = {"model": model, "to": to, "validate": validate, **options}
     settings = _called(settings, "convert", given)
-    if not isinstance(model, str | os.PathLike):
+    if not isinstance(model, str | os.PathLike | list | tuple):
         from convpipe.live import converting
 
         return converting.convert(model, to, options, settings, validate=validate)
@@ -150,7 +171,8 @@ def start(
 
     registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
-    pipeline = load(file_or_dict, registry, params)
+    pipeline = load(file_or_dict, registry, params, to_run=True)
+    pipeline = pipeline if options.diagnose else replace(pipeline, diagnose=False)
     machine, seed = Machine(), seeds.override(options.seed)
     said: list[str] = []
     names = pipeline.device if options.device is None else options.device
@@ -168,6 +190,7 @@ def start(
         output=None if options.output is None else Path(options.output),
         jobs=options.jobs,
         cache=options.cache,
+        cluster=options.cluster,
         listeners=listeners,
         command=options.command(settings.seed) if options.command else "",
     )

@@ -42,6 +42,7 @@ class RunRecord(TypedDict):
     output: str | None
     report: str | None
     published: list[dict[str, Any]]
+    cells: list[dict[str, Any]]
     stages: list[StageRecord]
     sources: dict[str, str]
     seed: int

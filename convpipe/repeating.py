@@ -19,7 +19,7 @@ def command(arguments: Sequence[str], seed: int) -> str:
 
 def call(function: str, arguments: Mapping[str, Any], seed: int) -> str:
     """The first argument goes by position. A live object stands as its argument's name."""
-    usual = {"trust_code": False, "cache": True, "validate": True}
+    usual = {"trust_code": False, "cache": True, "validate": True, "diagnose": True}
     (first, subject), *others = {**arguments, "seed": seed}.items()
     named = (f"{n}={_source(n, value)}" for n, value in others if value is not usual.get(n))
     return f"convpipe.{function}({', '.join([_source(first, subject), *named])})"

@@ -41,6 +41,7 @@ def new_record(name: str, seed: int = 0) -> RunRecord:
         output=None,
         report=None,
         published=[],
+        cells=[],
         stages=[],
         sources={},
         seed=seed,
