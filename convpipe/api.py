@@ -5,12 +5,13 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from convpipe import recipes, seeds
+from convpipe import recipes, repeating, seeds
 from convpipe.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
 from convpipe.errors import BY_NAME, INTERRUPTED, InputError
 from convpipe.events import RunRecord
@@ -38,6 +39,8 @@ class RunOptions:
     cache: bool = True
     diagnose: bool = True
     cluster: str | None = None
+    command: Callable[[int], str] | None = None
+    """From the seed that the run gets, the command that repeats it."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -72,6 +75,7 @@ def run(
         diagnose=diagnose,
         cluster=cluster,
     )
+    options = _called(options, "run", {"pipeline": pipeline, "params": params})
     return raise_if_failed(start(pipeline, params, options))
 
 
@@ -108,6 +112,8 @@ def convert(
         diagnose=diagnose,
         cluster=cluster,
     )
+    given = {"model": model, "to": to, "validate": validate, **options}
+    settings = _called(settings, "convert", given)
     if not isinstance(model, str | os.PathLike | list | tuple):
         from convpipe.live import converting
 
@@ -186,6 +192,7 @@ def start(
         cache=options.cache,
         cluster=options.cluster,
         listeners=listeners,
+        command=options.command(settings.seed) if options.command else "",
     )
 
 
@@ -198,3 +205,9 @@ def raise_if_failed(record: RunRecord) -> RunRecord:
             error.record = record
             raise error
     return record
+
+
+def _called(options: RunOptions, function: str, arguments: Mapping[str, Any]) -> RunOptions:
+    return replace(
+        options, command=partial(repeating.call, function, {**arguments, **vars(options)})
+    )

@@ -43,6 +43,7 @@ def execute(
     cache: bool,
     cluster: str | None,
     listeners: Sequence[Listener],
+    command: str,
 ) -> RunRecord:
     """Run a pipeline. Once it has started, every failure ends up in the record."""
     with contextlib.ExitStack() as stack:
@@ -60,7 +61,9 @@ def execute(
         folder = _output_folder(output, pipeline.name)
         record["devices"], record["host"]["gpus"] = list(placing.devices), placing.gpus()
         record["warnings"] += placing.warnings
-        recorder = Recorder(record, folder, registry, listeners)
+        record["command"] = command
+        needs = {name: node.upstream for name, node in pipeline.nodes.items()}
+        recorder = Recorder(record, folder, registry, listeners, needs)
         stages = StageCalls(registry, store, settings, placing, scratch, workers)
         walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * workers.jobs))
         try:
@@ -72,7 +75,7 @@ def execute(
         finally:
             recorder.run["workers"] = stages.workers.started
             recorder.run["cells"] = cells.summarise(pipeline, recorder.run)
-            recorder.close()
+            recorder.close(store.root / "templates")
             stages.close()
     return recorder.run
 
