@@ -126,6 +126,8 @@ class FlowContext(_Shared):
     _machine: Machine
     _submit: Callable[[Stage, dict[str, Any], float | None], Future[Artifact]]
     _made: dict[Path, tuple[Stage, dict[str, Any], Model]]
+    _shares_calls: bool = False
+    """Whether calls run side by side, and equal ones once."""
     _deadline: float | None = None
 
     def within(self, seconds: float) -> FlowContext:

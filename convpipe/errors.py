@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from convpipe.events import RunRecord
 
 INTERRUPTED = 130
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+MAKE_ROOM = "Make room with `convpipe cache prune`, or set CONVPIPE_CACHE_DIR to another disk."
 
 
 class ConvpipeError(Exception):
@@ -55,6 +58,8 @@ def summarise(error: BaseException, lines: int = 6) -> str:
     """A few lines about any exception. Frameworks put whole graphs into their messages."""
     if isinstance(error, ConvpipeError):
         return str(error)
+    if getattr(error, "errno", None) in DISK_FULL:
+        return f"The disk is full. {MAKE_ROOM}"
     text = [line[:300] for line in str(error).strip().splitlines() if line.strip()]
     return "\n".join([f"{type(error).__name__}: {text[0] if text else ''}", *text[1:lines]])
 

@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress as LiveRows
@@ -101,6 +102,9 @@ class Progress:
             self.line(f"{output / item['path']}{ending}", "Published ", "bold green")
             for backup in item["moved_aside"]:
                 self.line(f"  A file that was in its way is now {backup}.")
+        if run["cells"]:
+            rows = table([("Cell", "Status", "Outcome"), *map(_cell_row, run["cells"])], "  ")
+            self.line(f"\n{rows}\n")
         counts = Counter(stage["status"] for stage in stages if not stage["parent"])
         tally = ", ".join(f"{count} {status}" for status, count in counts.items())
         colour = "bold green" if run["status"] == "passed" else "bold red"
@@ -111,6 +115,11 @@ class Progress:
     def line(self, text: str, lead: str = "", style: str = "") -> None:
         if not self.quiet:
             self.console.print(Text.assemble((lead, style), printable(text)))
+
+
+def _cell_row(cell: dict[str, Any]) -> tuple[str, ...]:
+    outcome = (cell["error"] or "").partition("\n")[0][:100] or ", ".join(cell["published"])
+    return cell["name"], cell["status"], outcome
 
 
 def _title(stage: StageRecord) -> str:

@@ -143,6 +143,7 @@ class Calls:
             _machine=placing.machine,
             _submit=submit,
             _made=self._made,
+            _shares_calls=True,
         )
         self.recorder.started(record)
         body = _in_background(lambda: call.stage.function(ctx, **call.arguments))

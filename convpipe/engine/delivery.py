@@ -11,7 +11,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,13 @@ class Delivery:
 
 
 class Output:
-    def __init__(self, folder: Path, protected: Sequence[Path]) -> None:
-        self.folder = folder
+    def __init__(
+        self,
+        folder: Path,
+        protected: Sequence[Path],
+        digest: Callable[[Path], str] = digests.of_file,
+    ) -> None:
+        self.folder, self.digest = folder, digest
         self.private = folder / ".convpipe"
         self.staging = self.private / "staging"
         self.journal = self.private / "journal.json"
@@ -75,6 +80,8 @@ class Output:
                 changed = [*(name for name in changed if name != delivery.entry), delivery.entry]
             self._check_way_is_clear(delivery, [*changed, *stale], ours)
 
+            if not changed and not stale and ours == wanted:
+                return []
             self.staging.mkdir()
             for index, name in enumerate(changed):
                 if name in delivery.files:
@@ -139,7 +146,7 @@ class Output:
 
     def _holds(self, name: str, digest: str) -> bool:
         path = self.folder / name
-        return path.is_file() and digests.of_file(path) == digest
+        return path.is_file() and self.digest(path) == digest
 
     def _read_ledger(self) -> dict[str, dict[str, str]]:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):

@@ -1,6 +1,6 @@
 """Decide what may be published, and write its evidence. `delivery.py` moves the files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,10 @@ def publish_all(
     passed: Mapping[str, Artifact],
     files: Mapping[str, dict[str, str]],
     recorder: Recorder,
+    digest: Callable[[Path], str],
 ) -> None:
     sources = [Path(path) for record in recorder.run["stages"] for path in record["sources"]]
-    output = Output(recorder.output, protected=sources)
+    output = Output(recorder.output, sources, digest)
     taken: dict[str, Publication] = {}
     nodes_of = {cell.name: set(cell.nodes) for cell in pipeline.cells}
     try:

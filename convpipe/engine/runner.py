@@ -69,7 +69,7 @@ def execute(
         try:
             walk.run()
             stages.close()
-            publish_all(pipeline, walk.passed, walk.calls.files, recorder)
+            publish_all(pipeline, walk.passed, walk.calls.files, recorder, store.digests.of_file)
         except KeyboardInterrupt:
             recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
         finally:

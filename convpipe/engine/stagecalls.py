@@ -21,13 +21,14 @@ from convpipe.engine.placing import Place, Placing
 from convpipe.engine.settings import Settings
 from convpipe.engine.store import Outcome, Store
 from convpipe.engine.workers import TimedOut, Workers
-from convpipe.errors import InputError, StageError, UnsupportedError
+from convpipe.errors import MAKE_ROOM, InputError, StageError, UnsupportedError
 from convpipe.jsonvalues import read_json
 from convpipe.parameters import find
 from convpipe.registry import Registry
 from convpipe.sources import files_in
 from convpipe.stages import Stage
 
+_LITTLE_ROOM = 4 << 20
 _KILLED = "Its worker was killed (SIGKILL), most likely for lack of memory. Free some, or add more."
 
 
@@ -134,8 +135,9 @@ class StageCalls:
             self.keys.remember_dependencies(key, outcome.dependencies)
             if _any_changed(outcome.dependencies, began):
                 return answer
-            self.store.remove(entry := self.keys.of_entry(key))
-            self.store.put(entry, replace(outcome, dependencies=[]), answer.folder)
+            with self.store.writable():
+                self.store.remove(entry := self.keys.of_entry(key))
+                self.store.put(entry, replace(outcome, dependencies=[]), answer.folder)
             return replace(answer, folder=self.store.files(entry))
 
     def _work(self, call: Call, key: Key, watcher: Watcher) -> Answer:
@@ -158,6 +160,10 @@ class StageCalls:
             failures.append(f"Attempt {len(failures) + 1} failed: {outcome.error}")
         outcome.notes[:0] = failures
         key.check_sources()
+        if outcome.error and shutil.disk_usage(self.scratch).free < _LITTLE_ROOM:
+            # A library may call that anything, and it must not be cached as a refusal.
+            error = f"The disk is full. {MAKE_ROOM}\n{outcome.error}"
+            outcome = replace(outcome, error=error, error_type=StageError.__name__)
         if outcome.artifact is None:
             shutil.rmtree(folder / "out", ignore_errors=True)
             (folder / "out").mkdir(exist_ok=True)
@@ -186,15 +192,9 @@ class StageCalls:
         if call.deadline is not None and call.deadline <= time.monotonic():
             raise StageError("Its time had run out before it could start.")
         place = self._place(call)
-        job.prepare(
-            folder,
-            call.stage,
-            call.arguments,
-            self.registry,
-            self.settings,
-            place.device,
-            self.store.root,
-        )
+        with self.store.writable():
+            request = (call.stage, call.arguments, self.registry, self.settings, place.device)
+            job.prepare(folder, *request, self.store.root)
         try:
             status = self.workers.run(
                 imports,

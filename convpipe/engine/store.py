@@ -15,7 +15,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from convpipe.engine import digests
-from convpipe.errors import InputError, StageError
+from convpipe.errors import DISK_FULL, MAKE_ROOM, InputError, StageError
 from convpipe.jsonvalues import read_json, write_json
 from convpipe.sources import expand_home
 
@@ -51,7 +51,7 @@ class Store:
             self.root / name for name in ("entries", "locks", "runs", "dependencies", "digests")
         )
         self.digests = digests.Digests(memos)
-        with self._writable():
+        with self.writable():
             for part in (self.entries, self.locks, self.runs, self.dependencies, memos):
                 part.mkdir(parents=True, exist_ok=True)
 
@@ -60,7 +60,7 @@ class Store:
         """A folder for one run. While the run holds it, `prune` spares all that the run uses."""
         folder = self.runs / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
         lease = FileLock(folder.with_suffix(".lease"))
-        with self._writable():
+        with self.writable():
             lease.acquire()
             folder.mkdir()
         try:
@@ -75,7 +75,7 @@ class Store:
         """Hold a key, so that equal calls in other runs wait for this one's entry."""
         lock = FileLock(self.locks / key)
         while not lock.is_locked:
-            with contextlib.suppress(Timeout):
+            with self.writable(), contextlib.suppress(Timeout):
                 lock.acquire(timeout=0.2, poll_interval=0.02)
             if stop.is_set() and not lock.is_locked:
                 raise StageError("It was stopped while it waited for another run.")
@@ -124,11 +124,16 @@ class Store:
             shutil.rmtree(doomed, ignore_errors=True)
 
     @contextlib.contextmanager
-    def _writable(self) -> Iterator[None]:
+    def writable(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise InputError(
+            full = error.errno in DISK_FULL
+            raise (StageError if full else InputError)(
                 f"The cache folder {self.folder} cannot be written: {error.strerror}. "
-                "Set CONVPIPE_CACHE_DIR to another folder, or pass --no-cache."
+                + (
+                    MAKE_ROOM
+                    if full
+                    else "Set CONVPIPE_CACHE_DIR to another folder, or pass --no-cache."
+                )
             ) from error

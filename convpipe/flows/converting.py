@@ -52,6 +52,8 @@ def convert(
     demands = ["precision"] * (precision != "f32") + ["opset"] * bool(opset and to == "onnx")
     found = routes.between(ctx._registry, type(model), goal, demands)
     ctx.result["routes"] = search.tried
+    if validate and ctx._shares_calls:
+        ctx.submit("validate.ahead", reference=model, example=example, data=data, dataset=dataset)
     for start in _ever_narrower(model, example):
         for route in found if start is model else found[:1]:
             if converted := search.attempt(start, route):

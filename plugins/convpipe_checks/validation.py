@@ -25,6 +25,7 @@ Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
 Samples = Annotated[int, Field(ge=2)]
 
 
+_SAMPLES = 64
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
@@ -52,7 +53,7 @@ def validate(
     example: list[Path] | None = None,
     data: DataPath | None = None,
     dataset: Dataset | None = None,
-    samples: Samples = 64,
+    samples: Samples = _SAMPLES,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
 ) -> Verdict:
@@ -75,10 +76,7 @@ def validate(
     }
     if pairs.fault:
         return _verdict(ctx, judging)
-    if data or dataset:
-        dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
-    given = {"example": example, "dataset": dataset, "samples": samples}
-    expected = ctx.submit(sample, model=reference, shapes=pairs.narrowed, **given).result()
+    expected = _recorded(ctx, reference, pairs.narrowed, example, data, dataset, samples)
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
@@ -113,6 +111,34 @@ def compare(
     return verdict
 
 
+@flow("validate.ahead")
+def ahead(
+    ctx: FlowContext,
+    reference: Model,
+    example: list[Path] | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+) -> Recording:
+    """The part of `validate` that needs no candidate, and so can run beside the conversion."""
+    return _recorded(ctx, reference, {}, example, data, dataset, _SAMPLES)
+
+
+def _recorded(
+    ctx: FlowContext,
+    reference: Model,
+    shapes: InputShapes,
+    example: list[Path] | None,
+    data: Path | None,
+    dataset: Dataset | None,
+    samples: int,
+) -> Recording:
+    if data or dataset:
+        dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
+    given = {"example": example, "dataset": dataset, "samples": samples}
+    recording: Recording = ctx.submit(sample, model=reference, shapes=shapes, **given).result()
+    return recording
+
+
 def _verdict(ctx: FlowContext, arguments: Mapping[str, object]) -> Verdict:
     verdict: Verdict = ctx.submit(judge, **arguments).result()
     return verdict
@@ -125,7 +151,7 @@ def sample(
     shapes: InputShapes | None = None,
     example: list[Path] | None = None,
     dataset: Dataset | None = None,
-    samples: Samples = 64,
+    samples: Samples = _SAMPLES,
 ) -> Recording:
     """Part of `validate`: choose inputs that the reference takes, and record its answers."""
     from convpipe_checks import sampling, userdata

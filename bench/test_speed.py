@@ -1,0 +1,116 @@
+"""Whole processes, each beside its peer."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from commands import write
+
+SCRIPTS, BIN = Path(__file__).with_name("scripts"), Path(sys.executable).parent
+CONVPIPE, BY_HAND = BIN / "convpipe", [sys.executable, SCRIPTS / "compare_by_hand.py"]
+
+
+def measured(*command, statuses=(0,), memory=False):
+    """The seconds, and the peak of the summed PSS of all its processes, in GB."""
+    began, peak = time.perf_counter(), 0
+    with Path("output.log").open("w") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        while memory and process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                top = psutil.Process(process.pid)
+                family = [top, *top.children(recursive=True)]
+                peak = max(peak, sum(one.memory_full_info().pss for one in family))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.25)
+        assert process.wait() in statuses, Path("output.log").read_text()
+    return time.perf_counter() - began, peak / 1e9
+
+
+def resnet(folder, extra_megabytes=0):
+    script = [sys.executable, SCRIPTS / "make_resnet.py", folder, str(extra_megabytes)]
+    subprocess.run(script, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return resnet(tmp_path_factory.mktemp("resnet") / "model")
+
+
+def to_both(model):
+    return CONVPIPE, "convert", model, "--to", "openvino,onnx", "-o", f"out-{model.name}"
+
+
+def test_both_targets_against_the_stock_chain(model, once, figures):
+    chain = [
+        (BIN / "ovc", model, "--output_model", "stock.xml", "--compress_to_fp16=False"),
+        (sys.executable, "-m", "tf2onnx.convert", "--saved-model", model, "--output", "stock.onnx"),
+        (*BY_HAND, model, "stock.xml", "stock.onnx"),
+    ]
+    times, peaks = zip(*(measured(*command, memory=True) for command in chain), strict=True)
+    seconds, peak = once(measured, *to_both(model), memory=True)
+    again = min(measured(*to_both(model))[0] for _ in range(3))
+    figures(stock_s=sum(times), stock_gb=max(peaks), seconds=seconds, gb=peak, again_s=again)
+    ratios = sum(times) / seconds, max(peaks) / peak, sum(times) / again
+    figures(faster=ratios[0], smaller=ratios[1], again_faster=ratios[2])
+    assert ratios[0] >= 2.5 and ratios[1] >= 3 and ratios[2] >= 50
+
+
+def test_one_target_against_a_plain_script(model, once, figures):
+    def pair():
+        ours = measured(CONVPIPE, "convert", model, "--no-cache")[0]
+        return ours, measured(*BY_HAND, model)[0]
+
+    ours, theirs = map(min, zip(*once(lambda: [pair(), pair()]), strict=True))
+    figures(seconds=ours, script_s=theirs, ratio=ours / theirs)
+    assert ours <= theirs
+
+
+def test_commands_that_run_nothing_against_importing_tensorflow(once, figures):
+    def fastest(*command, **options):
+        return min(measured(*command, **options)[0] for _ in range(3))
+
+    good = Path(__file__).parents[1] / "pipelines/demo/digits.yaml"
+    wrong = write("wrong.yaml", "version: 1\nstages: {a: {uses: openvino.convrt}}")
+    commands = {
+        "check": ["check", good],
+        "stages": ["stages"],
+        "help": ["--help"],
+        "mistake": ["run", wrong],
+    }
+    times = once(lambda: {n: fastest(CONVPIPE, *c, statuses=(0, 2)) for n, c in commands.items()})
+    peer = fastest(sys.executable, "-c", "import tensorflow")
+    figures(**times, tensorflow=peer, ratio=peer / max(times.values()))
+    assert max(times.values()) <= peer / 8
+
+
+def test_the_corpus_in_one_command_against_one_command_each(shared, once, figures):
+    index = json.loads((shared / "corpus/index.json").read_text())
+    models = [shared / "corpus" / m["name"] / m["entry"] for m in index if m["expect"] == "convert"]
+    options = {"statuses": (0, 1, 2, 3)}  # Without hints, one of them is refused.
+    apart = sum(measured(CONVPIPE, "convert", m, "--no-cache", **options)[0] for m in models)
+    together = once(measured, CONVPIPE, "convert", *models, "--no-cache", **options)[0]
+    figures(models=len(models), apart_s=apart, together_s=together, faster=apart / together)
+    assert apart / together >= 3
+
+
+def test_ten_times_the_weights_cost_at_most_ten_times_as_much(model, tmp_path, once, figures):
+    small = measured(*to_both(model), memory=True)
+    large = once(measured, *to_both(resnet(tmp_path / "large", 930)), memory=True)
+    figures(seconds=large[0], gb=large[1], time=large[0] / small[0], memory=large[1] / small[1])
+    assert large[0] <= 10 * small[0] and large[1] <= 10 * small[1]
+
+
+def test_a_model_of_over_2_gb_converts_to_both_targets(tmp_path, once, figures):
+    seconds, peak = once(measured, *to_both(resnet(tmp_path / "huge", 2100)), memory=True)
+    figures(seconds=seconds, gb=peak)
+    for name in ("model.xml", "model.onnx"):
+        evidence = json.loads(Path(f"out-huge/{name}.json").read_text())
+        size = sum(Path("out-huge", file).stat().st_size for file in evidence["files"])
+        assert evidence["verdict"] == "passed" and size > 2**31
