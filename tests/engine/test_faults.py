@@ -106,11 +106,14 @@ def test_a_cache_file_that_goes_during_the_run_publishes_nothing_wrong():
 WATCH = """
 import json, os, sys
 
+unseen = {"openvino", "nncf", "onnxruntime"}
+
 def watch(event, arguments):
-    library = event == "import" and arguments[0] in ("openvino", "nncf", "onnxruntime")
+    library = event == "import" and arguments[0].partition(".")[0]
+    library = library if library in unseen and not unseen.remove(library) else None
     if library or (event == "socket.connect" and isinstance(arguments[1], tuple)):
         with open(os.environ["SEEN"], "a") as file:
-            print(json.dumps([arguments[0] if library else event, dict(os.environ)]), file=file)
+            print(json.dumps([library or event, dict(os.environ)]), file=file)
         if not library:
             raise OSError("This test allows no connection.")
 
