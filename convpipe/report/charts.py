@@ -101,17 +101,12 @@ def trade_off(result: Result) -> Result:
     room = (max(drops) - min(drops)) * 0.15 or 0.01
     down = Linear(min(drops) - room, max(drops) + room)
     along = Log([point["ms"] for point in points], margin=0.1)
-    labels: list[Result] = []
-    for point in sorted(points, key=lambda point: point["ms"]):
-        x, y = along(point["ms"]), down(point["drop"])
-        point |= {"x": x, "y": y, "over": point["drop"] > budget + 1e-12}
-        if near := [one for one in labels if x - one["x"] < 6 and abs(y - one["y"]) < 6]:
-            near[0]["text"] += f", {point['number']}"
-        else:
-            labels.append({"x": x, "y": y, "text": str(point["number"])})
+    for point in points:
+        point |= {"x": along(point["ms"]), "y": down(point["drop"])}
+        point["over"] = point["drop"] > budget + 1e-12
     return {
         "points": sorted(points, key=lambda point: point["outcome"] == "chosen"),
-        "labels": labels,
+        "labels": _labels(points),
         "budget": down(budget),
         "x_ticks": along.ticks(),
         "y_ticks": down.ticks(),
@@ -119,3 +114,30 @@ def trade_off(result: Result) -> Result:
         "chosen": [variant["outcome"] for variant in result["variants"]].index("chosen"),
         "latency": latency([v["latency"] for v in result["variants"] if v["latency"]]),
     }
+
+
+def _labels(points: list[Result]) -> list[Result]:
+    """Points that lie too close for a label each share one, above them all."""
+    groups: list[list[Result]] = []
+    for point in points:
+        near = [
+            group
+            for group in groups
+            if any(abs(p["x"] - point["x"]) < 6 and abs(p["y"] - point["y"]) < 14 for p in group)
+        ]
+        groups = [group for group in groups if group not in near]
+        groups.append([point, *(other for group in near for other in group)])
+    return [
+        {
+            "x": round(sum(point["x"] for point in group) / len(group), 2),
+            "y": min(point["y"] for point in group),
+            "text": _ranges(sorted(point["number"] for point in group)),
+        }
+        for group in groups
+    ]
+
+
+def _ranges(numbers: list[int]) -> str:
+    starts = [number for number in numbers if number - 1 not in numbers]
+    ends = [number for number in numbers if number + 1 not in numbers]
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))

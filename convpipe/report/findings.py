@@ -12,7 +12,7 @@ from convpipe.report.text import table
 
 Finding = tuple[StageRecord, Any]
 
-_TOLD_ELSEWHERE = ("load", "convert")
+_TOLD_ELSEWHERE = ("load", "convert", "dataset")
 _OTHER_SHAPE = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
 _KINDS: dict[str, Callable[[Result], Any]] = {
     "searches": charts.trade_off,

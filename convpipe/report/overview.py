@@ -1,12 +1,10 @@
 """What the run as a whole came to: its verdict, cells, signatures and decisions."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 from convpipe.errors import INTERRUPTED
 from convpipe.events import RunRecord, StageRecord
-from convpipe.report.text import shown
 
 
 def verdict(run: RunRecord) -> dict[str, Any]:
@@ -18,11 +16,21 @@ def verdict(run: RunRecord) -> dict[str, Any]:
     for stage in stages:
         if stage["exit_status"] == 3 and stage["log"]:
             logs.setdefault(stage["id"].partition("/")[0], []).append(stage["log"])
+    diagnoses = (stage["result"] for stage in stages if stage["uses"] == "diagnose")
+    told = {line for result in diagnoses for line in str(result.get("message")).splitlines()}
+
+    def brief(error: str) -> str:
+        """Without the diagnosis, which follows in a section of its own."""
+        first, *others = error.split("\n")
+        return "\n".join([first, *(line for line in others if line not in told)])
+
     return {
         "title": "Interrupted" if run["exit_status"] == INTERRUPTED else run["status"].title(),
         "summary": f"{_outcome(run, nodes)} {_delivery(run)}".strip(),
         "tally": ", ".join(f"{count:,} {status}" for status, count in counts.items()),
-        "errors": [(error, logs.get(error.partition(": ")[0], [])) for error in run["errors"]],
+        "errors": [
+            (brief(error), logs.get(error.partition(": ")[0], [])) for error in run["errors"]
+        ],
         "warnings": list(dict.fromkeys(warnings)),
     }
 
@@ -46,22 +54,6 @@ def _delivery(run: RunRecord) -> str:
     nouns = {"passed": "verified model", "unverified": "unverified model"}
     counts = Counter(nouns.get(item.get("verdict", ""), "folder") for item in run["published"])
     return f"Published {' and '.join(f'{n} {noun}' + 's' * (n > 1) for noun, n in counts.items())}."
-
-
-def cells(run: Mapping[str, Any]) -> list[dict[str, Any]]:
-    def listed(items: Any, key: str) -> str:
-        if not isinstance(items, list):
-            return shown(items or "")
-        return ", ".join(shown(i.get(key, i) if isinstance(i, dict) else i) for i in items)
-
-    return [
-        {
-            **cell,
-            "setting": ", ".join(f"{k}={shown(v)}" for k, v in (cell.get("values") or {}).items()),
-            "published": listed(cell.get("published"), "path"),
-        }
-        for cell in run.get("cells") or []
-    ]
 
 
 def signatures(run: RunRecord) -> list[dict[str, Any]]:

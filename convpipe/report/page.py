@@ -30,7 +30,6 @@ def render(run: RunRecord, compiled: Path | None) -> str:
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
         verdict=overview.verdict(run),
-        cells=overview.cells(run),
         signatures=overview.signatures(run),
         decisions=overview.decisions(run),
         snippets=snippets.for_published(run),

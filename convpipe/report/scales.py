@@ -39,7 +39,7 @@ class Log:
 
     def ticks(self) -> Ticks:
         low, high = self.logs.low, self.logs.high
-        if high - low < 0.8:
+        if high - low < 1:
             values = [
                 float(label.replace(",", "")) for _, label in Linear(10**low, 10**high).ticks()
             ]

@@ -31,7 +31,7 @@ def test_a_failed_check_shows_the_output_that_is_over_its_limit():
 
 
 def test_a_crash_links_its_log_and_a_recovery_is_a_decision():
-    run(toy(a=("toy.misbehave", {"how": "raise"}), b=("toy.fallback", {})))
+    run(toy(a=("toy.misbehave", {"how": "raise"}), b=("toy.fallback", {"first": "refuse"})))
     page = sections()
     assert "oh no" in page["header"] and "Went on without toy.misbehave" in page["decisions"]
     assert 'href="./logs/a.log"' in Path("out/report.html").read_text()
