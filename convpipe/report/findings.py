@@ -30,7 +30,7 @@ def gather(stages: Sequence[StageRecord]) -> dict[str, list[Finding]]:
     for stage in sorted(stages, key=lambda stage: stage["id"].count("/")):
         if stage["uses"] == "diagnose" and stage["status"] != "skipped":
             kind, chart = "diagnoses", _attempt(charts.layers, stage["result"])
-        elif stage["handled"] or drawn.intersection(accumulate(stage["id"].split("/"), _join)):
+        elif stage["handled"] or drawn.intersection(_lineage(stage["id"])):
             continue
         else:
             kind, chart = _recognise(stage["result"])
@@ -62,5 +62,5 @@ def _attempt(draw: Callable[[Result], Any], result: Result) -> Any:
     return None
 
 
-def _join(parent: str, name: str) -> str:
-    return f"{parent}/{name}"
+def _lineage(call: str) -> list[str]:
+    return list(accumulate(call.split("/"), "{}/{}".format))

@@ -116,7 +116,7 @@ def _place(rows: list[list[_Slot]], grid: _Grid) -> int:
 
 
 def _curve(path: list[_Slot], grid: _Grid) -> str:
-    parts = []
+    parts: list[str] = []
     for upper, lower in pairwise(path):
         top, bottom = upper.row * grid.step + grid.height, lower.row * grid.step
         middle = (top + bottom) // 2
