@@ -7,18 +7,18 @@ export NNCF_CI := 1
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test quick bench lint reference
+.PHONY: demo test quick bench lint reference compiled
 
 demo: .venv/demo.installed
 	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
 
-test: .venv/dev.installed
+test: compiled
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-quick: .venv/dev.installed
+quick: compiled
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 
-bench: .venv/dev.installed
+bench: compiled
 	mkdir -p runs
 	$(BIN)/pytest bench --benchmark-json=runs/bench.json $(ARGS)
 
@@ -30,6 +30,10 @@ lint: .venv/dev.installed
 
 reference: .venv/dev.installed
 	$(BIN)/python docs/write_reference.py > docs/reference.md
+
+# An installed wheel has its bytecode. Without it, each of the many processes would compile again.
+compiled: .venv/dev.installed
+	$(BIN)/python -m compileall -q convpipe plugins/convpipe_*
 
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"

@@ -1,5 +1,6 @@
 """The `convpipe` command."""
 
+import gc
 import sys
 
 import typer
@@ -51,6 +52,8 @@ def _root(
 
 
 def main() -> None:
+    # Most of a short command is imports, and collecting garbage among them only costs time.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -61,3 +64,5 @@ def main() -> None:
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # The same at exit.

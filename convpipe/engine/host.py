@@ -48,10 +48,12 @@ class _Host:
         os._exit(1)
 
     def serve(self, fork: bool) -> NoReturn:
-        from convpipe.engine.job import execute
+        gc.disable()
+        from convpipe.engine.job import execute, warm_up
         from convpipe.registry import Registry
 
         registry = Registry()
+        _import(["numpy.random"])  # Every call seeds it.
         while True:
             order = self.pending.get()
             if "import" in order:
@@ -60,7 +62,10 @@ class _Host:
             elif "kill" in order:
                 if pid := self.children.get(order["kill"]):
                     _kill(pid)
-            elif (job := order["start"]) and (not fork or self.fork(job)):
+            else:
+                warm_up(Path(job := order["start"]), registry)
+                if fork and not self.fork(job):
+                    continue
                 try:
                     execute(Path(job), registry, lambda *n, j=job: self.send(job=j, progress=n))
                 except BaseException:

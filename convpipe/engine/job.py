@@ -47,6 +47,14 @@ def prepare(
     write_json(job / "request.json", plain(request))
 
 
+def warm_up(job: Path, registry: Registry) -> None:
+    """Build the stage's validators in the host, so that each later call finds them ready."""
+    with contextlib.suppress(Exception):  # `execute` meets the same fault, and reports it.
+        request = read_json(job / "request.json")
+        stage = registry.stages[request["stage"]]
+        stage.bind(_decoded(stage, request["arguments"]))
+
+
 def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> None:
     """Run the job in this process, and leave `outcome.json`, `log` and `out/` in its folder."""
     log = os.open(job / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

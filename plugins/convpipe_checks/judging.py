@@ -79,7 +79,7 @@ def save_worst_call(
 ) -> None:
     """For `diagnose`. Of a large batch it keeps two samples, the worst first."""
     outputs = finding.figures.get("outputs", {}).values()
-    worst = max(outputs, key=lambda output: output["error"], default={}).get("worst")
+    worst = max(outputs, key=lambda output: output["error"])["worst"] if outputs else None
     index = worst["call"] if worst else actual.failed_call if actual else 0
     inputs = calls.load(expected.path)[index].inputs
     batch = {len(x) if x.ndim else 0 for x in inputs.values()}

@@ -20,7 +20,8 @@ def record_candidate(
 ) -> dict[str, Any]:
     """Save the answers in `ctx.out`, and return the recording's fields."""
     state: Tensors = {}
-    predict, wanted, answered = ctx.open(model), calls.load(folder), []
+    answered: list[Call] = []
+    predict, wanted = ctx.open(model), calls.load(folder)
     for call in wanted:
         try:
             inputs = for_candidate(model, names, call.inputs) | state

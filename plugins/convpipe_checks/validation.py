@@ -14,6 +14,7 @@ from convpipe import (
     FlowContext,
     InputShapes,
     Model,
+    Shape,
     Verdict,
     flow,
     stage,
@@ -68,7 +69,7 @@ def validate(
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)
-    judging = {
+    judging: dict[str, object] = {
         "reference": reference,
         "candidate": candidate,
         "tolerance": tolerance,
@@ -126,7 +127,7 @@ def ahead(
 def _recorded(
     ctx: FlowContext,
     reference: Model,
-    shapes: InputShapes,
+    shapes: Mapping[str, Shape],
     example: list[Path] | None,
     data: Path | None,
     dataset: Dataset | None,

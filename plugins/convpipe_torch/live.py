@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from convpipe import InputError, LiveExport, Tensors, TensorSpec, UnsupportedError
-from convpipe_torch import branches
+from convpipe_torch import branches, probing
 from convpipe_torch.flat import Call, Flat, clones
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -129,7 +129,8 @@ def _traced(
     flat: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...], caught: list[Any]
 ) -> LiveExport:
     names = [spec.name for spec in inputs]
-    found = branches.find(Flat(flat, Call(names, [{"$tensor": n} for n in names], {})), tensors)
+    wrapped = Flat(flat, Call(names, [{"$tensor": n} for n in names], {}))
+    found = branches.find(wrapped, tensors, probing.doubled(tensors, inputs))
     if found.lines:
         raise UnsupportedError(
             f"Tracing bakes in what the example gave at {found.lines[0]}\nOther inputs would get "
