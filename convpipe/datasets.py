@@ -58,6 +58,8 @@ class Dataset(Artifact):
     labels: TensorSpec | None = None
     whole_calls: bool = False
     """Whether each sample is a call of its own, since the model has no batch axis."""
+    guessed_classes: int | None = None
+    """How many words the labels were, if they were numbered in alphabetical order."""
 
     @classmethod
     def write(cls, folder: Path, parts: Iterable[Samples], *, whole_calls: bool = False) -> Self:

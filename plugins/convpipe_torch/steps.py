@@ -23,6 +23,8 @@ class _Step:
     returned: Any
     logged: dict[str, Any]
     size: int
+    reductions: dict[str, str]
+    """Each logged value's `reduce_fx`."""
 
 
 def measure(step: str, batch: Batch) -> Any:
@@ -47,14 +49,16 @@ def _run(step: str, batch: Batch) -> _Step:
     inputs = {name: torch.from_numpy(x.copy()) for name, x in batch.samples.tensors.items()}
     labels = torch.from_numpy(np.array(batch.samples.labels))
     logged: dict[str, Any] = {}
+    reductions: dict[str, str] = {}
 
-    def log(name: str, value: Any, *_: Any, **__: Any) -> None:
+    def log(name: str, value: Any, *_: Any, reduce_fx: Any = "mean", **__: Any) -> None:
+        reductions[name] = getattr(reduce_fx, "__name__", reduce_fx).lower()
         logged[name] = copy.deepcopy(value)
         getattr(value, "reset", lambda: None)()  # A torchmetrics object.
 
-    def log_dict(values: Mapping[str, Any], *_: Any, **__: Any) -> None:
+    def log_dict(values: Mapping[str, Any], *_: Any, **options: Any) -> None:
         for name, value in values.items():
-            log(name, value)
+            log(name, value, **options)
 
     function = getattr(module, step)
     arguments = [(*inputs.values(), labels), 0][: len(inspect.signature(function).parameters)]
@@ -63,7 +67,7 @@ def _run(step: str, batch: Batch) -> _Step:
         returned = function(*arguments)
     if not calls:
         raise InputError(f"{step} never calls the model as a whole. Make it call self(x).")
-    return _Step(module, returned, logged, len(labels))
+    return _Step(module, returned, logged, len(labels), reductions)
 
 
 @contextlib.contextmanager
@@ -120,6 +124,8 @@ def _values(step: str, steps: list[_Step]) -> dict[str, float]:
             for own in each[1:]:
                 merged.merge_state(copy.deepcopy(own[name]))
             values[name] = float(merged.compute())
+        elif (reduction := steps[0].reductions.get(name)) in ("sum", "max", "min"):
+            values[name] = float(getattr(np, reduction)([float(own[name]) for own in each]))
         else:
             weights = [one.size for one in steps]
             values[name] = float(np.average([float(own[name]) for own in each], weights=weights))

@@ -14,6 +14,7 @@ X = RNG.normal(size=(400, 3)).astype("float32")
 LABELS = (X + RNG.normal(0, 0.5, X.shape)).argmax(1)
 SOFT = np.exp(X) / np.exp(X).sum(1, keepdims=True)
 FLAG = X[:, 0] + RNG.normal(0, 0.5, 400) > 0
+AGES = np.arange(1200).reshape(400, 3) % 70
 WORSE = "np.where(x[:, :1] > 1.28, -x, x)"
 
 
@@ -43,6 +44,8 @@ def value(verdict, model=0):
         ("roc_auc", "x[:, :1].round()", FLAG, sk.roc_auc_score(FLAG, X[:, 0].round())),
         ("roc_auc", "x", LABELS, sk.roc_auc_score(LABELS, SOFT, multi_class="ovr")),
         (None, "x[:, :1]", X[:, 1], sk.mean_absolute_error(X[:, 1], X[:, 0])),
+        (None, "x[:, :1]", AGES[:, 0], np.abs(AGES - X)[:, 0].mean()),
+        (None, "x", AGES, np.abs(AGES - X).mean()),
         ("rmse", "x", SOFT, np.sqrt(sk.mean_squared_error(SOFT, X))),
         ("largest", "x", LABELS, X.max()),
     ],
@@ -58,6 +61,22 @@ def test_dice_and_iou_are_means_over_the_samples(evaluate, y):
     for metric, peer in (("dice", sk.f1_score), ("iou", sk.jaccard_score)):
         verdict = evaluate(y, x=x, labels=masks, inputs="x[?,6,7]", metrics=metric)
         assert value(verdict) == pytest.approx(np.mean([peer(*pair) for pair in pairs]))
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_masks_agree_where_each_pixel_has_the_same_class(evaluate, axis):
+    x = np.random.default_rng(1).normal(size=(5, 6, 7))
+    formulas = (f"np.stack([{other}, x], {axis})" for other in ("0 * x", "0 * x + 1"))
+    verdict = evaluate(*formulas, x=x, labels=None, inputs="x[?,6,7]", metrics="agreement")
+    assert value(verdict, 1) == pytest.approx(np.mean((x > 0) == (x > 1)))
+
+
+def test_words_are_not_numbered_where_a_class_is_missing(bench):
+    data, model = write("d.csv", "1,0,0,ant\n0,0,1,cat\n"), bench.run("np.model")
+    with pytest.raises(InputError, match="names 2 classes, but 'y' scores 3"):
+        bench.run("evaluate", models=model, data=data)
+    dataset = bench.run("dataset", path=data, model=model, classes=["ant", "bee", "cat"])
+    assert value(bench.run("evaluate", models=model, dataset=dataset)) == 1
 
 
 def test_a_fixed_batch_gives_the_same_figure(evaluate):
@@ -100,6 +119,7 @@ def test_limits_make_it_a_check_that_must_be_able_to_fail(evaluate, y, options, 
     ("options", "said"),
     [
         ({"labels": LABELS + (np.arange(400) == 77) * 9}, r"sample 77 of d\.npz has the label"),
+        ({"labels": X > 0}, "names no one class"),
         ({"metrics": "roc-auk"}, "Did you mean 'roc_auc'"),
         ({"metrics": "f1", "labels": None}, "needs labels"),
         ({"max_drop": 0.1}, "needs two models"),
@@ -146,6 +166,7 @@ class Lit(lightning.LightningModule):
         scores = self.net(batch[0])
         self.auc(scores.softmax(1), batch[1])
         self.log_dict({"acc": (scores.argmax(1) == batch[1]).float().mean(), "auc": self.auc})
+        self.log("right", (scores.argmax(1) == batch[1]).sum(), reduce_fx=torch.sum)
 
 class Early(Lit):
     def validation_step(self, batch, index):
@@ -157,7 +178,9 @@ class Early(Lit):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "key"), [("Lit", "acc"), ("Lit", "auc"), ("Early", "acc")])
+@pytest.mark.parametrize(
+    ("kind", "key"), [("Lit", "acc"), ("Lit", "auc"), ("Lit", "right"), ("Early", "acc")]
+)
 def test_a_lightning_step_scores_the_other_models_outputs(bench, kind, key):
     import torch
 
@@ -172,7 +195,7 @@ def test_a_lightning_step_scores_the_other_models_outputs(bench, kind, key):
     verdict = bench.run("evaluate", models=models, **options)
     for index, x in enumerate((X, -X)):
         soft = np.exp(x) / np.exp(x).sum(1, keepdims=True)
-        wanted = {"acc": (x.argmax(1) == LABELS).mean()}
+        wanted = {"acc": (x.argmax(1) == LABELS).mean(), "right": (x.argmax(1) == LABELS).sum()}
         wanted["auc"] = sk.roc_auc_score(LABELS, soft, multi_class="ovr")
         assert value(verdict, index) == pytest.approx(wanted[key], abs=1e-5)
 

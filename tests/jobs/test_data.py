@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,7 @@ def test_a_label_column_that_could_be_either_end_must_be_named(read):
         ("1,2,3", r"d\.csv:3 has 3 cells"),
         ("1,2,,4", r"d\.csv:3: column 2 holds ''"),
         ("1,2,nan,4", r"d\.csv:3 holds NaN"),
+        ("1,2,-inf,4", r"d\.csv:3 holds an infinity"),
         (",2,3,4", r"d\.csv:3 has no label"),
         ("one,2,3,4", r"d\.csv:3 has the label 'one'"),
         ('1,"2,3,4', r"d\.csv:3: .*quotes"),
@@ -192,3 +194,59 @@ def test_images_come_out_as_the_hub_models_processor_makes_them(bench, read, kin
     )
     wanted = processor(photo, return_tensors="np")["pixel_values"]
     np.testing.assert_allclose(read("photos", model=model).tensors["x"], wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,1,2,target\n3,4.5,5,clutter\n0.5,1,2,target\n",
+        "x,y,z,activity\n0.5,1,2,1\n3,4.5,5,0\n",
+        "Id,a,b,c,kind\n7,0.5,1,2,1\n8,3,4.5,5,0\n",
+        "# label,a,b,c\n1,0.5,1,2\n0,3,4.5,5\n",
+        "label;a;b;c\n1;0,5;1,000;2\n0;3;4,500;5\n",
+    ],
+)
+def test_names_and_labels_are_told_from_features(read, text):
+    samples = read(write("d.csv", text))
+    assert (samples.tensors["x"][:2].tolist(), samples.labels[:2].tolist()) == (X.tolist(), [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a,b,label\n1,2,0\n", "has 2 columns of features"),
+        ('0.5,"1,234",2\n', r"d\.csv:1 holds '1,234'"),
+        ("0,5;1;2\n1;1.234;2\n", r"d\.csv:2 holds '1\.234'"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(read, text, said):
+    with pytest.raises(InputError, match=said):
+        read(write("d.csv", text))
+
+
+@pytest.mark.parametrize("text", ["1,0.5,2.5,31.5\n0,1.5,2.5,20\n", "0.3,0.5,2.5,31\n"])
+def test_a_regressions_whole_feature_is_not_guessed_to_be_its_label(bench, read, text):
+    model = bench.run("np.model")
+    lone = replace(model.signature.outputs[0], shape=(None, 1))
+    model = replace(model, signature=replace(model.signature, outputs=(lone,)))
+    with pytest.raises(InputError, match="--label-column 3 for the last"):
+        read(write("d.csv", text), model=model)
+
+
+@pytest.mark.parametrize(("key", "options"), [("y", {}), ("truth", {"label_column": "truth"})])
+def test_an_array_of_labels_may_have_another_name(read, key, options):
+    np.savez("d.npz", X=X, **{key: [1, 0]})
+    assert read("d.npz", **options).labels.tolist() == [1, 0]
+
+
+def test_a_list_of_images_may_have_any_header(read):
+    image("pets/a.png", "red")
+    write("pets/Labels.csv", ",photo,breed,\n0,a.png,7,\n")
+    assert read("pets", "x[?,3,4,4]").labels.tolist() == [7]
+
+
+def test_what_is_left_out_gets_a_warning(bench, read):
+    image("pets/a.png", "red")
+    write("pets/b.HEIC", "")
+    read("pets", "x[?,3,4,4]", "uint8", mean=128)
+    assert "b.HEIC" in bench.warnings[0] and "are for floats" in bench.warnings[1]

@@ -85,3 +85,10 @@ def test_a_stage_that_runs_alone_overlaps_no_other():
     record = convpipe.run(toy(None, write("alone.py", plugin).absolute(), **stages), jobs=3)
     starts = np.sort([stage["started"] for stage in record["stages"]])
     assert np.diff(starts).min() >= 0.2
+
+
+def test_an_input_without_a_batch_axis_keeps_its_shape(bench):
+    model = bench.run("np.model", y="x * w", inputs=["x[?,3]", "w[3]"])
+    np.savez("call.npz", x=np.eye(3), w=np.ones(3))
+    verdict = bench.run("bench", models=model, example=Path("call.npz"), seconds=0.01)
+    assert verdict.figures["latency"][0]["shapes"] == [[1, 3], [3]]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,9 @@ def optimize(bench, monkeypatch):
         times = {n: float(m.file.read_text().split()[0]) or 1 for n, (m, _) in entrants.items()}
         return {n: Timings(facts, [t] * 5, [t] * 5, [1 / t] * 5) for n, t in times.items()}
 
-    def optimize(labels=X.argmax(1), **options):  # noqa: B008
+    def optimize(labels=X.argmax(1), source=None, **options):  # noqa: B008
         np.savez("d.npz", x=X, labels=labels)
-        source = bench.run("np.model")
+        source = source or bench.run("np.model")
         best = bench.run("optimize", model=source, data=Path("d.npz"), **options)
         return best, {row["name"]: row["outcome"] for row in bench.result["variants"]}
 
@@ -48,6 +49,22 @@ def test_a_searching_variant_is_tried_only_where_a_faster_one_missed_the_budget(
         "chosen",
     )
     assert best.signature.inputs[0].shape == (None, 3)
+
+
+def test_a_fixed_batch_is_timed_at_its_own_size(optimize, bench):
+    source = bench.run("np.model", inputs="x[8,3]")
+    optimize(source=source, max_drop=0.2)
+    assert {row["latency"]["batch"] for row in bench.result["variants"]} == {8}
+    with pytest.raises(InputError, match="batches of 8"):
+        optimize(source=source, batch_size=2)
+
+
+def test_int8_must_keep_the_outputs_that_are_not_scored(optimize, bench):
+    source = bench.run("np.model")
+    outputs = (*source.signature.outputs, replace(source.signature.outputs[0], name="again"))
+    source = replace(source, signature=replace(source.signature, outputs=outputs))
+    _, outcomes = optimize(source=source, max_drop=0.2, keep_shapes=True)
+    assert outcomes["fast rough"] == "changes the output 'again'"
 
 
 def test_data_that_cannot_tell_models_apart_publishes_nothing(optimize):

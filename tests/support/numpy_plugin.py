@@ -73,7 +73,8 @@ def open_model(model, *, device, settings):
 
     def predict(inputs):
         time.sleep(float(pause) / settings.get("threads", 1))
-        return {"y": np.asarray(eval(code, {"np": np, "os": os, **inputs}))}
+        y = np.asarray(eval(code, {"np": np, "os": os, **inputs}))
+        return {spec.name: y for spec in model.signature.outputs}
 
     return predict
 

@@ -29,15 +29,25 @@ def built_in() -> list[Metric]:
 
 def agreement(batch: Batch) -> Array:
     """The same class as the reference. A lone float must be within 1% of the reference's."""
-    ours, theirs = (_squeezed(x) for x in (batch.output, batch.reference))
-    if is_float(ours.dtype) and is_float(theirs.dtype) and ours.ndim == theirs.ndim == 1:
+    ours, theirs = (_classes_last(x) for x in (batch.output, batch.reference))
+    if is_float(ours.dtype) and is_float(theirs.dtype) and ours.shape[-1] == theirs.shape[-1] == 1:
+        _demand_one_shape(batch, ours, theirs, "reference's answer")
         typical = np.sqrt(np.mean(np.square(theirs, dtype=np.float64)))
-        return np.asarray(
-            np.abs(ours - theirs) <= _CLOSE * np.maximum(np.abs(theirs), typical), float
-        )
-    ours, theirs = (x.argmax(-1) if is_float(x.dtype) and x.ndim > 1 else x for x in (ours, theirs))
+        close = np.abs(ours - theirs) <= _CLOSE * np.maximum(np.abs(theirs), typical)
+        return np.asarray(_flat(close).mean(1))
+    ours, theirs = (_squeezed(x.argmax(-1) if is_float(x.dtype) else x) for x in (ours, theirs))
     _demand_one_shape(batch, ours, theirs, "reference's answer")
     return np.asarray(_flat(ours == theirs).mean(1))
+
+
+def _classes_last(answers: Array) -> Array:
+    """An image of scores has its classes along the shorter of its first axis and its last."""
+    squeezed = _squeezed(answers)
+    if not is_float(answers.dtype):
+        return squeezed
+    if answers.ndim > 3 and min(answers.shape[2:-1]) > 1:
+        return np.moveaxis(answers, 1, -1) if answers.shape[1] < answers.shape[-1] else answers
+    return squeezed if squeezed.ndim > 1 else squeezed[:, None]
 
 
 def _top(option: str) -> Metric:
@@ -60,6 +70,11 @@ def _classified(batch: Batch) -> tuple[Array, Array]:
     """A row of scores, a lone score or a class for each sample; and its true class."""
     scores, labels = _squeezed(batch.output), _squeezed(_labels(batch))
     if labels.ndim == 2 and scores.shape[1:] in ((), labels.shape[1:]):
+        if (several := np.abs(labels.sum(1) - 1) > _CLOSE).any():
+            raise InputError(
+                f"The label of {batch.samples.names[int(several.argmax())]} is a row that does "
+                "not add up to 1, so it names no one class. Choose another --metric."
+            )
         labels = labels.argmax(1)
     if scores.ndim > 2 or labels.ndim > 1 or (scores.ndim == 2 and not is_float(scores.dtype)):
         raise InputError(
@@ -197,5 +212,5 @@ def _demand_in_range(batch: Batch, labels: Array, classes: int | None) -> None:
         name = batch.samples.names[int(_flat(wrong).any(1).argmax())]
         raise InputError(
             f"{name} has the label {labels[wrong][0]:g}, but the classes are {known}. "
-            "Mend the data."
+            "Mend the data, or check --label-column and --metric."
         )

@@ -45,10 +45,30 @@ def usual_metric(dataset: Dataset, answers: Dataset, output: str) -> str:
     axes = [size for size in spec.shape or () if size != 1]
     if (labels := dataset.labels) is None:
         return "cosine" if len(axes) > 1 and is_float(spec.dtype) else "agreement"
-    values = (batch.labels for batch in dataset.batches(256))
-    if any(part is not None and ((part % 1 != 0) | (part < 0)).any() for part in values):
-        return "mae" if is_float(labels.dtype) else "top1"
-    return "dice" if len([size for size in labels.shape or () if size != 1]) > 1 else "top1"
+    wide = len([size for size in labels.shape or () if size != 1])
+    seen, above_one = set[float](), 0.0
+    for part in (batch.labels for batch in dataset.batches(256) if batch.labels is not None):
+        if (part % 1 != 0).any():
+            return "mae"
+        seen.update(np.unique(part)[:10].tolist())
+        above_one += np.mean(part > 1) * len(part) / dataset.samples
+    # Whole numbers, such as ages, are no classes if the answer is a float for each of them.
+    alike = is_float(spec.dtype) and len(axes) == wide and dataset.guessed_classes is None
+    if alike and len(seen) > 2 and (above_one > 0.1 or min(seen) < -1):
+        return "mae"
+    return "dice" if wide > 1 else "top1"
+
+
+def demand_every_class(dataset: Dataset, answers: Dataset, output: str) -> None:
+    """Alphabetical numbers are the model's own only if no class is missing from the data."""
+    spec = next(spec for spec in answers.specs if spec.name == output)
+    axes = [size for size in spec.shape or () if size != 1] or [2]
+    if is_float(spec.dtype) and axes[1:] == [] and dataset.guessed_classes not in (None, axes[0]):
+        raise InputError(
+            f"The data names {dataset.guessed_classes} classes, but '{output}' scores {axes[0]}, "
+            "so their numbers are not known. List all the model's classes in order with "
+            "--classes, or compare models without labels, with --metric agreement or cosine."
+        )
 
 
 def score(

@@ -1,5 +1,6 @@
 """`evaluate`, and the stage that judges for it."""
 
+import builtins
 from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
@@ -108,6 +109,13 @@ def judge(
     outputs = scoring.output_names(ctx, judged, score)
     wanted = metrics or [scoring.usual_metric(dataset, shares[0][0], outputs[0])]
     chosen = list({metric.name: metric for metric in map(ctx.metric, wanted)}.values())
+    if any(metric.needs_labels for metric in chosen):
+        scoring.demand_every_class(dataset, shares[0][0], outputs[0])
+    elif not metrics and wanted == ["agreement"]:
+        ctx.note(
+            "Without labels, scored agreement, which of a row of numbers sees only the largest. "
+            "For embeddings, pass --metric cosine."
+        )
     results, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
     rows = [
         {"name": name, **scoring.figures(result, results[0], chosen, ctx.seed)}
@@ -133,13 +141,13 @@ def judge(
                 f"{rows[0]['metrics'][first.name]['value']:.4f}, so a wrong model could pass too. "
                 "Check the data's scaling and labels, or give more samples."
             )
+            if max_drop >= 1 and first.higher_is_better:
+                message += " The drop is absolute: for one point, write --max-drop 0.01."
     vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
-    if (
-        faults and vouched
-    ):  # For `diagnose`: the model that lost most, and a sample that it changed.
-        worst = max(
-            range(1, len(rows)), key=lambda i: limits.drops(rows[i]["metrics"][first.name], first)
-        )
+    # For `diagnose`: the model that lost most, and a sample that it changed.
+    if faults and vouched:
+        lost = [limits.drops(row["metrics"][first.name], first) for row in rows]
+        worst = builtins.max(range(1, len(rows)), key=lost.__getitem__)
         vouched = (judged[worst].digest,)
         scoring.save_example(ctx, dataset, judged[0], results[worst])
     return Verdict(

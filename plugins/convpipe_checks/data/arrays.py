@@ -4,15 +4,16 @@ import contextlib
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from convpipe import InputError, Samples, read_arrays
+from convpipe import InputError, Samples, TensorSpec, read_arrays, suggest
 from convpipe_checks.calls import Array
 from convpipe_checks.data.options import Options
+from convpipe_checks.data.tables import LABEL_NAMES
 
 _PART_BYTES = 8 << 20
 
@@ -36,7 +37,7 @@ class _Rows:
         return np.frombuffer(data, self.dtype).reshape(count, *self.shape[1:])
 
 
-def read(path: Path, options: Options) -> Iterator[Samples]:
+def read(path: Path, specs: Sequence[TensorSpec], options: Options) -> Iterator[Samples]:
     try:
         with contextlib.ExitStack() as stack:
             if zipfile.is_zipfile(path):
@@ -45,10 +46,25 @@ def read(path: Path, options: Options) -> Iterator[Samples]:
             else:
                 files = {"": path.open("rb")}
             opened = {name: _Rows(stack.enter_context(file)) for name, file in files.items()}
+            if (key := _label_key(path, list(opened), specs, options)) is not None:
+                opened["labels"] = opened.pop(key)
             yield from _parts(path, opened, options)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         read_arrays(path)  # It knows the usual causes.
         raise InputError(f"{path} is cut short or damaged. Save it again.") from error
+
+
+def _label_key(
+    path: Path, keys: list[str], specs: Sequence[TensorSpec], options: Options
+) -> str | None:
+    if (given := options.label_column) is not None:
+        if given not in keys:
+            advice = suggest(given, keys) if any(keys) else "Save inputs and labels as an .npz."
+            raise InputError(f"{path} has no array '{given}'. {advice}")
+        return given
+    inputs = {spec.name.removesuffix(":0") for spec in specs}
+    spare = set(keys) - inputs if len(keys) > len(specs) else set()
+    return next((name for name in ("labels", *LABEL_NAMES) if name in spare), None)
 
 
 def _parts(path: Path, opened: dict[str, _Rows], options: Options) -> Iterator[Samples]:

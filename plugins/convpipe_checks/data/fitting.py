@@ -26,7 +26,10 @@ class Fitter:
         shapes = ((s, first.tensors[self.keys[s.name]].shape[1:]) for s in specs)
         self.whole = all(spec.shape is not None and spec.takes(shape) for spec, shape in shapes)
         """With one axis more than the model takes, each sample is a whole call."""
-        if (options.scale or 0) >= 2:
+        scaled = options.scale not in (None, 1) or options.mean or options.std
+        if scaled and not any(is_float(spec.dtype) for spec in specs):
+            ctx.warn(f"--scale, --mean and --std are for floats, and the model takes {specs[0]}.")
+        elif (options.scale or 0) >= 2:
             ctx.warn(f"The data is multiplied by {options.scale:g}. To divide, write 1/255.")
 
     def fit(self, part: Samples) -> Samples:

@@ -14,9 +14,10 @@ from convpipe import Context, InputError, Model, Samples, TensorSpec
 from convpipe_checks.calls import Array, is_float
 from convpipe_checks.data.labels import Labels, number
 from convpipe_checks.data.options import Options
-from convpipe_checks.data.tables import LABEL_NAMES, Table
+from convpipe_checks.data.tables import Table, named_label, names_an_image
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_UNREAD = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".dcm", ".svg")
+_TABLES = ("labels.csv", "labels.tsv")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 Listed = list[tuple[Path, float | None]]
 
@@ -30,7 +31,7 @@ class Recipe:
 
 def file_column(table: Table) -> int | None:
     cells = table.head[0] if table.head else []
-    return next((i for i, cell in enumerate(cells) if cell.lower().endswith(_SUFFIXES)), None)
+    return next((i for i, cell in enumerate(cells) if names_an_image(cell)), None)
 
 
 def settled(ctx: Context, model: Model, options: Options) -> Recipe:
@@ -59,7 +60,8 @@ def settled(ctx: Context, model: Model, options: Options) -> Recipe:
 def read(ctx: Context, path: Path, model: Model, recipe: Recipe) -> Iterator[Samples]:
     options, spec = recipe.options, model.signature.inputs[0]
     folder = path if path.is_dir() else path.parent
-    tables = [folder / "labels.csv", folder / "labels.tsv"] if path.is_dir() else [path]
+    beside = (file for file in folder.iterdir() if file.name.lower() in _TABLES)
+    tables = sorted(beside) if path.is_dir() else [path]
     table = next((Table.open(file, options) for file in tables if file.is_file()), None)
     listed = (
         _listed(ctx, table, model, options) if table else _in_folders(ctx, path, model, options)
@@ -77,9 +79,9 @@ def read(ctx: Context, path: Path, model: Model, recipe: Recipe) -> Iterator[Sam
 def _listed(ctx: Context, table: Table, model: Model, options: Options) -> Listed:
     if (files := file_column(table)) is None:
         raise InputError(f"No column of {table.path} names image files, such as cat.jpg.")
-    others = table.named(LABEL_NAMES) or [i for i in range(table.width) if i != files]
-    if options.label_column is not None:
-        others = [table.column(options.label_column)]
+    spare = [i for i in range(table.width) if i != files and any(row[i] for row in table.head)]
+    spare = [i for i in spare if i not in table.named([""])]
+    others = spare if (named := named_label(table, options)) is None else [named]
     if len(others) > 1 and options.labels:
         raise InputError(f"Name the column of {table.path} with the labels, with --label-column.")
     labels = table.labels(ctx, others[0], model, options) if others and options.labels else None
@@ -100,9 +102,11 @@ def _in_folders(ctx: Context, folder: Path, model: Model, options: Options) -> L
         )
 
     below = [file for top in folder.iterdir() for file in (top, *top.rglob("*")) if shown(file)]
-    files = sorted(file for file in below if file.suffix.lower() in _SUFFIXES and not file.is_dir())
+    files = sorted(file for file in below if names_an_image(file.name) and not file.is_dir())
     if not files:
         raise InputError(f"{folder} holds no images. Name a data file, or a folder of images.")
+    if unread := sorted(file for file in below if file.suffix.lower() in _UNREAD):
+        ctx.warn(f"Left out {len(unread)} images such as {unread[0]}. Save them as PNG or JPEG.")
     loose = [file for file in files if file.parent == folder]
     if loose == files or not options.labels:
         return [(file, None) for file in files]

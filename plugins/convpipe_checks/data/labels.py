@@ -20,6 +20,7 @@ class Labels:
             else:
                 self.classes = {word: index for index, word in enumerate(sorted(words))}
                 shown = ", ".join(list(self.classes)[:8]) + ", ..." * (len(words) > 8)
+                ctx.result["guessed_classes"] = len(words)
                 ctx.note(f"Numbered the classes from 0: {shown}. --classes overrides this.")
 
     def value(self, text: str, where: str) -> float:
@@ -28,12 +29,15 @@ class Labels:
         if not text:
             raise InputError(f"{where} has no label. Mend the data.")
         if self.classes or (found := number(text)) is None:
-            raise InputError(f"{where} has the label '{text}'. {suggest(text, self.classes)}")
+            advice = "The others are numbers. Mend it, or list the classes with --classes."
+            advice = suggest(text, self.classes) if self.classes else advice
+            raise InputError(f"{where} has the label '{text}'. {advice}")
         return found
 
 
 def number(text: str) -> float | None:
     """A decimal comma can reach a cell only where it does not part the cells."""
+    text = text.replace("\N{MINUS SIGN}", "-")
     with contextlib.suppress(ValueError):
         return int(text) if "_" not in text else None
     with contextlib.suppress(ValueError):

@@ -17,11 +17,8 @@ def _number(value: Any) -> Any:
 
 
 def _parts(value: Any) -> Any:
-    return re.split(r"\s*[,x]\s*|\s+", str(value).strip("[]() ")) if _is_one(value) else value
-
-
-def _is_one(value: Any) -> bool:
-    return not isinstance(value, list | tuple)
+    items = value if isinstance(value, list | tuple) else [value]
+    return [part for x in items for part in re.split(r"\s*[,x]\s*|\s+", str(x).strip("[]() "))]
 
 
 _LOOSE = WithJsonSchema({"type": ["number", "string", "array"]})

@@ -1,6 +1,7 @@
 """Choose the reader for a path, and store what it gives."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -15,7 +16,8 @@ def read(ctx: Context, path: Path, model: Model, options: Options) -> Dataset:
     if (first := next(parts, None)) is None:
         raise InputError(f"{path} holds no samples. Save them along the first axis.")
     fitter = fitting.Fitter(ctx, path, model.signature.inputs, options, first)
-    return Dataset.write(ctx.out, map(fitter.fit, chain([first], parts)), whole_calls=fitter.whole)
+    data = Dataset.write(ctx.out, map(fitter.fit, chain([first], parts)), whole_calls=fitter.whole)
+    return replace(data, guessed_classes=ctx.result.get("guessed_classes"))
 
 
 def _reader(
@@ -27,7 +29,7 @@ def _reader(
     if not path.exists():
         raw = functions.read(ctx, path, model, options)
     elif path.is_file() and _holds_arrays(path):
-        raw = arrays.read(path, options)
+        raw = arrays.read(path, model.signature.inputs, options)
     elif path.is_file() and images.file_column(table := tables.Table.open(path, options)) is None:
         raw = tables.read(ctx, table, model, options)
     else:

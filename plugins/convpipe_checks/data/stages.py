@@ -1,5 +1,6 @@
 """`dataset`, and the stages that it is made of."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from convpipe import (
@@ -94,4 +95,5 @@ def split(ctx: Context, dataset: Dataset, held_out: bool) -> Dataset:
     wanted[np.random.default_rng(ctx.seed).choice(dataset.samples, count, False)] = not held_out
     marks = iter(wanted)
     parts = (b[[i for i in range(len(b)) if next(marks)]] for b in dataset.batches(32))
-    return Dataset.write(ctx.out, parts, whole_calls=dataset.whole_calls)
+    share = Dataset.write(ctx.out, parts, whole_calls=dataset.whole_calls)
+    return replace(share, guessed_classes=dataset.guessed_classes)

@@ -27,6 +27,7 @@ def encoder(
     if specs[0].dtype == "string":
         return lambda texts: {s.name: np.array(texts)[:, i] for i, s in enumerate(specs)}
     tokenizer, settings = _tokenizer(model, options)
+    token = settings.get("pad_token") or (tokenizer.padding or {}).get("pad_token", "[PAD]")
     fixed = next((spec.shape[-1] for spec in specs if spec.shape and spec.shape[1:]), None)
     if not (length := options.max_length or fixed):
         tokenizer.no_padding()
@@ -35,7 +36,6 @@ def encoder(
         ctx.note(
             f"Padded each text to {length} tokens, as the longest has. --max-length overrides this."
         )
-    token = settings.get("pad_token") or (tokenizer.padding or {}).get("pad_token", "[PAD]")
     token = token["content"] if isinstance(token, dict) else token
     tokenizer.enable_truncation(length)
     tokenizer.enable_padding(
@@ -64,7 +64,7 @@ def _tokenizer(model: Model, options: Options) -> tuple[Any, dict[str, Any]]:
         from tokenizers import Tokenizer
     except ImportError:
         raise InputError('Text needs tokenizers. Run: pip install "convpipe[hf]"') from None
-    config = place / "tokenizer_config.json"
+    config = file.with_name("tokenizer_config.json")
     try:
         settings = json.loads(config.read_bytes()) if config.is_file() else {}
         return Tokenizer.from_file(str(file)), settings

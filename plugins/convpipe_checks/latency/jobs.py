@@ -83,9 +83,12 @@ def rows(
 def _batched(call: Tensors, first: Model, model: Model, batch: int) -> Tensors | None:
     inputs = {}
     lead = next((len(x) for x in call.values() if x.ndim), None)
-    for name, spec in pairing.inputs_like(first, model).items():
+    specs = pairing.inputs_like(first, model)
+    dynamic = any(spec.shape and spec.shape[0] is None for spec in specs.values())
+    for name, spec in specs.items():
         x = call[name]
-        if x.ndim and len(x) == lead:
+        # Beside a dynamic batch axis, a fixed first axis is no batch axis.
+        if x.ndim and len(x) == lead and not (dynamic and spec.shape and spec.shape[0]):
             x = x[np.arange(batch) % len(x)]
         if not spec.takes(x.shape):
             if x.ndim and spec.shape and spec.takes((spec.shape[0] or 1, *x.shape[1:])):

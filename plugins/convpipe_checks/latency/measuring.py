@@ -29,12 +29,17 @@ class _Runner:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=kept
         )
 
-    def ask(self, *orders: Any) -> Any:
-        assert self.process.stdin and self.process.stdout
-        try:
+    def tell(self, *orders: Any) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(OSError):  # `ask` says how it ended.
             for order in orders:
                 pickle.dump(order, self.process.stdin)
             self.process.stdin.flush()
+
+    def ask(self, *orders: Any) -> Any:
+        assert self.process.stdout
+        self.tell(*orders)
+        try:
             reply = pickle.load(self.process.stdout)
         except (EOFError, OSError):
             reply = f"its process ended with status {self.process.wait()}."
@@ -58,17 +63,20 @@ def measure(
 ) -> dict[str, Timings]:
     """Go on until every median is stable, or each model has had `seconds`."""
     with contextlib.ExitStack() as stack:
-        runners, timings = {}, {}
-        for name, (model, inputs) in entrants.items():  # One by one, since loading is timed too.
-            runners[name] = stack.enter_context(contextlib.closing(_Runner(name)))
-            timings[name] = Timings(runners[name].ask(ctx, (model, threads, callers, inputs)))
+        runners = {n: stack.enter_context(contextlib.closing(_Runner(n))) for n in entrants}
+        for name, (model, inputs) in entrants.items():
+            runners[name].tell(ctx, (model, threads, callers, inputs))
+        for runner in runners.values():
+            runner.ask()
+        # They import together, but load one by one, since loading is timed too.
+        timings = {name: Timings(runner.ask("load")) for name, runner in runners.items()}
         block = min(_BLOCK, seconds / _FEWEST_ROUNDS)
         for runner in runners.values():
             runner.ask(block)
         began, order, rounds = time.monotonic(), list(runners), 0
         while True:
             for name in order:
-                time.sleep(_GAP)  # The last model's threads are still spinning.
+                time.sleep(min(_GAP, block))  # The last model's threads are still spinning.
                 timings[name].add(*runners[name].ask(block))
             order, rounds = [*order[1:], order[0]], rounds + 1
             progress(spent := (time.monotonic() - began) / (seconds * len(order)))

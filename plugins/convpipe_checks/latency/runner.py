@@ -28,6 +28,8 @@ def serve(orders: BinaryIO, replies: BinaryIO) -> None:
     try:
         for module in ctx.backend(model).imports:
             importlib.import_module(module)
+        reply(None)
+        pickle.load(orders)
         began = time.perf_counter()
         predicts = _opened(ctx, model, threads, callers)
         loaded = time.perf_counter()

@@ -25,6 +25,7 @@ from convpipe_checks.search import variants
 from convpipe_checks.search.variants import Make, Variant
 
 _TIE = 1.02
+_LEAST_LIKENESS = 0.99
 _NO_TIME = "the time budget ran out"
 
 
@@ -38,21 +39,22 @@ def optimize(
     metric: str | None = None,
     score: str | None = None,
     to: list[str] | None = None,
-    batch_size: Count = 1,
+    batch_size: Count | None = None,
     keep_shapes: bool = False,
     time_budget: Seconds | None = None,
     seconds: Seconds = 5,
 ) -> Model:
     """Find the fastest form of a model that loses at most `max_drop` of its metric.
 
-    `to` limits the runtimes. Speed is the median latency at `batch_size`, timed for up to `seconds`
-    each. Variants may fix the input shapes, unless `keep_shapes` is set. After `time_budget`
-    seconds, no more are built. To publish the result, add an `evaluate` stage with the source and
-    the result as its models, the same `max_drop`, and `held_out: true`.
+    `to` limits the runtimes. Speed is the median latency at `batch_size` (the model's own, or 1),
+    timed for up to `seconds` each. Variants may fix the input shapes, unless `keep_shapes` is set.
+    After `time_budget` seconds, no more are built. To publish the result, add an `evaluate` stage
+    with the source and the result as its models, the same `max_drop`, and `held_out: true`.
     """
     deadline = time_budget and time.monotonic() + time_budget
     runtimes = variants.targets(ctx, model, to)
     samples = data_stages.given(ctx, model, data, dataset)
+    batch_size = variants.batch_size(model.signature, samples, batch_size)
     calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
     judging = {"dataset": samples, "metrics": metric, "score": score, "max_drop": max_drop}
     search = _Search(ctx, model, judging, calibration, deadline)
@@ -76,6 +78,8 @@ def optimize(
     best = search.fastest(timing)
     tempting = [v for v in search.found if v.over_budget and _time(v) * _TIE < _time(best)]
     bases = {v.made_from.name: v.made_from.model for v in tempting if v.made_from}
+    if search.metric != "top1":  # Agreement, the usual aim, bounds the drop in no other metric.
+        options["metric"] = search.metric
     more = [
         search.add(f"{base_name} {name}", make)
         for base_name, start in bases.items()
@@ -131,6 +135,23 @@ class _Search:
         if verdict.status == "failed":
             variant.over_budget = "NaN" not in verdict.message
             variant.lost = "over the accuracy budget" if variant.over_budget else "answers with NaN"
+        elif model.precision == "int8":
+            variant.lost = self.other_outputs(ctx, pair)
+
+    def other_outputs(self, ctx: FlowContext, pair: dict[str, Any]) -> str | None:
+        """The metric sees one output, and `validate` does not judge int8."""
+        outputs = self.source.signature.outputs
+        scored = self.judging["score"] or outputs[0].name
+        for spec in (spec for spec in outputs if spec.name != scored and "float" in spec.dtype):
+            lone = spec.shape is not None and set(spec.shape[1:]) <= {1}
+            check: dict[str, Any] = {
+                "metrics": "agreement" if lone else "cosine",
+                "score": spec.name,
+            }
+            check |= {"dataset": self.judging["dataset"], "min": _LEAST_LIKENESS}
+            if ctx.submit("evaluate", **pair, **check).result().status != "passed":
+                return f"changes the output '{spec.name}'"
+        return None
 
     def fastest(self, timing: dict[str, Any]) -> Variant:
         """Of near ties the plainest wins. One that stays in floats must also pass `validate`."""
@@ -191,6 +212,12 @@ class _Search:
             ratio = reporting.speedup(best.latency or {})
             self.ctx.note(f"Chose {best.name}: {ratio} times as fast as plain f32 on {plain.name}.")
         assert best.model
+        most = limits.drops(best.accuracy or {}, metric)[2]
+        if most > self.judging["max_drop"]:
+            self.ctx.warn(
+                f"The measured drop is within the budget, but the true one may be {most:.4f}. "
+                "More samples would tell."
+            )
         if (
             taken := best.model.signature.inputs
         ) != self.source.signature.inputs and "static" in best.name:

@@ -38,6 +38,15 @@ def targets(ctx: FlowContext, model: Model, wanted: Sequence[str] | None) -> lis
     return list(wanted or sorted(known, key=lambda name: (*_FIRST, name).index(name)))
 
 
+def batch_size(signature: Signature, dataset: Dataset, wanted: int | None) -> int:
+    """The size to time at. A model with a fixed one can be timed at no other."""
+    shape = dataset.specs[0].shape if dataset.whole_calls else signature.inputs[0].shape
+    own = shape[0] if shape else None
+    if own and wanted not in (None, own):
+        raise InputError(f"The model is called with batches of {own}. Leave --batch-size out.")
+    return own or wanted or 1
+
+
 def fixed(signature: Signature, dataset: Dataset, batch_size: int) -> Signature:
     """With each size that the samples have in common."""
     sampled = {spec.name: spec.shape for spec in dataset.specs}
