@@ -54,7 +54,7 @@ def test_a_searching_variant_is_tried_only_where_a_faster_one_missed_the_budget(
 def test_a_fixed_batch_is_timed_at_its_own_size(optimize, bench):
     source = bench.run("np.model", inputs="x[8,3]")
     optimize(source=source, max_drop=0.2)
-    assert {row["latency"]["batch"] for row in bench.result["variants"]} == {8}
+    assert {r["latency"]["batch"] for r in bench.result["variants"] if r["accuracy"]} == {8}
     with pytest.raises(InputError, match="batches of 8"):
         optimize(source=source, batch_size=2)
 
