@@ -3,7 +3,6 @@
 import contextlib
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -49,7 +48,9 @@ def read(path: Path, specs: Sequence[TensorSpec], options: Options) -> Iterator[
             if (key := _label_key(path, list(opened), specs, options)) is not None:
                 opened["labels"] = opened.pop(key)
             yield from _parts(path, opened, options)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # NumPy and zipfile have a dozen ways to say so.
         read_arrays(path)  # It knows the usual causes.
         raise InputError(f"{path} is cut short or damaged. Save it again.") from error
 
