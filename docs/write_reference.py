@@ -15,11 +15,8 @@ from convpipe.registry import Registry
 
 
 def signature(name: str, function: Any) -> str:
-    text = re.sub(
-        r"\b(?:[a-z_]+\.)+(?=[A-Z])|(?<=: )'|(?<=> )'|'(?=[,)]| =|$)",
-        "",
-        str(inspect.signature(function)),
-    )
+    text = re.sub(r"\b(?:[a-z_]+\.)+(?=[A-Z])", "", str(inspect.signature(function)))
+    text = re.sub(r"(: |-> )'([^']*)'", r"\1\2", text)
     return name + re.sub(r"^\(self(, )?", "(", text)
 
 
