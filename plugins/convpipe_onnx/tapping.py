@@ -86,12 +86,15 @@ def _steps(graph: Any) -> Iterator[Step]:
     for value in protos.real_inputs(graph):
         yield Step(key=value.name, layer=value.name, operation="input", names=(value.name,))
     clipped = {tensor.name for tensor in graph.initializer if _at_the_limit_of_f16(tensor)}
+    needed = {value.name for value in graph.output}
+    for node in reversed(graph.node):
+        needed.update(filter(None, _taken_by(node) if needed.intersection(node.output) else ()))
     for node in graph.node:
         taken, at_limit = _taken_by(node), not clipped.isdisjoint(node.input)
         sources = tuple(dict.fromkeys(name for name in taken if name in varying))
         (varying if sources else clipped if at_limit else set()).update(filter(None, node.output))
         trains = any(a.name == "training_mode" and a.i for a in node.attribute)
-        for name in filter(None, node.output if sources else ()):
+        for name in (name for name in node.output if sources and name in needed):
             yield Step(
                 key=name,
                 layer=node.name or name,

@@ -16,6 +16,7 @@ def tap(ctx: Context, model: runtime.AnyTorch, inputs: Tensors) -> Trace:
     tensors = [flat.to_tensor(inputs[spec.name], spec.dtype) for spec in model.signature.inputs]
     steps: list[tuple[Step, Any]] = []
     latest: dict[int, tuple[Any, str]] = {}
+    needed: set[str] = set()
     scopes, counts = _followed(getattr(module, "model", module)), Counter[str]()
 
     def add(tensor: Any, **fields: Any) -> None:
@@ -35,13 +36,23 @@ def tap(ctx: Context, model: runtime.AnyTorch, inputs: Tensors) -> Trace:
             add(torch.zeros(0), **fields, sources=sources, sign="branch")
         for tensor in made:
             add(tensor, **fields, sources=sources)
+            if given and tensor is given[0]:  # In place, so other views of it change too.
+                needed.add(key := latest[id(tensor)][1])
+                if (base := tensor._base) is not None:
+                    before = (latest[id(base)][1],) if id(base) in latest else ()
+                    add(base, **fields, sources=(*before, key))
 
     for spec, tensor in zip(model.signature.inputs, tensors, strict=True):
         add(tensor, layer=spec.name, operation="input")
     torch.backends.mha.set_fastpath_enabled(False)
     with torch.no_grad(), torch.jit.optimized_execution(False), watching.Operations(step):
-        module(*tensors)
-    return Trace.write(ctx.out, ((step, flat.to_numpy(value)) for step, value in steps))
+        outputs = module(*tensors)
+    # No converter keeps what the outputs do not need, such as the statistics of a layer norm.
+    needed.update(latest[id(y)][1] for y in watching.tensors_in(outputs) if id(y) in latest)
+    for one, _ in reversed(steps):
+        if one.key in needed or one.sign or one.operation == "input":
+            needed.update([one.key, *one.sources])
+    return Trace.write(ctx.out, ((s, flat.to_numpy(x)) for s, x in steps if s.key in needed))
 
 
 def _followed(model: Any) -> list[tuple[str, str | None]]:

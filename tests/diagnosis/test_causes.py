@@ -128,8 +128,10 @@ def test_a_quantised_models_layers_are_ranked_by_the_error_that_they_add(bench):
     uneven = W * np.where(np.arange(8) == 0, 0, 1)[:, None]
     body = "a = MatMul(x, w) b = Mul(a, s) r = Relu(b) touchy = MatMul(r, u) "
     body += "t = Tanh(touchy) y = MatMul(t, w)"
-    path = saved("m.onnx", VECTOR, body, w=W / 3, u=uneven / 3, s=[10.0, *[1] * 7])
-    np.save("x.npy", RNG.normal(size=(64, 8)))
+    # NNCF takes the mean of the samples' ranges, which would clip a sample of only a few values.
+    wide = VECTOR.replace("n,8", "n,512,8")
+    path = saved("m.onnx", wide, body, w=W / 3, u=uneven / 3, s=[100.0, *[1] * 7])
+    np.save("x.npy", RNG.normal(size=(8, 512, 8)))
     source = bench.run("load", path=path)
     dataset = bench.run("dataset", path=Path("x.npy"), model=source)
     quantised = bench.run(

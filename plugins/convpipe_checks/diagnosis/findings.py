@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from convpipe import Samples, Step, Trace
-from convpipe_checks.diagnosis import causes, locating
+from convpipe_checks.diagnosis import causes, locating, operations
 from convpipe_checks.diagnosis.locating import Comparison
 
 _RANKED = 10
 _EXACT = 1e-5
+_JUMP = 10
+_ROUNDING = {"f32": 2e-6, "f16": 2e-3, "bf16": 1.6e-2}
+"""What one layer may add by rounding alone."""
 
 
 def examine(
@@ -17,8 +20,15 @@ def examine(
 ) -> tuple[dict[str, Any], list[Samples]]:
     """If a layer is wrong, also the inputs of its cut, with the right output as their label."""
     quantised = precision == "int8"
-    right = _EXACT if quantised else limit / 3
+    right = _EXACT if quantised else max(limit / 3, _ROUNDING[precision])
     comparison = Comparison(ours.read(), theirs.read(), right, overall=quantised)
+    first = None if quantised else comparison.first()
+    # Rounding that has built up may be followed by a real fault.
+    later, wider = first, right
+    while later and not _jumps(later) and (wider := 3 * max(wider, later.after)) < 0.1:
+        lenient = Comparison(ours.read(), theirs.read(), wider, overall=False)
+        if (later := lenient.first()) and _jumps(later):
+            comparison, first = lenient, later
     steps = {k: s for k, s in comparison.ours.step.items() if s.operation != "input"}
     seen = {step.layer: step for key, step in steps.items() if key in comparison.matches}
     by_name = sum(comparison.matches[step.key].by_name for step in seen.values())
@@ -33,10 +43,12 @@ def examine(
     }
     if quantised:
         return {**found, "causes": [], "ranking": _ranking(comparison)}, []
-    first = comparison.first()
     found["causes"] = list(causes.from_inside(comparison, first, precision))
+    if first and first.added and _jumps(first):
+        added = {"layer": first.added.layer, "operation": kind(first.added)}
+        return {**found, "added": {**added, "ahead_of": first.blamed.layer}}, []
     if first:
-        others = (step.layer for step in first.steps if not locating.is_plumbing(step))
+        others = (step.layer for step in first.steps if operations.kind(step) != "plumbing")
         found["suspect"] = {
             "layer": first.blamed.layer,
             "operation": kind(first.blamed),
@@ -48,8 +60,14 @@ def examine(
         feeds = {key: x[None] for key, x in comparison.feeds(first.counterpart).items()}
         wanted = comparison.in_their_layout(first.seen_at, first.counterpart)
         call = Samples(names=["cut"], tensors=feeds, labels=np.asarray(wanted)[None])
-        return {**found, "cut": first.counterpart}, [call]
-    return found, []
+        return {**found, "cut": first.counterpart, "jumps": _jumps(first)}, [call]
+    errors = [match.error for match in comparison.matches.values()]
+    all_right = comparison.good.issuperset(steps)
+    return {**found, "rounds": right > limit / 3 and all_right and max(errors) > limit / 3}, []
+
+
+def _jumps(found: locating.Divergence) -> bool:
+    return found.after >= _JUMP * found.before
 
 
 def kind(step: Step) -> str:

@@ -4,22 +4,19 @@ A step is right if the candidate has its output, or that of a step after it. A s
 counterpart is not wrong for that: the converter may have folded it into a neighbour.
 """
 
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import networkx as nx
 
 from convpipe import Step
 from convpipe_checks.calls import Array
 from convpipe_checks.diagnosis import matching
-from convpipe_checks.diagnosis.matching import Match, Steps
+from convpipe_checks.diagnosis.matching import Steps
+from convpipe_checks.diagnosis.operations import is_affine, is_heavy, is_plumbing, kind
+from convpipe_checks.diagnosis.sides import Side
 
-_PLUMBING = re.compile(
-    r"identityn?|reshape|(unsafe_)?view|transpose|permute|t|(un)?squeeze|expand(dims)?|flatten"
-    r"|clone|contiguous|alias|detach|cast|convert|to_copy|dropout|shape(of)?|pack|stopgradient"
-    r"|pad(v2)?|constant_pad_nd"
-)
-_AFFINE = re.compile(r".*batch_?norm.*|biasadd|add(v2)?|sub(tract)?|mul(tiply)?|(real)?div(ide)?")
+_HEALED = 30
+_ARITHMETIC = ("add", "multiply")
 
 
 @dataclass(frozen=True)
@@ -32,39 +29,20 @@ class Divergence:
     seen_at: str
     counterpart: str
     """The step at which it shows, and the candidate's step for that one."""
-
-
-@dataclass
-class _Side:
-    steps: Steps
-    graph: nx.DiGraph = field(default_factory=nx.DiGraph)
-
-    def __post_init__(self) -> None:
-        self.step = {step.key: step for step, _ in self.steps}
-        self.value = {step.key: value for step, value in self.steps}
-        self.graph.add_nodes_from(self.step)
-        self.graph.add_edges_from(
-            (s, key) for key, step in self.step.items() for s in step.sources if s in self.step
-        )
-
-    def vouched_for(self, right: set[str]) -> set[str]:
-        """Those steps, the inputs, and all that a telling one of them is computed from."""
-        good, carried = set(right), set[str]()
-        for key, step in reversed(self.step.items()):
-            if key in carried or (key in right and matching.tells(self.value[key])):
-                carried.update([key, *step.sources])
-            if step.operation == "input":
-                good.add(key)
-        return good | carried
+    added: Step | None
+    """A step that only the candidate has, just before. Then none of `steps` need be wrong."""
 
 
 class Comparison:
     def __init__(self, ours: Steps, theirs: Steps, right: float, *, overall: bool) -> None:
-        self.ours, self.theirs, self.right = _Side(ours), _Side(theirs), right
+        self.ours, self.theirs, self.right = Side(ours), Side(theirs), right
         self.matches = matching.match(ours, theirs, right, overall=overall)
         self.equal = {key: one for key, one in self.matches.items() if one.error <= right}
-        self.good = self.ours.vouched_for(set(self.equal))
-        self.their_good = self.theirs.vouched_for({one.key for one in self.equal.values()})
+        doubted = {key: one.key for key, one in self.matches.items() if key not in self.equal}
+        self.good = self.ours.vouched_for(self.equal, doubted)
+        self.their_good = self.theirs.vouched_for(
+            {one.key for one in self.equal.values()}, set(doubted.values())
+        )
 
     def before(self, key: str) -> float:
         """The largest error among the nearest steps before it that have a counterpart."""
@@ -79,18 +57,22 @@ class Comparison:
 
     def first(self) -> Divergence | None:
         """None if no step is wrong, or if several may be and nothing tells them apart."""
-        found: list[tuple[bool, Divergence]] = []
-        spoilt: set[str] = set()
+        suspects, spoilt = [], set[str]()
         for key, step in self.ours.step.items():
             if spoilt.intersection(step.sources):
                 spoilt.add(key)
             elif self._is_wrong(key):
                 spoilt.add(key)
-                if (counterpart := self._counterpart(key)) is not None:
-                    found.append((key in self.matches, self._divergence(key, counterpart)))
-        evident = [one for matched, one in found if matched] or [one for _, one in found]
-        sure = any(matched for matched, _ in found) or len({d.blamed.layer for d in evident}) == 1
-        return evident[0] if evident and sure else None
+                suspects.append(key)
+        # A branch that leads into a wrong step looks wrong too, if the candidate has it otherwise.
+        if evident := [key for key in suspects if self._is_evident(key)]:
+            return self._divergence(evident[0])
+        found = [one for key in suspects if (one := self._divergence(key))]
+        for one in found:
+            layers = {step.layer for step in one.steps}
+            if all(self.ours.step[key].layer in layers for key in suspects):
+                return one
+        return None
 
     def feeds(self, output: str) -> dict[str, Array]:
         """The nearest right tensors before one of the candidate's, with the reference's values."""
@@ -128,13 +110,46 @@ class Comparison:
         if not after:
             return False
         within = all(later.layer == step.layer for later in after)
-        scaled = all(self._folds_back(later) for later in after)
-        is_size = self.ours.value[key].dtype.kind != "f" and self.ours.value[key].size <= 8
-        return within or scaled or is_size or _is(_PLUMBING, step)
+        is_size = not self.ours.carries_data(key)
+        return within or all(map(is_affine, after)) or is_size or is_plumbing(step)
 
-    def _folds_back(self, step: Step) -> bool:
-        """Whether a converter may merge it into the weights of the step before it."""
-        return _is(_AFFINE, step) and len(set(step.sources)) == 1
+    def _unseen(self, *keys: str) -> list[str]:
+        """Those steps, and the ones before them that are not known to be right."""
+        earlier = self.ours.walk(keys, lambda step: step.key not in self.good, back=True)
+        return sorted({*earlier, *keys} - self.good, key=self.ours.place.__getitem__)
+
+    def _lead(self, key: str) -> str:
+        """The first step that computes something, on the way from right values to this one."""
+        return next((k for k in self._unseen(key) if not is_plumbing(self.ours.step[k])), key)
+
+    def _frontier(self, key: str) -> list[str]:
+        """The candidate's first doubtful steps that read the right values which this one reads."""
+        read = self.ours.walk([key], lambda step: step.key not in self.equal, back=True)
+        starts = {self.equal[k].key for k in read if k in self.equal}
+        starts.update(*(self.theirs.origins(k) for k in starts if is_plumbing(self.theirs.step[k])))
+        return [
+            k
+            for k in self.theirs.walk(starts, is_plumbing)
+            if k not in self.their_good and not is_plumbing(self.theirs.step[k])
+            if self.theirs.origins(k) <= self.their_good
+        ]
+
+    def _twin(self, key: str) -> str | None:
+        """The candidate's step that does the same kind of thing to the same right values."""
+        step, size = self.ours.step[key], self.ours.value[key].size
+        twins = (
+            k
+            for k in self._frontier(key)
+            if kind(self.theirs.step[k]) == kind(step) and self.theirs.value[k].size == size
+        )
+        return next(twins, None)
+
+    def _is_evident(self, key: str) -> bool:
+        """Whether the candidate has this very step, and so is wrong here."""
+        if (match := self.matches.get(key)) is None:
+            return self._twin(self._lead(key)) is not None
+        fed = self.theirs.walk([match.key], lambda s: s.key not in self.their_good, back=True)
+        return match.by_name or not {*fed, match.key}.isdisjoint(self._frontier(self._lead(key)))
 
     def _counterpart(self, key: str) -> str | None:
         """Where no name or value tells: the first wrong tensor of its size, after any bias."""
@@ -147,41 +162,114 @@ class Comparison:
             if other not in self.their_good and given.size == value.size
             if (given.dtype.kind == "f") == (value.dtype.kind == "f")
         )
-        if (first := next(fitting, None)) is None:  # The candidate may have left the step out.
-            sources = (
-                self.equal[k].key for k in self.ours.graph.predecessors(key) if k in self.equal
-            )
-            return next((k for k in sources if self.theirs.value[k].size == value.size), None)
-        chain = [first]
-        while len(after := list(self.theirs.graph[chain[-1]])) == 1 and len(chain) < 5:
+        chain = [first] if (first := next(fitting, None)) else []
+        while chain and len(after := list(self.theirs.graph[chain[-1]])) == 1 and len(chain) < 5:
             if self.theirs.value[after[0]].size != value.size:
                 break
             chain += after
+        if not chain or not self._twin(self._lead(key)):  # The candidate may have left it out.
+            sources = (self.equal[k].key for k in self.ours.sources(key) if k in self.equal)
+            kept = [k for k in sources if self.theirs.value[k].size == value.size]
+            if not chain or any(is_heavy(self.theirs.step[k]) for k in self._frontier(key)):
+                chain += kept
         errors = [matching.closest(value, self.theirs.value[k], overall=True)[0] for k in chain]
-        return chain[errors.index(min(errors))]
+        return chain[errors.index(min(errors))] if chain else None
 
-    def _divergence(self, key: str, counterpart: str) -> Divergence:
-        unseen = nx.ancestors(self.ours.graph, key) - self.good
-        floats = (k for k in self.ours.step if k in unseen and self.ours.value[k].dtype.kind == "f")
-        steps = [self.ours.step[k] for k in (*floats, key)]
-        blamed = next((step for step in steps if not _is(_PLUMBING, step)), steps[-1])
-        # Where the match is by value alone, the candidate's tensor may include what follows.
-        last, named = key, key in self.matches and self.matches[key].by_name
-        while not named and len(after := list(self.ours.graph[last])) == 1:
-            if (last := after[0]) in self.matches or not self._folds_back(self.ours.step[last]):
-                break
-            steps.append(self.ours.step[last])
-        own = self.matches.get(key) or Match(
-            counterpart,
-            matching.closest(self.ours.value[key], self.theirs.value[counterpart])[0],
-            False,
+    def _error(self, key: str, counterpart: str | None) -> float:
+        if counterpart is None:
+            return float("inf")
+        return matching.closest(self.ours.value[key], self.theirs.value[counterpart])[0]
+
+    def _divergence(self, key: str) -> Divergence | None:
+        lead, seen_at = self._lead(key), key
+        twin, region = self._twin(lead), self._unseen(key)
+        if not (key in self.matches and self.matches[key].by_name):
+            seen_at = self._shows_at(key, has_twin=twin is not None)
+            region = self._unseen(seen_at, *self._merged(lead, key, has_twin=twin is not None))
+        if (counterpart := self._counterpart(seen_at)) is None:
+            return None
+        blamed, added = lead, self._added(lead, twin)
+        if twin and (misread := self._misread(lead, twin)):
+            if is_plumbing(self.ours.step[misread[0]]):
+                region = [blamed := misread[0], *region]
+            else:
+                added = self.theirs.step[misread[1]]
+        steps = [self.ours.step[k] for k in dict.fromkeys(region)]
+        after = self._error(seen_at, counterpart)
+        return Divergence(
+            steps, self.ours.step[blamed], self.before(seen_at), after, seen_at, counterpart, added
         )
-        return Divergence(steps, blamed, self.before(key), own.error, key, counterpart)
 
+    def _shows_at(self, key: str, *, has_twin: bool) -> str:
+        """A later step, if the candidate gets there in one go, or comes far closer there."""
+        later = self.ours.walk([key], lambda step: step.key not in self.matches)
+        if (nearest := next((k for k in later if k in self.matches), None)) is None:
+            return key
+        match = self.matches[nearest]
+        at_once = not has_twin and key not in self.matches and match.key in self._frontier(key)
+        healed = _HEALED * match.error < self._error(key, self._counterpart(key))
+        healed &= not has_twin or match.error < _HEALED * self.right
+        return nearest if nearest not in self.good and (at_once or healed) else key
 
-def is_plumbing(step: Step) -> bool:
-    return _is(_PLUMBING, step)
+    def _merged(self, lead: str, key: str, *, has_twin: bool) -> list[str]:
+        """This step, and the later ones that the candidate may have as one with it."""
+        frontier = self._frontier(lead)
+        beyond = self.theirs.walk(frontier, lambda step: not is_heavy(step))
+        kept = {kind(self.theirs.step[k]) for k in beyond}
+        first = {kind(self.theirs.step[k]) for k in frontier}
+        region = self._unseen(key)
+        for later in self.ours.walk([key], lambda step: step.key not in self.matches):
+            step, sources = self.ours.step[later], set(self.ours.sources(later))
+            if later in self.good or not sources - self.good <= set(region):
+                continue
+            own = [self.ours.step[k] for k in region if not is_plumbing(self.ours.step[k])]
+            if is_plumbing(step) or is_affine(step):
+                merges = later not in self.matches
+            elif has_twin or later in self.matches:
+                merges = False
+            elif is_heavy(step):
+                merges = "attention" in first or (kind(step) in first and all(map(is_affine, own)))
+            else:
+                merges = kind(step) in first or kind(step) not in kept or kind(step) in _ARITHMETIC
+            region += [later] * merges
+        return region
 
+    def _added(self, lead: str, twin: str | None) -> Step | None:
+        """What the candidate does first, if it does as the reference only after that."""
+        own = self.ours.step[lead]
+        if is_plumbing(own):
+            return None
 
-def _is(kinds: re.Pattern[str], step: Step) -> bool:
-    return bool(kinds.fullmatch(step.operation.rpartition(": ")[2].lower()))
+        def on_the_way(step: Step) -> bool:
+            return is_plumbing(step) or (is_heavy(own) and not twin and not is_heavy(step))
+
+        def recurs(side: Side, key: str) -> bool:
+            return any(kind(side.step[k]) == kind(own) for k in side.walk([key], on_the_way))
+
+        if twin and (not is_heavy(own) or recurs(self.ours, lead)):
+            return None
+        if not twin and self.theirs.count(own) < self.ours.count(own):
+            # If it goes on as the reference does after this step, it has left the step out.
+            after = self.ours.walk([lead], lambda step: not is_heavy(step))
+            next_kinds = {kind(self.ours.step[k]) for k in after}
+            next_kinds.update(_ARITHMETIC if "norm" in next_kinds else ())
+            steps = (self.theirs.step[k] for k in self._frontier(lead))
+            if any(kind(step) in next_kinds or is_affine(step) for step in steps):
+                return None
+        firsts = [twin] if twin else self._frontier(lead)
+        return next((self.theirs.step[k] for k in firsts if recurs(self.theirs, k)), None)
+
+    def _misread(self, lead: str, twin: str) -> tuple[str, str] | None:
+        """An input that the two steps get in one shape but not in one order: ours and theirs."""
+        given = self.theirs.sources(twin)
+        for source in self.ours.sources(lead):
+            value = self.ours.value[source]
+            alike = [k for k in given if self.theirs.value[k].shape == value.shape]
+            moved = [k for k in alike if is_plumbing(self.theirs.step[k])]
+            if is_plumbing(self.ours.step[source]):
+                errors = [matching.difference(value, self.theirs.value[k]) for k in alike]
+            else:
+                errors = [self._error(source, k) for k in alike if moved]
+            if errors and min(errors) > _HEALED * self.right:
+                return source, (moved or alike)[0]
+        return None

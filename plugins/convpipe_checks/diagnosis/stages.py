@@ -22,8 +22,6 @@ from convpipe_checks.diagnosis import origins, telling
 from convpipe_checks.latency.stages import Seconds
 from convpipe_checks.validation import Tolerance, limit_for
 
-_JUMP = 10
-
 
 class Findings(Files):
     """What one part of a diagnosis found."""
@@ -151,9 +149,18 @@ class _Case:
         result["causes"] += found["causes"]
         if "ranking" in found:
             result.update(ranking=found["ranking"], table=telling.table(found["ranking"]))
+        elif added := found.get("added"):
+            result.update(pattern="jump", added=added)
+            self.remarks.append(
+                f"The models part just before '{added['ahead_of']}'. There the candidate has "
+                f"'{added['layer']}' ({added['operation']}), and the reference nothing like it."
+            )
+        elif found.get("rounds"):
+            result["pattern"] = "gradual"
+            self.remarks.append("No layer is off by more than its precision allows.")
         elif not (suspect := found["suspect"]):
             self.remarks.append("No one layer can be named on this evidence.")
-        elif float(suspect["after"]) < _JUMP * suspect["before"] or not self.confirmed(findings):
+        elif not found["jumps"] or not self.confirmed(findings):
             result["pattern"] = "gradual"
             self.remarks.append(
                 "No layer is wrong by itself: rounding builds up, and reaches "
@@ -179,7 +186,7 @@ class _Case:
                     f"It could not be confirmed on a cut: {str(error).splitlines()[0]}"
                 )
                 return True
-            if float(tried.found["error"]) <= self.limit / 3:
+            if float(tried.found["error"]) <= max(self.limit / 3, call.found["suspect"]["before"]):
                 return False
             self.reproducer = tried
         return True

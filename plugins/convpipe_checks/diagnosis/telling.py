@@ -13,6 +13,7 @@ def message(result: dict[str, Any], remarks: list[str]) -> str:
     lines = []
     if first := result["first_divergence"]:
         fused = ", ".join(f"'{name}'" for name in first["fused_with"][:4])
+        fused += f" or {more} more" if (more := len(first["fused_with"][4:])) else ""
         also = f", or {fused}, which the candidate has as one with it" if fused else ""
         lines.append(
             f"The first wrong layer is '{first['layer']}' ({first['operation']}){also}. "
