@@ -155,6 +155,7 @@ class Cluster:
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
+            encrypted = distributed.Security().require_encryption
             if address == "local":
                 # Its workers are threads, since each call gets a process of its own anyway.
                 address = self._resources.enter_context(
@@ -162,7 +163,7 @@ class Cluster:
                         n_workers=size,
                         threads_per_worker=1,
                         processes=False,
-                        protocol="tcp://",
+                        protocol="tls://" if encrypted else "tcp://",
                         host="127.0.0.1",
                         dashboard_address="127.0.0.1:0",
                         scheduler_kwargs={"dashboard": False},
@@ -176,7 +177,9 @@ class Cluster:
         except Exception as error:
             self._resources.close()
             cause = summarise(error.__cause__ or error, lines=1)
-            advice = "Check the address, or start one with `dask scheduler`."
+            if address == "local":
+                raise InputError(f"The local cluster did not start.\n{cause}") from error
+            advice = "Check the address and any TLS settings, or start one with `dask scheduler`."
             raise InputError(
                 f"No Dask scheduler answers at {address}. {advice}\n{cause}"
             ) from error

@@ -64,8 +64,7 @@ class _Reader:
         self.check_files, self.places = check_files, wiring.Places()
         self.check_version()
         self.matrix, self.overrides = self.mapping(root, "matrix"), overrides
-        own = {name: value for name, value in overrides.items() if name not in self.matrix.value}
-        self.params = Params(self.mapping(root, "params"), own, mistakes)
+        self.params = Params(self.mapping(root, "params"), overrides, mistakes, self.matrix.value)
         self.lacking: list[tuple[Place | None, str]] = []
         """The mistakes about files."""
 
@@ -87,6 +86,11 @@ class _Reader:
             self.params, self.places = shared.including(cell.values), wiring.Places()
             cells.append((cell, self.pipeline(settings)))
             shared.budget = self.params.budget
+        for name in self.matrix.value:
+            if name not in shared.used and not self.mistakes.found:
+                advice = "List the combinations that you want as mappings under one name."
+                advice = advice if name in ("include", "exclude") else "Use it, or remove it."
+                self.mistakes.add(self.matrix.keys[name], f"no stage uses ${{{name}}}. {advice}")
         counts = Counter(self.lacking)
         self.mistakes.found += [m for m, n in counts.items() if n >= len(cells) or not to_run]
         if self.mistakes.found:

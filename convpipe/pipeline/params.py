@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,20 @@ class StagePath(str):
 
 
 class Params:
-    def __init__(self, declared: Item, overrides: Mapping[str, Any], mistakes: Mistakes) -> None:
+    def __init__(
+        self,
+        declared: Item,
+        overrides: Mapping[str, Any],
+        mistakes: Mistakes,
+        axes: Collection[str] = (),
+    ) -> None:
+        """`axes` are the names of the matrix, whose values come later."""
+        self.used: set[str] = set()
         self.mistakes = mistakes
         self.budget = MAX_EXPANDED
         self.values: dict[str, Item | None] = {}
-        for name in overrides.keys() - declared.value.keys():
-            advice = suggest(name, declared.value)
+        for name in overrides.keys() - {*declared.value, *axes}:
+            advice = suggest(name, [*declared.value, *axes])
             mistakes.add(declared.place, f"--set names no parameter '{name}'. {advice}")
         for name, item in declared.value.items():
             self.values[name] = None
@@ -113,6 +121,7 @@ class Params:
         if name not in self.values:
             advice = suggest(name, self.values) if self.values else "Declare it under 'params'."
             raise self._wrong(user, f"there is no parameter '{name}'. {advice}")
+        self.used.add(name)
         if (value := self.values[name]) is None:
             raise Unresolved
         if value.value is None and user.value != f"${{{name}}}":

@@ -87,6 +87,8 @@ def test_a_bad_cell_stops_no_other_and_the_next_run_does_only_what_is_missing():
         ({"a": []}, "${a}", "no values for 'a'"),
         ({"a": "*.none"}, "${a}", r"no file matches .*\*\.none"),
         ({"a": [{"path": 1}]}, "${a.pth}", "Did you mean 'path'"),
+        ({"a": [1, 2], "b": [1]}, "${a}", r"no stage uses \${b}"),
+        ({"a": [1, 2], "exclude": [{"a": 1}]}, "${a}", "List the combinations that you want"),
         ({n: list(range(100)) for n in "abcd"}, "${a}", "100,000,000 cells are over the limit"),
     ],
 )

@@ -243,12 +243,14 @@ class Comparison:
         def on_the_way(step: Step) -> bool:
             return is_plumbing(step) or (is_heavy(own) and not twin and not is_heavy(step))
 
-        def recurs(side: Side, key: str) -> bool:
-            return any(kind(side.step[k]) == kind(own) for k in side.walk([key], on_the_way))
+        def recurs(key: str) -> bool:
+            later = self.theirs.walk([key], on_the_way)
+            return any(kind(self.theirs.step[k]) == kind(own) for k in later)
 
-        if twin and (not is_heavy(own) or recurs(self.ours, lead)):
+        surplus = self.theirs.count(own) - self.ours.count(own)
+        if twin and (surplus < 1 or not is_heavy(own) or self._is_doubled(lead)):
             return None
-        if not twin and self.theirs.count(own) < self.ours.count(own):
+        if not twin and surplus < 0:
             # If it goes on as the reference does after this step, it has left the step out.
             after = self.ours.walk([lead], lambda step: not is_heavy(step))
             next_kinds = {kind(self.ours.step[k]) for k in after}
@@ -257,7 +259,11 @@ class Comparison:
             if any(kind(step) in next_kinds or is_affine(step) for step in steps):
                 return None
         firsts = [twin] if twin else self._frontier(lead)
-        return next((self.theirs.step[k] for k in firsts if recurs(self.theirs, k)), None)
+        return next((self.theirs.step[k] for k in firsts if recurs(k)), None)
+
+    def _is_doubled(self, key: str) -> bool:
+        later = self.ours.walk([key], lambda step: is_plumbing(step) or is_affine(step))
+        return any(kind(self.ours.step[k]) == kind(self.ours.step[key]) for k in later)
 
     def _misread(self, lead: str, twin: str) -> tuple[str, str] | None:
         """An input that the two steps get in one shape but not in one order: ours and theirs."""
