@@ -6,8 +6,6 @@ counterpart is not wrong for that: the converter may have folded it into a neigh
 
 from dataclasses import dataclass
 
-import networkx as nx
-
 from convpipe import Step
 from convpipe_checks.calls import Array
 from convpipe_checks.diagnosis import matching

@@ -28,7 +28,7 @@ _PATTERN = re.compile("|".join(f"(?P<{name}>{names})" for name, names in _KINDS.
 
 def kind(step: Step) -> str:
     name = re.sub(r"_|v\d$", "", step.operation.rpartition(": ")[2].lower())
-    return (known := _PATTERN.fullmatch(name)) and known.lastgroup or name
+    return ((known := _PATTERN.fullmatch(name)) and known.lastgroup) or name
 
 
 def is_plumbing(step: Step) -> bool:
