@@ -28,6 +28,9 @@ EXTRAS = {
 }
 """The extra of convpipe that installs each library."""
 
+SPARED = {"tensorflow": "keras.src.optimizers"}
+"""A slow import that a library tries, and does well without. Keras is a third of TensorFlow's."""
+
 
 def installed(module: str) -> bool:
     return importlib.util.find_spec(module.partition(".")[0]) is not None

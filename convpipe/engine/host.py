@@ -17,8 +17,11 @@ import sys
 import threading
 import traceback
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
+
+from convpipe.libraries import SPARED
 
 _PR_SET_PDEATHSIG = 1
 
@@ -102,11 +105,25 @@ def _import(modules: list[str]) -> None:
     gc.disable()  # Collecting during a large import only costs time.
     for module in modules:
         try:
-            importlib.import_module(module)
+            with _hidden(SPARED.get(module)):
+                importlib.import_module(module)
         except Exception:  # The stage will meet the same error, and report it.
             traceback.print_exc()
     gc.freeze()
     gc.enable()
+
+
+@contextlib.contextmanager
+def _hidden(module: str | None) -> Iterator[None]:
+    """Meanwhile, importing it fails."""
+    if module is None or module in sys.modules:
+        yield
+        return
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
 
 
 def _kill(pid: int) -> None:

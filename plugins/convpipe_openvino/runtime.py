@@ -138,31 +138,18 @@ def gist(error: Exception) -> str:
 def _caller(compiled: Any, model: OpenVINOModel, outputs: dict[str, int]) -> Predict:
     idle = [compiled.create_infer_request()]
     inputs = _positions(compiled.inputs, model.signature.inputs)
-    is_single = {i for i, port in enumerate(compiled.inputs) if port.element_type == ov.Type.f32}
 
     def predict(tensors: Tensors) -> Tensors:
+        feed = {index: _checked(name, tensors[name]) for name, index in inputs.items()}
         try:
             request = idle.pop()
         except IndexError:  # Another thread is using it.
             request = compiled.create_infer_request()
         try:
-            others = {}
-            for name, index in inputs.items():
-                x = tensors[name]
-                # This copies too, in half the time that `infer` takes to find out how.
-                if (
-                    index in is_single
-                    and x.dtype.char == "f"
-                    and x.size > 1
-                    and x.flags.c_contiguous
-                ):
-                    request.set_input_tensor(index, ov.Tensor(x))
-                else:
-                    others[index] = _checked(name, x)
-            answers = request.infer(others or None, share_inputs=False, share_outputs=False)
+            # Giving it new input tensors is faster, but crashes where an output is an input.
+            results = request.infer(feed, share_inputs=False, share_outputs=False).to_tuple()
         finally:
             idle.append(request)
-        results = answers.to_tuple()
         return {name: results[index] for name, index in outputs.items()}
 
     return predict
