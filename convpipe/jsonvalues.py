@@ -1,4 +1,4 @@
-"""Plain JSON from Python values, and JSON files that are never seen half written."""
+"""Plain JSON from Python values, and files that are never seen half written."""
 
 import json
 import math
@@ -30,9 +30,13 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: Any) -> None:
+    write_whole(path, json.dumps(value, indent=1).encode() + b"\n")
+
+
+def write_whole(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        draft.write_text(json.dumps(value, indent=1) + "\n", encoding="ascii")
+        draft.write_bytes(content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

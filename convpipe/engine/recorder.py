@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import platform
-import re
 import threading
 import time
 from collections import defaultdict
@@ -14,13 +13,13 @@ from typing import Any
 
 import pluggy
 
-from convpipe import libraries, report
+from convpipe import libraries
 from convpipe.artifacts import Artifact, Model, Verdict
-from convpipe.engine.delivery import back_up
+from convpipe.engine import runfiles
 from convpipe.engine.stagecalls import Call
 from convpipe.errors import CheckError, ConvpipeError, summarise
 from convpipe.events import RECORD_VERSION, Event, RunRecord, StageRecord
-from convpipe.jsonvalues import plain, read_json, write_json
+from convpipe.jsonvalues import plain
 from convpipe.parameters import find, swap
 from convpipe.pipeline.dag import Edge
 from convpipe.registry import Registry
@@ -169,15 +168,8 @@ class Recorder:
         self._end(record)
 
     def keep_log(self, record: StageRecord, text: bytes) -> None:
-        name = re.sub(r"[^\w.#-]", "_", record["id"].replace("/", "--"))[-200:]
         if text:
-            with contextlib.suppress(OSError):  # A lost log must not fail the stage.
-                (self.output / "logs").mkdir(exist_ok=True)
-                with (self.output / "logs" / f"{name}.log").open(
-                    "ab" if record["log"] else "wb"
-                ) as f:
-                    f.write(text)
-                record["log"] = f"logs/{name}.log"
+            runfiles.add_to_log(record, self.output, text)
 
     def fail(self, exit_status: int, message: str) -> None:
         with self._lock:
@@ -194,34 +186,15 @@ class Recorder:
                     record["seconds"] = round(self._clock() - record["started"], 3)
             self.run["seconds"] = self._clock()
             self.run["warnings"] += self.registry.warnings()
-            self._report(templates)
+            runfiles.save_report(self.run, self.output, templates)
             try:
-                file = self.output / "run.json"
-                if file.is_file() and (not _is_record(file) or str(file) in self.run["sources"]):
-                    back_up(file)
-                write_json(file, self.run)
+                runfiles.save_record(self.run, file := self.output / "run.json")
             except OSError as error:
-                self.fail(3, f"{self.output / 'run.json'} cannot be written: {error.strerror}.")
+                self.fail(3, f"{file} cannot be written: {error.strerror}.")
                 if self.run["report"]:  # It has the verdict from before this failure.
-                    self._report(templates)
+                    runfiles.save_report(self.run, self.output, templates)
             self._emit("run_finished")
             self._closed = True
-
-    def _report(self, templates: Path) -> None:
-        file = self.output / report.NAME
-        try:
-            page = report.render(self.run, templates)
-            if file.is_file() and (not report.is_report(file) or str(file) in self.run["sources"]):
-                back_up(file)
-            report.save(file, page)
-            self.run["report"] = report.NAME
-        except (Exception, KeyboardInterrupt) as error:  # The record must still be written.
-            cause = f"{error.strerror}." if isinstance(error, OSError) else summarise(error)
-            self.run["report"] = None
-            self.run["warnings"].append(f"{file} cannot be written: {cause}")
-            with contextlib.suppress(OSError):  # An earlier run's verdict would mislead.
-                if report.is_report(file) and str(file) not in self.run["sources"]:
-                    file.unlink()
 
     def _end(self, record: StageRecord) -> None:
         record["seconds"] = round(self._clock() - record["started"], 3)
@@ -256,13 +229,6 @@ def _working_directory() -> str | None:
     with contextlib.suppress(OSError):
         return str(Path.cwd())
     return None
-
-
-def _is_record(file: Path) -> bool:
-    try:
-        return {"version", "stages", "exit_status"} <= set(read_json(file))
-    except (ValueError, TypeError):
-        return False
 
 
 def _brief(artifact: Artifact) -> dict[str, Any]:

@@ -20,12 +20,3 @@ def is_report(file: Path) -> bool:
     """Whether convpipe wrote this file."""
     with file.open("rb") as stream:
         return _MARK in stream.read(256)
-
-
-def save(file: Path, page: bytes) -> None:
-    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(page)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
