@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -128,9 +127,7 @@ def load(
     """Load any model that convpipe knows into this process. `hints` are the `load` flow's."""
     from convpipe.engine.inprocess import Workbench
 
-    chosen, *others = Machine().resolve(device, warnings.warn)
-    if others:
-        raise InputError(f"load takes one device, not {len(others) + 1}. Call it once for each.")
+    chosen = Machine().resolve_one(device, "load")
     if is_cuda(chosen):
         os.environ.update(GPU_ENVIRONMENT)
     os.environ.update(NO_TELEMETRY)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -79,6 +80,14 @@ class Machine:
             else:
                 chosen.append(name)
         return tuple(chosen)
+
+    def resolve_one(self, given: DeviceNames, user: str) -> str:
+        """For a function, named by `user`, that runs a model in the calling process."""
+        chosen, *others = self.resolve(given, warnings.warn)
+        if others:
+            count = len(others) + 1
+            raise InputError(f"{user} takes one device, not {count}. Call it once for each.")
+        return chosen
 
     def gpu(self, device: str) -> gpus.Gpu:
         """The GPU behind `cuda:N`."""

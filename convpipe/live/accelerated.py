@@ -132,7 +132,4 @@ def _kind_of(call: Call) -> Hashable:
 def _named(device: Any) -> str:
     if not isinstance(device, str):
         raise InputError(f"Name the device as text, such as 'cpu' or 'gpu', not as {device!r}.")
-    chosen, *others = Machine().resolve(device, warnings.warn)
-    if others:
-        raise InputError(f"accelerate takes one device, not {len(others) + 1}. Wrap it for each.")
-    return chosen
+    return Machine().resolve_one(device, "accelerate")
