@@ -59,20 +59,21 @@ class Stage:
         """The first artifact argument: the model that a stage with a role works on."""
         return next((p for p in self.parameters.values() if p.accepts), None)
 
-    def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The checked arguments of a call, with the defaults filled in."""
-        for name in arguments.keys() - self.parameters.keys():
-            advice = suggest(name, self.parameters)
-            raise InputError(f"{self.name} has no option '{name}'. {advice}")
-        bound = {}
-        for name, parameter in self.parameters.items():
-            if name not in arguments and parameter.required:
-                raise InputError(f"{self.name} needs '{name}'.")
-            try:
-                bound[name] = parameter.check(arguments.get(name, parameter.default))
-            except ValueError as error:
-                raise InputError(f"'{name}' of {self.name}: {error}") from error
-        return bound
+
+def bind(stage: Stage, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked arguments of a call, with the defaults filled in."""
+    for name in arguments.keys() - stage.parameters.keys():
+        advice = suggest(name, stage.parameters)
+        raise InputError(f"{stage.name} has no option '{name}'. {advice}")
+    bound = {}
+    for name, parameter in stage.parameters.items():
+        if name not in arguments and parameter.required:
+            raise InputError(f"{stage.name} needs '{name}'.")
+        try:
+            bound[name] = parameter.check(arguments.get(name, parameter.default))
+        except ValueError as error:
+            raise InputError(f"'{name}' of {stage.name}: {error}") from error
+    return bound
 
 
 def stage(

@@ -24,7 +24,7 @@ if "pytest" in sys.modules:
     from convpipe.fixtures import accuracy, convert_model, latency  # noqa: F401
 
 
-def check_backend(bench: Workbench, model: Model, calls: list[Tensors] | None = None) -> None:
+def check_backend(bench: Workbench, model: Model, *, calls: list[Tensors] | None = None) -> None:
     """Raise AssertionError unless the model's backend keeps the contract.
 
     It must give arrays that fit the signature, leave its inputs, its earlier answers and the
@@ -50,7 +50,9 @@ def check_backend(bench: Workbench, model: Model, calls: list[Tensors] | None = 
         _demand(_equal(bench.open(moved)(calls[0]), kept[0]), "A copy gave another answer.")
 
 
-def check_converter(bench: Workbench, converter: Stage | str, source: Model, **options: Any) -> Any:
+def check_converter(
+    bench: Workbench, converter: Stage | str, source: Model, /, **options: Any
+) -> Any:
     """Convert a small model, and raise AssertionError unless the stage keeps the contract.
 
     It must leave its source alone, keep the names and the order of inputs and outputs, keep

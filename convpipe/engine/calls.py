@@ -22,7 +22,7 @@ from convpipe.engine.stagecalls import Call, StageCalls, Watcher
 from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summarise
 from convpipe.events import StageRecord
 from convpipe.jsonvalues import plain
-from convpipe.stages import Stage
+from convpipe.stages import Stage, bind
 
 _MAX_FLOW_DEPTH = 20
 
@@ -45,7 +45,7 @@ class Calls:
 
     def _recorded(self, call: Call, record: StageRecord) -> Artifact:
         try:
-            call = replace(call, arguments=call.stage.bind(call.arguments))
+            call = replace(call, arguments=bind(call.stage, call.arguments))
             self.recorder.bound(record, call)
             run = self._flow if call.stage.is_flow else self._stage
             artifact = run(call, record)

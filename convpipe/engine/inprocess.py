@@ -16,7 +16,7 @@ from convpipe.errors import ConvpipeError, StageError, summarise
 from convpipe.jsonvalues import plain
 from convpipe.registry import Registry
 from convpipe.sources import files_in
-from convpipe.stages import Stage
+from convpipe.stages import Stage, bind
 
 
 class Workbench:
@@ -69,15 +69,15 @@ class Workbench:
                 _submit=self._submit,
                 _made=self._made,
             )
-            artifact = job.check_returned(stage, stage.function(ctx, **stage.bind(arguments)))
+            artifact = job.check_returned(stage, stage.function(ctx, **bind(stage, arguments)))
         else:
             ctx = self._context()
-            artifact = job.settle(stage, stage.function(ctx, **stage.bind(arguments)), ctx)
+            artifact = job.settle(stage, stage.function(ctx, **bind(stage, arguments)), ctx)
             files = {
                 f.relative_to(ctx.out).as_posix(): digests.of_file(f) for f in files_in(ctx.out)
             }
             artifact = replace(artifact, digest=digests.of_value(files))
-            self._made[artifact.path] = (stage, stage.bind(arguments), artifact)
+            self._made[artifact.path] = (stage, bind(stage, arguments), artifact)
         self.result = plain(ctx.result)
         return artifact
 

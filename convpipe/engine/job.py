@@ -22,7 +22,7 @@ from convpipe.errors import StageError, name_of, summarise
 from convpipe.jsonvalues import plain, read_json, write_json
 from convpipe.parameters import swap
 from convpipe.registry import Registry
-from convpipe.stages import Stage
+from convpipe.stages import Stage, bind
 
 
 def prepare(
@@ -52,7 +52,7 @@ def warm_up(job: Path, registry: Registry) -> None:
     with contextlib.suppress(Exception):  # `execute` meets the same fault, and reports it.
         request = read_json(job / "request.json")
         stage = registry.stages[request["stage"]]
-        stage.bind(_decoded(stage, request["arguments"]))
+        bind(stage, _decoded(stage, request["arguments"]))
 
 
 def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> None:
@@ -80,7 +80,7 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
         for file in request["plugins"]:
             registry.add_file(Path(file))
         stage = registry.stage(request["stage"])
-        arguments = stage.bind(_decoded(stage, request["arguments"]))
+        arguments = bind(stage, _decoded(stage, request["arguments"]))
         seed_everything(settings)
         artifact = settle(stage, stage.function(ctx, **arguments), ctx)
         outcome = Outcome(artifact=encode(artifact), result=plain(ctx.result))
