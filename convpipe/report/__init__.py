@@ -1,6 +1,5 @@
 """`report.html`: one page, made from the run record alone."""
 
-import uuid
 from pathlib import Path
 
 from convpipe.events import RunRecord
