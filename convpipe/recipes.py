@@ -121,7 +121,7 @@ def save(document: Document, file: Path, *, seed: int | None, flags: str) -> Non
     folder = file.absolute().parent
 
     def text(path: Path) -> str:
-        if path == file.absolute():
+        if path.resolve() == file.resolve():
             raise InputError(f"{file} is a source of this run. Save the pipeline elsewhere.")
         shown = path.relative_to(folder) if path.is_relative_to(folder) else path
         return str(shown).replace("${", "$${")

@@ -44,11 +44,17 @@ class Calls:
         return _in_background(lambda: self._recorded(call, record))
 
     def _recorded(self, call: Call, record: StageRecord) -> Artifact:
+        """However the call ends, its record says so. The exit status comes from the records."""
         try:
             call = replace(call, arguments=bind(call.stage, call.arguments))
             self.recorder.bound(record, call)
             run = self._flow if call.stage.is_flow else self._stage
             artifact = run(call, record)
+            if isinstance(artifact, Verdict) and artifact.status == "failed":
+                self._failures[call.id.partition("/")[0]].append((artifact, call.arguments))
+                message = str(self._explained(call, CheckError(artifact.message)))
+                artifact = replace(artifact, message=message)
+            self.recorder.finished(record, artifact)
         except ConvpipeError as error:
             self.recorder.failed(record, self._explained(call, error))
             raise
@@ -57,11 +63,6 @@ class Calls:
             failure = StageError(summarise(error))
             self.recorder.failed(record, failure)
             raise failure from error
-        if isinstance(artifact, Verdict) and artifact.status == "failed":
-            self._failures[call.id.partition("/")[0]].append((artifact, call.arguments))
-            message = str(self._explained(call, CheckError(artifact.message)))
-            artifact = replace(artifact, message=message)
-        self.recorder.finished(record, artifact)
         return artifact
 
     def _explained(self, call: Call, error: ConvpipeError) -> ConvpipeError:
@@ -75,10 +76,11 @@ class Calls:
         record = self.recorder.add(inner)
         try:
             files, lines = self._recorded(inner, record), [str(error), record["result"]["message"]]
-            if place := diagnosing.save_reproducer(files, self.recorder.output, call.id):
+            output, sources = self.recorder.output, self.recorder.sources()
+            if place := diagnosing.save_reproducer(files, output, call.id, sources):
                 record["result"]["reproducer"] = place
                 lines.append(f"A reproducer is in the output folder, under {place}.")
-        except (ConvpipeError, OSError):
+        except Exception:  # The check has failed, with or without a diagnosis.
             return error
         return CheckError("\n".join(lines))
 

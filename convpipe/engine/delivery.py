@@ -76,11 +76,18 @@ class Output:
                 if name not in wanted and name not in shared and self._holds(name, sha)
             ]
             changed = [name for name, sha in wanted.items() if not self._holds(name, sha)]
+            self._check_others_stay_whole(changed, ledger)
+            # A user's file stays theirs, though it equals the one that would be published.
+            owned = {
+                name: sha
+                for name, sha in wanted.items()
+                if name in changed or name in shared or ours.get(name) == sha
+            }
             if delivery.entry and set(changed) & delivery.files.keys():
                 changed = [*(name for name in changed if name != delivery.entry), delivery.entry]
             self._check_way_is_clear(delivery, [*changed, *stale], ours)
 
-            if not changed and not stale and ours == wanted:
+            if not changed and not stale and ours == owned:
                 return []
             self.staging.mkdir()
             for index, name in enumerate(changed):
@@ -94,7 +101,7 @@ class Output:
                 "entry": delivery.entry if delivery.entry in changed else None,
                 "changed": changed,
                 "stale": stale,
-                "ledger": {"version": 1, "published": {**ledger, delivery.target: wanted}},
+                "ledger": {"version": 1, "published": {**ledger, delivery.target: owned}},
             }
             present = (name for name in reversed(changed) if (self.folder / name).is_file())
             strange = [
@@ -124,6 +131,18 @@ class Output:
             write_json(self.ledger, journal["ledger"])
             self.journal.unlink()
         shutil.rmtree(self.staging, ignore_errors=True)
+
+    def _check_others_stay_whole(
+        self, changed: list[str], others: dict[str, dict[str, str]]
+    ) -> None:
+        """Two models may have a file of the same name, such as `model.bin` or a library."""
+        for target, files in others.items():
+            for name in sorted(files.keys() & changed):
+                if (self.folder / target).exists() and self._holds(name, files[name]):
+                    raise InputError(
+                        f"It would replace {self.folder / name}, a file of {target}. "
+                        f"Publish it in another folder, or remove {target}."
+                    )
 
     def _check_way_is_clear(
         self, delivery: Delivery, names: list[str], ours: dict[str, str]

@@ -1,5 +1,6 @@
 """When a check fails, have `diagnose` look at the pair that it compared."""
 
+import itertools
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,14 +34,26 @@ def arguments_for(failures: Sequence[Failure]) -> dict[str, Any] | None:
     return None
 
 
-def save_reproducer(artifact: Artifact, output: Path, node: str) -> str | None:
+def save_reproducer(
+    artifact: Artifact, output: Path, node: str, sources: Sequence[Path]
+) -> str | None:
     """Returns where it is, relative to the output folder."""
     if not (artifact.path / "reproduce.py").is_file():
         return None
-    place = Path("diagnosis", node)
+    names = itertools.chain([node], (f"{node}-{number}" for number in itertools.count(2)))
+    places = (Path("diagnosis", name) for name in names)
+    place = next(place for place in places if _may_replace(output / place, sources))
     for old in ("model.xml", "model.bin", "model.onnx"):
         (output / place / old).unlink(missing_ok=True)
     shutil.copytree(
         artifact.path, output / place, copy_function=shutil.copyfile, dirs_exist_ok=True
     )
     return place.as_posix()
+
+
+def _may_replace(folder: Path, sources: Sequence[Path]) -> bool:
+    """Whether it is new, or holds an earlier reproducer that this run does not read."""
+    if not folder.exists():
+        return True
+    is_read = any(source.resolve().is_relative_to(folder.resolve()) for source in sources)
+    return (folder / "reproduce.py").is_file() and not is_read

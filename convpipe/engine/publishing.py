@@ -1,6 +1,6 @@
 """Decide what may be published, and write its evidence. `delivery.py` moves the files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,7 @@ def publish_all(
     recorder: Recorder,
     digest: Callable[[Path], str],
 ) -> None:
-    sources = [Path(path) for record in recorder.run["stages"] for path in record["sources"]]
-    output = Output(recorder.output, sources, digest)
+    output = Output(recorder.output, recorder.sources(), digest)
     taken: dict[str, Publication] = {}
     nodes_of = {cell.name: set(cell.nodes) for cell in pipeline.cells}
     try:
@@ -50,8 +49,8 @@ def publish_all(
                 "type": artifact.kind,
             }
             if isinstance(artifact, Model):
-                checks = {name: passed[name] for name in pipeline.nodes if name in onward}
-                delivery.evidence = _evidence(pipeline, publication, artifact, checks, recorder)
+                verdicts = _verdicts(pipeline, publication.node, onward, passed)
+                delivery.evidence = _evidence(pipeline, publication, artifact, verdicts, recorder)
                 delivery.evidence["files"] = delivery.digests(beside_target=True)
                 entry["verdict"] = delivery.evidence["verdict"]
             entry["moved_aside"] = output.deliver(delivery)
@@ -83,23 +82,53 @@ def _lay_out(name: str, artifact: Artifact, files: dict[str, str]) -> Delivery:
     )
 
 
+def _verdicts(
+    pipeline: Pipeline, node: str, onward: Set[str], passed: Mapping[str, Artifact]
+) -> dict[str, Verdict]:
+    """The checks that vouch for a node's model. Raises CheckError if it needs one and has none."""
+    digest = passed[node].digest
+    models = {name: model for name, model in passed.items() if isinstance(model, Model)}
+
+    def is_circular(verdict: Verdict) -> bool:
+        """Whether its reference is this very conversion, or something made from it."""
+        derived = [
+            name == node or name in onward or (model.converted and model.digest == digest)
+            for name, model in models.items()
+            if model.digest == verdict.reference
+        ]
+        return bool(derived) and all(derived)
+
+    on_its_files = {
+        name: verdict
+        for name in pipeline.nodes
+        if isinstance(verdict := passed.get(name), Verdict) and digest in verdict.judged
+    }
+    own = {name: verdict for name, verdict in on_its_files.items() if name in onward}
+    if not all(map(is_circular, own.values())):
+        return own
+    # `optimize` may choose the model that it was given, which an earlier check has verified.
+    if own and not all(map(is_circular, on_its_files.values())):
+        return on_its_files
+    if pipeline.allow_unverified:
+        return {}
+    if own:
+        raise CheckError(
+            "It was compared only with itself, or with a model made from it. Validate it with "
+            "its source as the reference, or set 'allow_unverified: true'."
+        )
+    raise CheckError(
+        "No check passed on its very files. Make it the candidate of a validate stage, "
+        "or set 'allow_unverified: true'."
+    )
+
+
 def _evidence(
     pipeline: Pipeline,
     publication: Publication,
     model: Model,
-    downstream: Mapping[str, Artifact],
+    verdicts: Mapping[str, Verdict],
     recorder: Recorder,
 ) -> dict[str, Any]:
-    verdicts = {
-        name: verdict
-        for name, verdict in downstream.items()
-        if isinstance(verdict, Verdict) and model.digest in verdict.judged
-    }
-    if not verdicts and not pipeline.allow_unverified:
-        raise CheckError(
-            "No check passed on its very files. Make it the candidate of a validate stage, "
-            "or set 'allow_unverified: true'."
-        )
     ends = [publication.node, *verdicts]
     lineage = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
     records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
@@ -111,7 +140,7 @@ def _evidence(
         "type": model.kind,
         "precision": model.precision,
         "signature": plain(model.signature),
-        "settings": model.settings,
+        "settings": plain(model.settings),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},
         "warnings": list(dict.fromkeys(text for record in kept for text in record["warnings"])),
         "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
@@ -120,7 +149,7 @@ def _evidence(
                 "stage": name,
                 "reference": _reference(verdict, records),
                 "message": verdict.message,
-                **verdict.figures,
+                **plain(verdict.figures),
             }
             for name, verdict in verdicts.items()
         ],

@@ -88,6 +88,11 @@ class Recorder:
         """The records of these nodes, and of the calls that they made."""
         return [record for node in nodes for record in self._by_node[node]]
 
+    def sources(self) -> list[Path]:
+        """The user's files that the calls so far have read."""
+        with self._lock:
+            return [Path(path) for record in self.run["stages"] for path in [*record["sources"]]]
+
     def add(self, call: Call) -> StageRecord:
         record = StageRecord(
             id=call.id,
@@ -143,7 +148,7 @@ class Recorder:
             }
         if isinstance(artifact, Verdict):
             verdict = {"verdict": artifact.status, "message": artifact.message}
-            record["result"] = {**record["result"], **artifact.figures, **verdict}
+            record["result"] = {**record["result"], **plain(artifact.figures), **verdict}
             if artifact.status != "passed":
                 self.failed(record, CheckError(artifact.message))
                 return

@@ -38,8 +38,14 @@ def save_report(run: RunRecord, output: Path, templates: Path) -> None:
 def add_to_log(record: StageRecord, output: Path, text: bytes) -> None:
     name = re.sub(r"[^\w.#-]", "_", record["id"].replace("/", "--"))[-200:]
     file = output / "logs" / f"{name}.log"
+    mark = output / ".convpipe" / "logs" / file.name  # A log's text cannot tell who wrote it.
     with contextlib.suppress(OSError):  # A lost log must not fail the stage.
         file.parent.mkdir(exist_ok=True)
+        if not mark.exists():
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_file():
+                back_up(file)
+            mark.touch()
         with file.open("ab" if record["log"] else "wb") as log:
             log.write(text)
         record["log"] = f"logs/{file.name}"

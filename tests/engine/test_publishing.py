@@ -1,12 +1,15 @@
 import hashlib
 import itertools
 import json
+import textwrap
 from pathlib import Path
 
 import pytest
 
 import convpipe
 from commands import toy, write
+from convpipe import recipes
+from convpipe.engine.diagnosing import save_reproducer
 
 
 def conversion(slope=2.0, error=0.0, name="model"):
@@ -147,3 +150,110 @@ def test_the_evidence_names_the_reference_and_warns_if_it_was_converted():
     evidence = json.loads(published()["model.txt.json"])
     assert evidence["checks"][0]["reference"]["stage"] == "other"
     assert "is itself converted" in evidence["warnings"][0]
+
+
+def with_stages(code, **stages):
+    """A pipeline of toy stages, and of those in `code`."""
+    header = "from dataclasses import replace\nfrom convpipe import *\n"
+    hook = "\n@hookimpl\ndef convpipe_stages():\n    return [own]\n"
+    pipeline = toy(**stages)
+    pipeline["plugins"].append(str(write("own.py", header + textwrap.dedent(code) + hook)))
+    return pipeline
+
+
+def test_a_converted_model_is_not_verified_by_comparing_it_with_itself():
+    pipeline = conversion(error=1)
+    pipeline["stages"]["twin"] = pipeline["stages"]["converted"]
+    pipeline["stages"]["check"]["with"]["reference"] = "twin"
+    with pytest.raises(convpipe.CheckError, match="compared only with itself"):
+        convpipe.run(pipeline, output="out")
+    assert not published()
+
+
+def test_a_model_is_not_verified_by_what_was_made_from_it():
+    pipeline = toy(
+        source=("toy.linear", {}),
+        wrong=("toy.convert", {"model": "source", "error": 1}),
+        child=("toy.convert", {"model": "wrong"}),
+        mended=("toy.convert", {"model": "wrong", "error": -1}),
+        circular=("validate", {"reference": "child", "candidate": "wrong"}),
+        check=("validate", {"reference": "source", "candidate": "mended"}),
+        publish={"model": "wrong"},
+    )
+    with pytest.raises(convpipe.CheckError, match="compared only with itself"):
+        convpipe.run(pipeline, output="out")
+    assert not published()
+
+
+def test_a_model_that_equals_a_verified_one_shares_its_verdict():
+    pipeline = conversion() | {"publish": {"model": "twin"}}
+    pipeline["stages"]["twin"] = pipeline["stages"]["converted"]
+    pair = {"reference": "converted", "candidate": "twin"}
+    pipeline["stages"]["same"] = {"uses": "validate", "with": pair}
+    convpipe.run(pipeline, output="out")
+    checks = json.loads(published()["model.txt.json"])["checks"]
+    assert {check["stage"] for check in checks} == {"check", "same"}
+
+
+def test_a_model_does_not_replace_a_file_of_another_published_model():
+    code = """
+        class Other(Model):
+            entry = "model.param"
+
+        @stage("own")
+        def own(ctx: Context) -> Other:
+            for name in ("model.param", "model.bin"):
+                (ctx.out / name).write_text("other")
+            return Other(ctx.out, signature=Signature(inputs=(), outputs=()))
+    """
+    other = with_stages(code, a=("own", {}), publish={"model": "a"}) | {"allow_unverified": True}
+    convpipe.run(conversion(), output="out")
+    before = published()
+    with pytest.raises(convpipe.InputError, match=r"model\.bin, a file of model\.txt"):
+        convpipe.run(other, output="out")
+    assert published() == before
+    Path("out/model.txt").unlink()
+    convpipe.run(other, output="out")
+
+
+def test_a_users_file_stays_theirs_though_an_equal_one_was_published():
+    write("out/model.bin", "2.0")
+    convpipe.run(conversion(slope=2), output="out")
+    convpipe.run(conversion(slope=3), output="out")
+    assert [file.read_text() for file in Path("out").glob("*.bak*")] == ["2.0"]
+
+
+def test_a_log_that_is_not_convpipes_is_kept():
+    write("logs/train.log", "mine")
+    for _ in range(2):
+        convpipe.run(toy(train=("toy.write", {})), output=".", cache=False)
+    logs = {file.name: file.read_text() for file in Path("logs").iterdir()}
+    assert logs == {"train.log": "chatter\n", "train.log.bak": "mine"}
+
+
+def test_a_reproducer_replaces_only_an_earlier_one_that_is_no_source():
+    made = convpipe.Files(write("made/reproduce.py", "new").parent)
+    mine = write("out/diagnosis/check/model.onnx", "mine")
+    for _ in range(2):
+        assert save_reproducer(made, Path("out"), "check", []) == "diagnosis/check-2"
+    source = write("out/diagnosis/check-2/model.onnx", "source")
+    assert save_reproducer(made, Path("out"), "check", [source]) == "diagnosis/check-3"
+    assert (mine.read_text(), source.read_text()) == ("mine", "source")
+
+
+def test_a_saved_pipeline_does_not_replace_a_source_by_another_name():
+    model = write("models/net.onnx", "mine")
+    document = recipes.convert(model, "openvino", {})
+    with pytest.raises(convpipe.InputError, match="a source of this run"):
+        recipes.save(document, Path("models/../models/net.onnx"), seed=0, flags="")
+    assert model.read_text() == "mine"
+
+
+def test_a_result_that_cannot_be_recorded_fails_the_run():
+    code = """
+        @flow("own")
+        def own(ctx: FlowContext) -> Model:
+            return replace(ctx.submit("toy.linear").result(), settings={"odd": object()})
+    """
+    with pytest.raises(convpipe.StageError, match="Unable to serialize"):
+        convpipe.run(with_stages(code, a=("own", {})), output="out")
