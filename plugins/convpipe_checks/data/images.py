@@ -12,9 +12,10 @@ from PIL import Image, ImageOps
 
 from convpipe import Context, InputError, Model, Samples, TensorSpec
 from convpipe_checks.calls import Array, is_float
+from convpipe_checks.data.columns import named_label
 from convpipe_checks.data.labels import Labels, number
 from convpipe_checks.data.options import Options
-from convpipe_checks.data.tables import Table, named_label, names_an_image
+from convpipe_checks.data.tables import Table, names_an_image
 
 _UNREAD = (".heic", ".heif", ".avif", ".jp2", ".jxl", ".dcm", ".svg")
 _TABLES = ("labels.csv", "labels.tsv")

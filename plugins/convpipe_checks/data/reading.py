@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from convpipe import Context, Dataset, InputError, Model, Samples, check_file, describe_file
-from convpipe_checks.data import arrays, fitting, functions, images, tables
+from convpipe_checks.data import arrays, fitting, functions, images, rows, tables
 from convpipe_checks.data.options import Options
 
 
@@ -31,7 +31,7 @@ def _reader(
     elif path.is_file() and _holds_arrays(path):
         raw = arrays.read(path, model.signature.inputs, options)
     elif path.is_file() and images.file_column(table := tables.Table.open(path, options)) is None:
-        raw = tables.read(ctx, table, model, options)
+        raw = rows.read(ctx, table, model, options)
     else:
         recipe = images.settled(ctx, model, options)
         return images.read(ctx, path, model, recipe), recipe.options

@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,11 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from convpipe import Context, InputError, Model, Samples, Tensors, TensorSpec, read_lines, suggest
-from convpipe_checks.calls import is_float
-from convpipe_checks.data import texts
+from convpipe import Context, InputError, Model, read_lines, suggest
 from convpipe_checks.data.labels import Labels, number
 from convpipe_checks.data.options import Options
 
@@ -27,10 +22,7 @@ IMAGE_SUFFIXES = (
     *(".tif", ".tiff", ".webp", ".ppm", ".pgm"),
 )
 FILE_NAMES = ("file", "filename", "file_name", "path", "image")
-_TEXT_NAMES = ("text", "sentence", "sentence1", "sentence2", "review", "premise", "hypothesis")
-_ID_NAMES = ("id", "idx", "index", "unnamed: 0")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_PART = 256
+TEXT_NAMES = ("text", "sentence", "sentence1", "sentence2", "review", "premise", "hypothesis")
 
 
 @dataclass(frozen=True)
@@ -119,46 +111,6 @@ class _Unreadable(InputError):
     pass
 
 
-def read(ctx: Context, table: Table, model: Model, options: Options) -> Iterator[Samples]:
-    if not table.head:
-        return
-    specs = model.signature.inputs
-    is_text = bool(options.text_columns) or texts.takes_text(specs)
-    unnamed = table.named([""])  # The index that pandas writes, or a spreadsheet's spare column.
-    blank = [i for i in range(table.width) if not table.names and not any(r[i] for r in table.head)]
-    used = [i for i in range(table.width) if i not in (*unnamed, *blank)]
-    sizes = None if is_text else _sizes(specs)
-    label = named_label(table, options)
-    if is_text or (sizes and len(used) - (label is not None) > sum(sizes)):
-        used = [i for i in used if i == label or i not in table.named(_ID_NAMES)]
-    if label is None and len(used) == (sum(sizes) + 1 if sizes else 2):
-        label = _label_at_an_end(table, (used[0], used[-1]), model, words=bool(sizes))
-    elif sizes and len(used) == sum(sizes) and options.label_column is None:
-        # Of these names, a feature may have any but the plainest.
-        label = label if label in table.named(("label", "labels", "target")) else None
-    columns = [i for i in used if i != label]
-    if table.names and all(number(table.names[i]) is not None for i in used):
-        ctx.note("Took the first row for the columns' numbers. --no-header overrides this.")
-    if label is not None and options.labels and options.label_column is None:
-        shown = f"'{table.names[label]}'" if table.names else label
-        ctx.note(f"Took column {shown} as the labels. --label-column overrides this.")
-    _demand_one_decimal_mark(table, [i for i in used if i == label or not is_text])
-    if is_text:
-        columns = _text_columns(table, columns, options)
-        every = ([cells[i] for i in columns] for _, cells in table.rows())
-        encode = texts.encoder(ctx, model, options, every)
-    labelled = label is not None and options.labels
-    labels = table.labels(ctx, label or 0, model, options) if labelled else None
-    rows = table.chosen_rows(options)
-    while part := list(islice(rows, _PART)):
-        if is_text:
-            tensors = encode([[cells[i] for i in columns] for _, cells in part])
-        else:
-            tensors = _features(table, part, columns, specs)
-        values = np.array([labels.value(c[label or 0], at) for at, c in part]) if labels else None
-        yield Samples(names=[where for where, _ in part], tensors=tensors, labels=values)
-
-
 def _tab_cells(line: str) -> list[str]:
     """Many TSV files do not quote, so a quote never reaches past its line."""
     plain = line.rstrip("\r\n").split("\t")
@@ -169,7 +121,7 @@ def _tab_cells(line: str) -> list[str]:
 
 def _has_header(head: list[list[str]], options: Options) -> bool:
     first, given = head[0], [options.label_column, *(options.text_columns or [])]
-    known = {*LABEL_NAMES, *FILE_NAMES, *_TEXT_NAMES} - {"y"}
+    known = {*LABEL_NAMES, *FILE_NAMES, *TEXT_NAMES} - {"y"}
     known |= {name.lower() for name in given if name and number(name) is None}
     # A name does not come again below itself, as the label `target` or the text `text` may.
     named = [
@@ -188,108 +140,3 @@ def _has_header(head: list[list[str]], options: Options) -> bool:
 
 def names_an_image(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
-
-
-def _demand_one_decimal_mark(table: Table, columns: list[int]) -> None:
-    """1,234 and 1.234 are each a thousand to some, so the other cells must show what they mean."""
-    sure: dict[str, str] = {}
-    unsure: dict[str, str] = {}
-    for where, cells in table.rows():
-        row = " ".join(cells)
-        for mark in (mark for mark in ".," if mark not in sure and mark in row):
-            for cell in (cells[i] for i in columns if mark in cells[i]):
-                if number(cell) is not None:
-                    found = unsure if _GROUPED.fullmatch(cell) else sure
-                    found.setdefault(mark, f"{where} holds '{cell}'")
-    marks = {*sure} or ({","} if table.delimiter == ";" and "," in unsure else {"."})
-    for mark in unsure.keys() - marks:
-        raise InputError(
-            f"{unsure[mark]}, where '{mark}' may group thousands or mark decimals. "
-            "Save the numbers with decimal points, and without thousands separators."
-        )
-
-
-def _sizes(specs: Sequence[TensorSpec]) -> list[int] | None:
-    shapes = [spec.shape and spec.shape[1:] for spec in specs]
-    if any(shape is None or None in shape for shape in shapes):
-        return None
-    return [math.prod(size or 0 for size in shape or ()) for shape in shapes]
-
-
-def named_label(table: Table, options: Options) -> int | None:
-    if options.label_column is not None:
-        return table.column(options.label_column)
-    is_coordinate = table.named(["x"]) and table.width - len(table.named(["", *_ID_NAMES])) > 2
-    names = (name for name in LABEL_NAMES if name != "y" or not is_coordinate)
-    return next((column for name in names for column in table.named([name])), None)
-
-
-def _label_at_an_end(table: Table, ends: tuple[int, int], model: Model, *, words: bool) -> int:
-    """The end that holds classes. A regression's whole numbers may as well be a feature."""
-    output = model.signature.outputs[0]
-    lone = is_float(output.dtype) and output.shape is not None and set(output.shape[1:]) <= {1}
-    fits = dict.fromkeys(ends, True)
-    for _, cells in table.rows():
-        for end in ends:
-            if (value := number(cells[end])) is None:
-                fits[end] &= words
-            else:
-                fits[end] &= isinstance(value, int) and not (lone and words and value not in (0, 1))
-    worded = [end for end in ends if words and all(number(row[end]) is None for row in table.head)]
-    if len(worded) == 1:
-        return worded[0]
-    if sum(fits.values()) != 1 or (lone and words and fits[ends[0]]):
-        raise InputError(
-            f"One column of {table.path} holds the labels, but which? "
-            f"Pass --label-column {ends[0]} for the first, "
-            f"or --label-column {ends[1]} for the last."
-        )
-    return max(fits, key=fits.__getitem__)
-
-
-def _text_columns(table: Table, spare: list[int], options: Options) -> list[int]:
-    chosen = [table.column(name) for name in options.text_columns or []]
-    chosen = chosen or table.named(_TEXT_NAMES) or (spare if len(spare) == 1 else [])
-    if len(chosen) not in (1, 2):
-        raise InputError(
-            f"Name the column of {table.path} that holds the text, with --text-column."
-        )
-    for column in chosen:
-        if not any(cells[column] for _, cells in table.rows()):
-            raise InputError(f"Column {column} of {table.path} is empty. Check --text-column.")
-    return chosen
-
-
-def _features(
-    table: Table, part: list[Row], columns: list[int], specs: Sequence[TensorSpec]
-) -> Tensors:
-    rows = [[number(cells[i]) for i in columns] for _, cells in part]
-    for (where, cells), row in zip(part, rows, strict=True):
-        if None in row:
-            column = columns[row.index(None)]
-            advice = "Mend it, or remove the row or the column."
-            if cells == table.head[0]:
-                advice = "Above the data, only one row of names may stand, as with --header."
-            raise InputError(
-                f"{where}: column {column} holds '{cells[column]}', not a number. {advice}"
-            )
-        if math.inf in row or -math.inf in row:
-            raise InputError(f"{where} holds an infinity. Mend the data.")
-    values, sizes = np.array(rows), _sizes(specs)
-    if len(specs) == 1:
-        if sizes and len(specs[0].shape or ()) > 1 and len(columns) != sizes[0]:
-            raise InputError(
-                f"{table.path} has {len(columns)} columns of features, but the model takes "
-                f"{specs[0]}. Keep only those and the labels, with commas, semicolons or tabs "
-                "between them."
-            )
-        return {specs[0].name: values}
-    named = [table.named([spec.name.lower()]) for spec in specs]
-    if all(named) and {i for own in named for i in own} <= set(columns):
-        picks = ([columns.index(i) for i in own] for own in named)
-        return {spec.name: values[:, pick] for spec, pick in zip(specs, picks, strict=True)}
-    if not sizes or sum(sizes) != len(columns):
-        inputs = ", ".join(map(str, specs))
-        raise InputError(f"{table.path} has {len(columns)} columns, but the model takes {inputs}.")
-    pieces = np.split(values, np.cumsum(sizes)[:-1], axis=1)
-    return {spec.name: piece for spec, piece in zip(specs, pieces, strict=True)}
