@@ -10,6 +10,7 @@ from convpipe_checks.calls import Array, is_float
 
 _OUTLIER = 100
 _ROWS_TO_TELL = 5
+_LEAST_FILL = 9e3
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,21 @@ def scale(want: Array, stick: Yardstick) -> Array:
     be near zero. A channel that is always smaller, such as a score beside a box's coordinates,
     has a scale of its own.
     """
-    magnitudes = np.abs(want[np.isfinite(want) & (want != 0)]).astype(np.float64)
+    magnitudes = _unmasked(np.abs(want[np.isfinite(want) & (want != 0)]).astype(np.float64))
     typical = 0.0
     if magnitudes.size:
         bulk = magnitudes[magnitudes <= _OUTLIER * np.quantile(magnitudes, 0.5, method="lower")]
         typical = float(np.quantile(bulk, 0.9, method="lower"))
     own = np.asarray(typical) if stick.channels is None else np.minimum(typical, stick.channels)
     return np.asarray(np.maximum(own, stick.floor))
+
+
+def _unmasked(magnitudes: Array) -> Array:
+    """Without a mask's fill value, such as -1e4 or -1e9, which may stand in most places."""
+    if (top := magnitudes.max(initial=0)) < _LEAST_FILL:
+        return magnitudes
+    rest: Array = magnitudes[magnitudes < 0.99 * top]
+    return rest if rest.size and rest.max() < top / _OUTLIER else magnitudes
 
 
 def errors(want: Array, got: Array, stick: Yardstick | None = None) -> Array:
@@ -112,5 +121,5 @@ def near_ties(want: Array, got: Array, scores: Array, limit: float) -> Array:
         ends = (scores.max(axis, keepdims=True), scores.min(axis, keepdims=True))
         if any(np.array_equal(best, end) for end in ends):  # It really is an argmax on this axis.
             close = np.abs(ours - theirs) <= np.maximum(margin, 2 * limit * np.abs(ours))
-            return np.asarray(close.reshape(want.shape))
+            return np.asarray((close & np.isfinite(ours)).reshape(want.shape))
     return none

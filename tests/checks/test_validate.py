@@ -318,3 +318,30 @@ def test_small_channels_are_judged_beside_large_ones(check, sizes, precision):
 
     flipped = np.where(np.array(sizes) == min(sizes), -1, 1)
     assert check(boxes(1), check.model(boxes(flipped), precision=precision)).status == "failed"
+
+
+@pytest.mark.parametrize("fill", [-1e4, -1e9, np.finfo("float32").min])
+def test_a_mask_over_most_elements_hides_no_error_in_the_rest(check, fill):
+    def best_alone(factor):
+        def masked(x):
+            y = x @ W
+            return {"y": np.tanh(y) * factor + np.where(y == y.max(1, keepdims=True), 0, fill)}
+
+        return masked
+
+    assert check(best_alone(1), best_alone(1 + 1e-6)).status == "passed"
+    assert check(best_alone(1), best_alone(1.1)).status == "failed"
+
+
+def test_an_infinite_score_ties_with_no_finite_one(check):
+    def choosing(index):
+        def scores(x):
+            return {"y": np.hstack([np.full((len(x), 1), np.inf), x])}
+
+        def answer(x):
+            return {"x2": 2 * x, "y": np.full(len(x), index)}
+
+        outputs = (spec("x2"), spec("y", (None,), "int64"))
+        return check.model(answer, outputs=outputs, scores=scores)
+
+    assert check(choosing(0), choosing(3)).status == "failed"
