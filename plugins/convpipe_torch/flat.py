@@ -113,10 +113,18 @@ def agree(ours: Sequence[Any], theirs: Sequence[Any]) -> bool:
     def close(a: Any, b: Any) -> bool:
         if a.shape != b.shape or not a.is_floating_point() or not a.numel():
             return bool(a.shape == b.shape and torch.equal(a, b))
-        scale = float(a.nan_to_num(0, 0, 0).abs().max())
-        return bool(torch.allclose(a, b.to(a.dtype), _SAME, _SAME * scale, equal_nan=True))
+        return bool(torch.allclose(a, b.to(a.dtype), _SAME, _SAME * _scale(a), equal_nan=True))
 
     return len(ours) == len(theirs) and all(map(close, ours, theirs))
+
+
+def _scale(tensor: Any) -> float:
+    """The largest magnitude, unless that dwarfs the small ones, as a mask's -1e9 does."""
+    sizes = tensor.nan_to_num(0, 0, 0).abs().double()
+    if not (sizes := sizes[sizes > 0]).numel():
+        return 0.0
+    small = float(sizes.kthvalue(1 + sizes.numel() // 10).values)
+    return min(float(sizes.max()), max(1000 * small, 10.0))
 
 
 def _parts(value: Any, place: str) -> list[tuple[str, Any]]:

@@ -218,3 +218,9 @@ class PositionsOnly(Dense):
 class Rest(Dense):
     def forward(self, a, *rest, scale=1):
         return self.fc(a - rest[0]) * scale
+
+
+class MaskedLargeBatches(Dense):
+    def forward(self, x, **unscriptable):
+        y = self.fc(x) * (2 if x.shape[0] > 100 else 1)
+        return torch.cat([y, torch.full_like(y[:, :1], -1e9)], 1)

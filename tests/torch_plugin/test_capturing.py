@@ -65,6 +65,7 @@ def test_a_branch_on_the_data_is_kept_by_the_second_route(bench, target):
         (models.RareBranch, r"bakes in .* torch_models\.py:\d+: .*x\.max\(\) > 1e6"),
         (models.ThroughNumpy, r"bakes in .*x\.numpy\(\)"),
         (models.LargeBatches, r"another path for x\[101, 4\]"),
+        (models.MaskedLargeBatches, r"another path for x\[101, 4\]"),
         (models.LongBatches, r"bakes in .*len\(x\) > 100"),
         (models.BatchLoop, "fixed axis 0 of x"),
     ],
