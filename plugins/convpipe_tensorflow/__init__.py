@@ -1,5 +1,6 @@
 """TensorFlow and Keras: load their models, export them, and run them."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from convpipe_tensorflow.keras_models import stages as keras_stages
 
 def _opener(*, scores: bool) -> Any:
     def open_model(model: Model, *, device: str, settings: Any) -> Predict:
+        _warn_if_unused(device, model)
         if threads := settings.get("threads"):
             import tensorflow as tf
 
@@ -38,6 +40,23 @@ def _opener(*, scores: bool) -> Any:
         return sessions.open_model(model, scores=scores)
 
     return open_model
+
+
+def _warn_if_unused(device: str, model: Model) -> None:
+    """Only a Keras model that runs eagerly can reach a GPU. Sessions are kept on the CPU."""
+    if device.lower() == "cpu":
+        return
+    import tensorflow as tf
+
+    if not device.lower().startswith("cuda"):
+        reason = f"{device.upper()} is an OpenVINO device"
+    elif not isinstance(model, KerasModel) or model.recipe.get("needs_gpu"):
+        reason = "convpipe runs no TensorFlow graph on a GPU"
+    elif not tf.config.list_physical_devices("GPU"):
+        reason = "it finds no GPU. Install tensorflow[and-cuda] to use one"
+    else:
+        return
+    logging.getLogger("convpipe").warning("TensorFlow runs on the CPU: %s.", reason)
 
 
 @hookimpl

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -254,3 +255,34 @@ def test_opset_and_precision_can_be_chosen(bench):
     assert onnx.TensorProto.FLOAT16 in {tensor.data_type for tensor in proto.graph.initializer}
     with pytest.raises(InputError, match="opsets 9 to 18"):
         converted(bench, source, ["onnx"], opset=21)
+
+
+@BOTH
+def test_a_cut_at_a_layer_keeps_the_keys_of_inputs_and_outputs_apart(bench, k):
+    b, a = k.Input((4,), name="b"), k.Input((4,), name="a")
+    gap = k.layers.Subtract(name="gap")([b, a])
+    ends = {"z": k.layers.Rescaling(2.0)(gap), "y": k.layers.Rescaling(3.0)(gap)}
+    source = load(bench, k.Model({"b": b, "a": a}, ends), "m.keras", outputs=["gap", "z"])
+    answers = bench.open(source)({"b": X, "a": 0 * X})
+    np.testing.assert_array_equal(answers["gap"], X)
+    np.testing.assert_array_equal(answers["z"], 2 * X)
+
+
+@pytest.mark.parametrize(("device", "warns"), [("cpu", False), ("cuda:0", True), ("GPU", True)])
+def test_tensorflow_says_so_when_it_runs_on_the_cpu_instead(bench, caplog, device, warns):
+    if tf.config.list_physical_devices("GPU"):
+        pytest.skip("Keras would use this GPU.")
+    dense = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
+    source = load(bench, dense)
+    for model in (source, bench.run("keras.export_saved_model", model=source)):
+        caplog.clear()
+        assert_same(bench, replace(model, device=device), dense)
+        assert ("TensorFlow runs on the CPU" in caplog.text) == warns
+
+
+@BOTH
+def test_a_sequential_model_can_be_cut_at_a_layer(bench, k):
+    model = small(k, k.layers.Dense(3, name="hidden"))
+    answers = bench.open(load(bench, model, outputs=["hidden", "y"]))({"x": X})
+    assert answers["hidden"].shape == (3, 3)
+    np.testing.assert_allclose(answers["y"], model(X), atol=1e-6)

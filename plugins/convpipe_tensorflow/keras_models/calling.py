@@ -20,7 +20,8 @@ Named = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 def ready(folder: Path, recipe: building.Recipe, model: Any, specs: Sequence[TensorSpec]) -> Named:
     """Fill a built model with its weights, and return it as a function of named tensors."""
-    call = _named(model, [spec.name for spec in specs])
+    names = [spec.name for spec in specs]
+    call = _named(model, names)
     building.fill(model, folder, recipe, lambda: trace(call, specs))
     wanted = recipe["outputs"]
     if not wanted:
@@ -35,12 +36,14 @@ def ready(folder: Path, recipe: building.Recipe, model: Any, specs: Sequence[Ten
         )
     if set(wanted) <= set(own):
         return lambda inputs: _pick(call(inputs), wanted)
-    ends = dict(zip(own, model.outputs, strict=False))
+    # `model.inputs` and `model.outputs` are sorted by key, so they cannot be paired by position.
+    structure = getattr(model, "_outputs_struct", getattr(model, "_nested_outputs", None))
+    ends = _with_names(model, model.outputs if structure is None else structure)
     library = keras if isinstance(model, keras.Layer) else tf_keras
     cut = library.Model(
-        model.inputs, {n: ends[n] if n in ends else inner[n].output for n in wanted}
+        _input_structure(model), {n: ends[n] if n in ends else inner[n].output for n in wanted}
     )
-    return lambda inputs: _pick(cut([inputs[spec.name] for spec in specs], training=False), wanted)
+    return lambda inputs: _pick(cut(_packed(model, names, inputs), training=False), wanted)
 
 
 def has_inputs(model: Any) -> bool:
@@ -135,13 +138,17 @@ def _pick(outputs: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
 
 def _input_structure(model: Any) -> Any:
     structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
-    return (
-        structure
-        if structure is not None
-        else model.inputs[0]
-        if len(model.inputs) == 1
-        else model.inputs
-    )
+    if structure is not None:
+        return structure
+    return model.inputs[0] if len(model.inputs) == 1 else model.inputs
+
+
+def _packed(model: Any, names: Sequence[str], inputs: Mapping[str, Any]) -> Any:
+    """The tensors in the structure that the model declares."""
+    structure = _input_structure(model)
+    if isinstance(structure, Mapping) and set(structure) == set(names):
+        return dict(inputs)
+    return tf.nest.pack_sequence_as(structure, [inputs[name] for name in names])
 
 
 def _named(model: Any, names: Sequence[str]) -> Named:
@@ -152,11 +159,7 @@ def _named(model: Any, names: Sequence[str]) -> Named:
     def call(inputs: Mapping[str, Any]) -> dict[str, Any]:
         tensors = [inputs[name] for name in names]
         if has_inputs(model):
-            structure = _input_structure(model)
-            by_key = isinstance(structure, Mapping) and set(structure) == set(names)
-            result = model(
-                dict(inputs) if by_key else tf.nest.pack_sequence_as(structure, tensors), **mode
-            )
+            result = model(_packed(model, names, inputs), **mode)
         elif len(names) == 1:
             result = model(tensors[0], **mode)
         elif set(names) <= set(parameters):
