@@ -1,5 +1,6 @@
 """LiteRT as a source and a target."""
 
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,6 +75,8 @@ def describe(ctx: Context, model: LiteRTModel) -> Description:
 def open_model(model: LiteRTModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_litert import runtime
 
+    if device.lower() != "cpu":
+        logging.getLogger("convpipe").warning("LiteRT runs on the CPU: it cannot use %s.", device)
     return runtime.open_model(model.file, model.signature_key, settings)
 
 

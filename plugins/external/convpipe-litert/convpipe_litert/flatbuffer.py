@@ -56,6 +56,12 @@ def weights(content: Any) -> Counter[str]:
     return counts
 
 
+def is_quantised(content: Any) -> bool:
+    """Integers without a scale, such as a table of labels, are exact."""
+    found = (tensor.quantization for graph in content.subgraphs for tensor in graph.tensors)
+    return any(one is not None and one.scale is not None and len(one.scale) for one in found)
+
+
 def scores(content: Any, subgraph: int, outputs: dict[str, int]) -> dict[str, int]:
     """For each discrete output, the nearest float tensor before it that depends on the inputs."""
     graph = content.subgraphs[subgraph]

@@ -30,7 +30,7 @@ def examine(file: Path, key: str | None) -> tuple[Signature, Literal["f32", "f16
         stored = flatbuffer.weights(content)
     except Exception as error:
         raise _damaged(file, error) from error
-    if any("INT" in kind for kind in stored):
+    if flatbuffer.is_quantised(content):
         return signature, "int8"
     return signature, "f16" if "FLOAT16" in stored else "f32"
 

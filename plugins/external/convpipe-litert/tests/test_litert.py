@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -110,3 +112,27 @@ def test_an_old_file_without_signatures_goes_by_tensor_names(bench, tmp_path):
     old = bench.run("load", path=tmp_path / "old.tflite")
     assert old.signature.inputs[0].name == content.subgraphs[0].tensors[0].name.decode()
     check_backend(bench, old)
+
+
+def test_it_says_so_when_it_runs_on_the_cpu_instead(bench, tmp_path, caplog):
+    result = bench.run("litert.convert", model=saved(bench, tmp_path, keras.layers.Dense(3)))
+    for device, warns in (("cpu", False), ("cuda:0", True), ("GPU", True)):
+        caplog.clear()
+        bench.open(replace(result, device=device))
+        assert ("LiteRT runs on the CPU" in caplog.text) == warns
+
+
+def test_only_quantised_weights_give_a_file_the_limit_of_int8(bench, tmp_path):
+    table, weights = np.uint8([3, 1, 2]), np.random.default_rng(0).normal(size=(64, 64))
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 64])])
+    def label(x):
+        y = x @ weights.astype("float32")
+        return y, tf.gather(table, tf.argmax(y[:, :3], 1))
+
+    for optimizations, precision in (([], "f32"), ([tf.lite.Optimize.DEFAULT], "int8")):
+        function = label.get_concrete_function()
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], label)
+        converter.optimizations = optimizations
+        (file := tmp_path / f"{precision}.tflite").write_bytes(converter.convert())
+        assert bench.run("load", path=file).precision == precision
