@@ -62,8 +62,8 @@ def from_outside(
                 return
     for name, x in inputs.items() if wrong else ():
         for kind, how, changed in _rearranged(x):
-            other = answer({**inputs, name: changed.reshape(x.shape)})
-            if other and all(same(wanted[output], other[output]) for output in wanted):
+            retried = answer({**inputs, name: changed.reshape(x.shape)})
+            if retried and all(same(wanted[output], retried[output]) for output in wanted):
                 evidence = f"The candidate is right when '{name}' is fed with {how}."
                 yield _cause(kind, evidence, "Feed it so, or convert without that change.")
                 return

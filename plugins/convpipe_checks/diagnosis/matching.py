@@ -64,7 +64,8 @@ def tells(value: Array) -> bool:
 
 def match(ours: Steps, theirs: Steps, right: float, *, overall: bool) -> dict[str, Match]:
     """A tensor within `right` may stand for several steps. A wrong one stands for just one."""
-    by_size, by_name = defaultdict(list), {}
+    by_size = defaultdict(list)
+    by_name: dict[str, tuple[Step, Array]] = {}
     for step, value in theirs:
         by_name |= dict.fromkeys(step.names, (step, value))
         if value.size:
@@ -74,10 +75,10 @@ def match(ours: Steps, theirs: Steps, right: float, *, overall: bool) -> dict[st
         named = next((by_name[name] for name in step.names if name in by_name), None)
         own, options = _outline(value), by_size[value.size, value.dtype.kind == "f"]
         nearest = sorted(options, key=lambda option: np.abs(option[2] - own).sum())[:_TRIES]
-        tried = []
-        for other, given, *_ in [named, *nearest] if named and named[1].size else nearest:
+        rivals, tried = [(other, given) for other, given, _ in nearest], []
+        for other, given in [named, *rivals] if named and named[1].size else rivals:
             error = closest(value, given, overall=overall)[0]
-            is_named = bool(named) and other is (named or [None])[0]
+            is_named = named is not None and other is named[0]
             tried.append(Match(other.key, error, is_named))
             if error <= right / 30 or (is_named and overall and error < _ALIKE):
                 break
