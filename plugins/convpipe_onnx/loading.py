@@ -26,7 +26,6 @@ from convpipe import (
 from convpipe_onnx import protos
 
 _QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
-_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 
 
 def load(
@@ -67,7 +66,7 @@ def load(
 def describe(ctx: Context, model: OnnxModel) -> Description:
     graph = onnx.load(model.file, load_external_data=False).graph
     nodes = [node for part in protos.graphs(graph) for node in part.node]
-    weights = (t for t in protos.tensors(graph) if t.data_type in _FLOATS or len(t.dims) > 1)
+    weights = (t for t in protos.tensors(graph) if t.data_type in protos.FLOATS or len(t.dims) > 1)
     foreign = sorted({n.op_type for n in nodes if n.domain not in ("", "ai.onnx")})
     return Description(
         ctx.out,

@@ -9,6 +9,7 @@ import onnx
 
 from convpipe import OnnxModel, Shape, Signature, TensorSpec
 
+FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 ONE_FILE = (2 << 30) - (64 << 20)
 """Protobuf's limit, less room for the graph."""
 

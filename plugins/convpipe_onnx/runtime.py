@@ -11,7 +11,6 @@ import onnxruntime as ort
 from convpipe import OnnxModel, Predict, StageError, Tensors
 from convpipe_onnx import protos
 
-_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
@@ -49,7 +48,9 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
     proto = onnx.shape_inference.infer_shapes(onnx.load(model.file, load_external_data=False))
     graph = proto.graph
     typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
-    floats = {name for name, value in typed.items() if value.type.tensor_type.elem_type in _FLOATS}
+    floats = {
+        name for name, value in typed.items() if value.type.tensor_type.elem_type in protos.FLOATS
+    }
     varying = {value.name for value in protos.real_inputs(graph)}
     sources: dict[str, Any] = {}
     for node in graph.node:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from convpipe import InputError, LiveExport, Tensors, TensorSpec, UnsupportedError
-from convpipe_torch import branches, probing
+from convpipe_torch import branches, examples, probing
 from convpipe_torch.flat import Call, Flat, clones
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -33,7 +33,7 @@ class Adapter:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.parameters: Sequence[str] = _parameters(model.forward)
+        self.parameters: Sequence[str] = examples.parameters_of(model).names
         if any(not t.is_cpu for t in self._state()):
             raise InputError("The model's weights are not on the CPU. Pass model.cpu().")
 
@@ -167,13 +167,6 @@ def _flat_module(function: Function, names: Sequence[str]) -> Any:
     signature = inspect.Signature([inspect.Parameter(name, kind) for name in ("self", *names)])
     forward.__signature__ = signature  # type: ignore[attr-defined]
     return type("Flat", (torch.nn.Module,), {"forward": forward})().eval()
-
-
-def _parameters(forward: Any) -> list[str]:
-    if schema := getattr(forward, "schema", None):
-        return [argument.name for argument in schema.arguments[1:]]
-    found = inspect.signature(forward).parameters
-    return [name for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
 def _at_least_two(tensor: Any, spec: TensorSpec) -> Any:

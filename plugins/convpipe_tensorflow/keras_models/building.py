@@ -77,8 +77,7 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
         raise InputError(f"The model has no variables to take from {recipe['weights_name']}.")
     # Keras can load nothing, or a part, and say nothing. So see for ourselves what it overwrote.
     floats = [v for v in found if "float" in str(v.dtype) and not _is_state(model, v)]
-    for variable in floats:
-        variable.assign(np.full(variable.shape, np.nan, np.asarray(variable).dtype))
+    _unset(floats)
     weights = folder / recipe["weights"]
     try:
         if weights.is_file():
@@ -103,8 +102,7 @@ def _restore(model: Any, prefix: str, floats: list[Any]) -> None:
     children = dict.fromkeys(key.partition("/")[0] for key in keys if key.count("/") > 2)
     fitting, failure = [], None
     for child in ("", *children):
-        for variable in floats:
-            variable.assign(np.full(variable.shape, np.nan, np.asarray(variable).dtype))
+        _unset(floats)
         try:
             _read_into(model, child, prefix)
         except (ValueError, tf.errors.OpError) as error:
@@ -125,6 +123,11 @@ def _restore(model: Any, prefix: str, floats: list[Any]) -> None:
 def _read_into(model: Any, child: str, prefix: str) -> None:
     checkpoint = tf.train.Checkpoint(**{child: model}) if child else tf.train.Checkpoint(model)
     checkpoint.read(prefix).expect_partial()
+
+
+def _unset(floats: list[Any]) -> None:
+    for variable in floats:
+        variable.assign(np.full(variable.shape, np.nan, np.asarray(variable).dtype))
 
 
 def _is_unset(variable: Any) -> bool:

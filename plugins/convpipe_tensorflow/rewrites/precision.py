@@ -1,6 +1,6 @@
 """Lower float64, which OpenVINO runs as float32 anyway and in places cannot compile."""
 
-from typing import Any
+from copy import deepcopy
 
 import numpy as np
 import tensorflow as tf
@@ -14,20 +14,14 @@ def lower_float64(graph: Graph) -> str | None:
     if not any(map(has_float64, graph.all_nodes())):
         return None
     for node in filter(has_float64, list(graph.nodes.values())):
-        _lower(graph.nodes[graph.put(_copy(node))])
-    for function in map(_copy, graph.used_functions()):
+        _lower(graph.nodes[graph.put(deepcopy(node))])
+    for function in map(deepcopy, graph.used_functions()):
         graph.functions[function.signature.name] = function
         for argument in (*function.signature.input_arg, *function.signature.output_arg):
             argument.type = _FLOAT if argument.type == _DOUBLE else argument.type
         for node in function.node_def:
             _lower(node)
     return "Lowered float64 to float32."
-
-
-def _copy(message: Any) -> Any:
-    twin = type(message)()
-    twin.CopyFrom(message)
-    return twin
 
 
 def has_float64(node: Node) -> bool:
