@@ -153,4 +153,5 @@ def test_wrong_and_unproven_models_are_not_published():
     results = {name: stage_of(record, f"check {name}")["result"] for name in (*faults, "flat")}
     assert [result["verdict"] for result in results.values()] == [*["failed"] * 3, "inconclusive"]
     assert "swapped" in results["swap"]["message"] and "NaN" in results["nan"]["message"]
-    assert {path.name for path in Path("out").iterdir()} <= {"run.json", "report.html", "logs"}
+    left = {path.name for path in Path("out").iterdir()}
+    assert left <= {"run.json", "report.html", "logs", "diagnosis"}

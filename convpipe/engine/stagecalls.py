@@ -190,7 +190,7 @@ class StageCalls:
             return call.timeout if call.deadline is None else call.deadline - time.monotonic()
 
         if call.deadline is not None and call.deadline <= time.monotonic():
-            raise StageError("Its time had run out before it could start.")
+            raise StageError("It timed out before it could start.")
         place = self._place(call)
         with self.store.writable():
             request = (call.stage, call.arguments, self.registry, self.settings, place.device)
@@ -216,7 +216,9 @@ class StageCalls:
 
 
 def _any_changed(paths: list[str], since_ns: int) -> bool:
-    return any(Path(path).exists() and Path(path).stat().st_ctime_ns > since_ns for path in paths)
+    named = [path for path in map(Path, paths) if path.exists()]
+    within = (file for path in named for file in files_in(path) if file.exists())
+    return any(path.stat().st_ctime_ns > since_ns for path in (*named, *within))
 
 
 def _crash(status: int) -> str:

@@ -35,10 +35,13 @@ def load(
     values = read_variables(served, variables, folder)
 
     if _is_ready(served, cut):
-        for part in filter(
-            Path.exists, (folder / n for n in ("saved_model.pb", "variables", "assets"))
-        ):
+        for part in filter(Path.exists, (folder / "variables", folder / "assets")):
             ctx.keep(part, part.name)
+        file = saved_models.proto_file(folder)
+        if served.others:
+            (ctx.out / file.name).write_bytes(saved_models.without(file, served.others))
+        else:
+            ctx.keep(file)
         return SavedModel(
             ctx.out, signature=cut.signature, signature_key=served.key, tags=served.tags
         )
@@ -65,7 +68,7 @@ def read_variables(served: Served, variables: list[str], folder: Path) -> list[A
 
 def _is_ready(served: Served, cut: Cut) -> bool:
     whole, graph = served.graph, cut.graph
-    if not served.is_lone or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
+    if not served.is_plain or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
         return False
     if len(graph.fetches) > _NAMED_RIGHTLY:
         return False

@@ -31,8 +31,10 @@ class Served:
     key: str
     choices: list[str]
     """What was chosen where there were several."""
-    is_lone: bool
-    """Whether this is all that the file holds, in the binary form that TensorFlow 2 writes."""
+    is_plain: bool
+    """Whether the file holds one graph, in the binary form that TensorFlow 2 writes."""
+    others: tuple[str, ...]
+    """The graph's other signatures."""
 
 
 def proto_file(folder: Path) -> Path:
@@ -76,10 +78,17 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> Served:
         tags=tuple(meta.meta_info_def.tags),
         key=key or "",
         choices=choices,
-        is_lone=len(metas) == len(signatures) == 1
-        and file.suffix == ".pb"
-        and meta.HasField("object_graph_def"),
+        is_plain=len(metas) == 1 and file.suffix == ".pb" and meta.HasField("object_graph_def"),
+        others=tuple(name for name in signatures if name != key),
     )
+
+
+def without(file: Path, signatures: Sequence[str]) -> bytes:
+    """OpenVINO would merge the signatures that it finds."""
+    saved = graph_files.SavedModelProto.FromString(file.read_bytes())
+    for name in signatures:
+        del saved.meta_graphs[0].signature_def[name]
+    return bytes(saved.SerializeToString(deterministic=True))
 
 
 def _choose(known: Any, asked: str | None, usual: str, flag: str, choices: list[str]) -> str:

@@ -45,7 +45,7 @@ def diagnose(
     try:
         case.examine(example, data, tolerance)
     except ConvpipeError as error:
-        late = "timed out" in str(error) or "time had run out" in str(error)
+        late = "timed out" in str(error)
         cause = f"its {seconds:g} s ran out." if late else str(error).splitlines()[0]
         case.remarks.append(f"The diagnosis is incomplete: {cause}")
     result["causes"] = list({cause["name"]: cause for cause in reversed(result["causes"])}.values())
