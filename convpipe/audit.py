@@ -33,7 +33,7 @@ def faults_in_hooks(module: ModuleType | None, implemented: Iterable[str]) -> li
 def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
     """`thorough` also builds each option's schema, which takes a little time."""
     try:
-        parameters, returns = stage.parameters.values(), stage.returns
+        parameters, returns = stage._parameters.values(), stage.returns
     except Exception as error:
         return f"{error}."
     if fault := _fault_in_function(stage):
@@ -42,9 +42,7 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         return 'imports takes the names of modules, as in imports=["numpy"].'
     if stage.role is not None and stage.role not in ROLES:
         return f"there is no role '{stage.role}'. {suggest(stage.role, ROLES)}"
-    if stage.role and (
-        not stage.subject or not all(issubclass(k, Model) for k in stage.subject.accepts)
-    ):
+    if stage.role and (not stage.subject or not all(issubclass(k, Model) for k in stage._works_on)):
         return "a stage with a role takes a model as its first artifact."
     if stage.role == "convert" and (not issubclass(returns, Model) or returns is Model):
         return "a converter's return annotation must be the type of model that it makes."
@@ -52,7 +50,7 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         needed := [
             p.name
             for p in parameters
-            if p.required and p is not stage.subject and p.name not in _GIVEN.get(stage.role, ())
+            if p.required and p.name != stage.subject and p.name not in _GIVEN.get(stage.role, ())
         ]
     ):
         return f"flows call a stage with a role, so '{needed[0]}' needs a default."

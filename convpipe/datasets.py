@@ -96,7 +96,7 @@ class Dataset(Artifact):
         """The first sample, as the inputs of one call."""
         return {name: array[0, ...] for name, array in next(self.batches(1)).tensors.items()}
 
-    def batches(self, size: int, start: int = 0, stop: int | None = None) -> Iterator[Samples]:
+    def batches(self, size: int, *, start: int = 0, stop: int | None = None) -> Iterator[Samples]:
         """The samples in order. A batch ends early where their shape changes."""
         held: Samples | None = None
         for part in self._parts(start, self.samples if stop is None else stop):
@@ -111,14 +111,14 @@ class Dataset(Artifact):
             yield held
 
     def calls(
-        self, model: Model, size: int, start: int = 0, stop: int | None = None
+        self, model: Model, size: int, *, start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[Tensors, Samples]]:
         """Each batch as the model's inputs. Repeats fill the last batch of a fixed size."""
         import numpy as np
 
         specs, own = model.signature.inputs, self._names_for(model.signature.inputs)
         fixed = next((spec.shape[0] for spec in specs if spec.shape and spec.shape[0]), None)
-        for batch in self.batches(1 if self.whole_calls else fixed or size, start, stop):
+        for batch in self.batches(1 if self.whole_calls else fixed or size, start=start, stop=stop):
             rows = 0 if self.whole_calls else np.arange(fixed or len(batch)) % len(batch)
             inputs = {}
             for spec in specs:

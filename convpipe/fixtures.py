@@ -41,7 +41,7 @@ def _job(
     def run(*models: api.PathLike, **options: Any) -> Any:
         from convpipe.registry import Registry
 
-        known = Registry().stage(name).parameters.keys() - {"data", "example"}
+        known = Registry().stage(name)._parameters.keys() - {"data", "example"}
         own = {option: options.pop(option) for option in known & options.keys()}
         record = api.run(recipes.job(name, models, options, own), output=folders.mktemp(name))
         rows = next(stage for stage in record["stages"] if stage["id"] == name)["result"][key]

@@ -172,11 +172,11 @@ def _head(model: Any) -> Document:
 def _load(model: Any, given: Mapping[str, Any], others: Sequence[str] = ()) -> Document:
     from convpipe.flows.loading import load
 
-    for name in given.keys() - load.parameters.keys() - set(others):
+    for name in given.keys() - load._parameters.keys() - set(others):
         raise InputError(
-            f"There is no option '{name}'. {suggest(name, [*load.parameters, *others])}"
+            f"There is no option '{name}'. {suggest(name, [*load._parameters, *others])}"
         )
-    hints = _pick(given, load.parameters)
+    hints = _pick(given, load._parameters)
     with contextlib.suppress(KeyError, TypeError):
         hints["example"] = hints["example"][0]
     return {"uses": "load", "with": {"path": _model_path(model), **hints}}

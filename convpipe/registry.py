@@ -147,8 +147,11 @@ class Registry:
         return [self.backends[base] for base in bases if base]
 
     def find(self, role: str, model_type: type[Artifact]) -> list[Stage]:
-        subjects = ((s, s.subject) for s in self.stages.values() if s.role == role)
-        return [s for s, subject in subjects if subject and issubclass(model_type, subject.accepts)]
+        return [
+            s
+            for s in self.stages.values()
+            if s.role == role and issubclass(model_type, s._works_on)
+        ]
 
     def detect(self, path: Path) -> Source | None:
         """Each detector is asked alone, so that one that breaks hides no other."""

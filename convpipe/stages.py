@@ -40,33 +40,42 @@ class Stage:
             raise TypeError(f"an annotation cannot be resolved: {error}") from error
 
     @cached_property
-    def parameters(self) -> dict[str, Parameter]:
-        """Every argument after the context."""
+    def _parameters(self) -> dict[str, Parameter]:
         declared = list(inspect.signature(self.function).parameters.values())
         if not declared:
             raise TypeError("its first argument must be the context")
         return {p.name: Parameter.declared(p, self._hints.get(p.name)) for p in declared[1:]}
 
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The names of its arguments after the context."""
+        return tuple(self._parameters)
+
     @cached_property
     def returns(self) -> type[Artifact]:
+        """The type of artifact that it gives."""
         kinds = artifact_types(self._hints.get("return"))
         if len(kinds) != 1:
             raise TypeError("its return annotation must be one artifact type, such as Files")
         return kinds[0]
 
     @property
-    def subject(self) -> Parameter | None:
-        """The first artifact argument: the model that a stage with a role works on."""
-        return next((p for p in self.parameters.values() if p.accepts), None)
+    def subject(self) -> str | None:
+        """The name of its first artifact argument: the model that a stage with a role works on."""
+        return next((p.name for p in self._parameters.values() if p.accepts), None)
+
+    @property
+    def _works_on(self) -> tuple[type[Artifact], ...]:
+        return self._parameters[self.subject].accepts if self.subject else ()
 
 
 def bind(stage: Stage, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The checked arguments of a call, with the defaults filled in."""
-    for name in arguments.keys() - stage.parameters.keys():
-        advice = suggest(name, stage.parameters)
+    for name in arguments.keys() - stage._parameters.keys():
+        advice = suggest(name, stage._parameters)
         raise InputError(f"{stage.name} has no option '{name}'. {advice}")
     bound = {}
-    for name, parameter in stage.parameters.items():
+    for name, parameter in stage._parameters.items():
         if name not in arguments and parameter.required:
             raise InputError(f"{stage.name} needs '{name}'.")
         try:

@@ -31,7 +31,7 @@ def check_backend(bench: Workbench, model: Model, *, calls: list[Tensors] | None
     model's files alone, repeat its answers, and work wherever the files lie. Pass at least two
     `calls` if the model does not take random inputs with dynamic axes of size 2 and 3.
     """
-    rng, before = np.random.default_rng(0), _content(model)
+    rng, before = np.random.default_rng(0), digests.of_folder(model.path)
     calls = calls or [
         {s.name: _random(rng, s, n) for s in model.signature.inputs} for n in (2, 2, 3)
     ]
@@ -44,7 +44,7 @@ def check_backend(bench: Workbench, model: Model, *, calls: list[Tensors] | None
         kept.append({name: array.copy() for name, array in answers[-1].items()})
     _demand(all(map(_equal, answers, kept)), "A later call overwrote an earlier answer.")
     _demand(_equal(predict(calls[0]), kept[0]), "The same input gave another answer.")
-    _demand(_content(model) == before, "The backend changed the model's files.")
+    _demand(digests.of_folder(model.path) == before, "The backend changed the model's files.")
     with tempfile.TemporaryDirectory() as scratch:
         moved = replace(model, path=Path(shutil.copytree(model.path, Path(scratch, "moved"))))
         _demand(_equal(bench.open(moved)(calls[0]), kept[0]), "A copy gave another answer.")
@@ -62,9 +62,9 @@ def check_converter(
     stage = bench.stage(converter)
     _demand(stage.role == "convert", f'{stage.name} lacks role="convert", so no route uses it.')
     assert stage.subject
-    before = _content(source)
-    result: Model = bench.run(stage, **{stage.subject.name: source}, **options)
-    _demand(_content(source) == before, "The converter changed its source's files.")
+    before = digests.of_folder(source.path)
+    result: Model = bench.run(stage, **{stage.subject: source}, **options)
+    _demand(digests.of_folder(source.path) == before, "The converter changed its source's files.")
     for side in ("inputs", "outputs"):
         wanted, given = ([s.name for s in getattr(m.signature, side)] for m in (source, result))
         _demand(given[: len(wanted)] == wanted, f"The {side} are {given}, but must be {wanted}.")
@@ -102,10 +102,6 @@ def _random(rng: np.random.Generator, spec: TensorSpec, dynamic: int) -> Any:
 
 def _equal(a: Tensors, b: Tensors) -> bool:
     return all(np.array_equal(x, b[name], equal_nan=x.dtype.kind == "f") for name, x in a.items())
-
-
-def _content(model: Model) -> dict[Path, str]:
-    return {file: digests.of_file(file) for file in files_in(model.path)}
 
 
 def _demand(condition: bool, message: str) -> None:

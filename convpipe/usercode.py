@@ -70,7 +70,7 @@ def _imported_by(file: Path, root: Path) -> Iterator[Path]:
             yield from _local_module(base, module)
 
 
-def import_object(reference: Path | str, folder: Path | None = None) -> Any:
+def import_object(reference: Path | str, *, folder: Path | None = None) -> Any:
     """What a PythonObject option names. Within an artifact, pass that artifact's `folder`."""
     root, module, name = _split((folder or Path()) / reference)
     if module.endswith(".py"):

@@ -5,6 +5,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -43,6 +44,8 @@ def members(kind: type) -> Iterator[str]:
         for name, value in vars(base).items():
             if inspect.isfunction(value) and not name.startswith("_") and value.__doc__:
                 yield f"- `{signature(name, value)}` {' '.join(value.__doc__.split())}"
+            elif isinstance(value, property | cached_property) and name[0] != "_" and value.__doc__:
+                yield f"- `{name}` {' '.join(value.__doc__.split())}"
 
 
 def api(module: Any) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A run as a JUnit report: one test case for each of the pipeline's stages."""
 
+import contextlib
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,7 +12,17 @@ from convpipe.events import RunRecord
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
+def demand_free(file: Path) -> None:
+    """A report replaces only another report. `--junit model.xml` is an easy slip."""
+    with contextlib.suppress(OSError):
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as old:
+                if b"<testsuite" not in old.read(1024):
+                    raise InputError(f"{file} is not a JUnit report. Give --junit another file.")
+
+
 def write(record: RunRecord, file: Path) -> None:
+    demand_free(file)
     suite = ElementTree.Element("testsuite", name=record["name"], time=str(record["seconds"]))
 
     def case(name: str, seconds: float, outcome: str | None, message: str, output: str) -> None:

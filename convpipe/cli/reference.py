@@ -107,7 +107,7 @@ def describe(stage: Stage, registry: Registry) -> dict[str, Any]:
             "type": _type_of(parameter),
             "default": "required" if parameter.required else json.dumps(plain(parameter.default)),
         }
-        for parameter in stage.parameters.values()
+        for parameter in stage._parameters.values()
     ]
     return {
         "name": stage.name,

@@ -92,9 +92,12 @@ def run_and_exit(
 
     `show` prints the result of a run that passed, in place of the usual lines and summary.
     """
+    from convpipe.cli import junit
     from convpipe.cli.progress import Progress
     from convpipe.engine.recorder import add_failure, new_record
 
+    if flags.junit:
+        junit.demand_free(expand_home(flags.junit))
     record: RunRecord
     try:
         options = api.RunOptions(
@@ -122,7 +125,5 @@ def run_and_exit(
     elif show and record["status"] == "passed":
         show(record)
     if flags.junit:
-        from convpipe.cli import junit
-
         junit.write(record, expand_home(flags.junit))
     raise typer.Exit(record["exit_status"])

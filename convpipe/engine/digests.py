@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ def of_value(value: Any) -> str:
 def of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def of_folder(folder: Path, each: Callable[[Path], str] = of_file) -> dict[str, str]:
+    return {f.relative_to(folder).as_posix(): each(f) for f in files_in(folder)}
 
 
 def stamp(path: Path) -> list[int]:
@@ -50,7 +55,7 @@ class Digests:
         return digest
 
     def of_folder(self, folder: Path) -> dict[str, str]:
-        return {f.relative_to(folder).as_posix(): self.of_file(f) for f in files_in(folder)}
+        return of_folder(folder, self.of_file)
 
 
 def _has_settled(ctime_ns: int) -> bool:

@@ -15,7 +15,6 @@ from convpipe.engine import digests, job
 from convpipe.errors import ConvpipeError, StageError, summarise
 from convpipe.jsonvalues import plain
 from convpipe.registry import Registry
-from convpipe.sources import files_in
 from convpipe.stages import Stage, bind
 
 
@@ -73,10 +72,7 @@ class Workbench:
         else:
             ctx = self._context()
             artifact = job.settle(stage, stage.function(ctx, **bind(stage, arguments)), ctx)
-            files = {
-                f.relative_to(ctx.out).as_posix(): digests.of_file(f) for f in files_in(ctx.out)
-            }
-            artifact = replace(artifact, digest=digests.of_value(files))
+            artifact = replace(artifact, digest=digests.of_value(digests.of_folder(ctx.out)))
             self._made[artifact.path] = (stage, bind(stage, arguments), artifact)
         self.result = plain(ctx.result)
         return artifact

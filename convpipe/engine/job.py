@@ -35,7 +35,7 @@ def prepare(
     cache: Path,
 ) -> None:
     (job / "out").mkdir(parents=True)
-    dumped = {name: stage.parameters[name].dump(value) for name, value in arguments.items()}
+    dumped = {name: stage._parameters[name].dump(value) for name, value in arguments.items()}
     request = {
         "stage": stage.name,
         "arguments": swap(dumped, Artifact, lambda item: {**encode(item), "path": item.path}),
@@ -119,7 +119,7 @@ def _decoded(stage: Stage, arguments: dict[str, Any]) -> dict[str, Any]:
             return [artifacts(item) for item in value]
         return value and decode(value, Path(value["path"]))
 
-    return {n: artifacts(v) if stage.parameters[n].accepts else v for n, v in arguments.items()}
+    return {n: artifacts(v) if stage._parameters[n].accepts else v for n, v in arguments.items()}
 
 
 def settle(stage: Stage, returned: object, ctx: Context) -> Artifact:

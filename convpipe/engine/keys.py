@@ -56,12 +56,12 @@ class Keys:
     def of_call(self, stage: Stage, arguments: dict[str, Any], place: Place) -> Key:
         key = Key()
         described = {
-            name: self._describe(stage.parameters[name], value, key)
+            name: self._describe(stage._parameters[name], value, key)
             for name, value in arguments.items()
         }
         backends = self.registry.backends_for(map(type, find(arguments, Model)))
-        runs_models = any(p.runs_any_model for p in stage.parameters.values())
-        takes_metrics = bool({"metric", "metrics"} & stage.parameters.keys())
+        runs_models = any(p.runs_any_model for p in stage._parameters.values())
+        takes_metrics = bool({"metric", "metrics"} & stage._parameters.keys())
         places = [*(artifact.path for artifact in find(arguments, Artifact)), *key.sources]
         origins = {self.origins.get(folder) for p in places for folder in (p, *p.parents)} - {None}
         key.origin = digests.of_value(

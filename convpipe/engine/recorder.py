@@ -120,7 +120,7 @@ class Recorder:
         return record
 
     def bound(self, record: StageRecord, call: Call) -> None:
-        dumped = {n: call.stage.parameters[n].dump(v) for n, v in call.arguments.items()}
+        dumped = {n: call.stage._parameters[n].dump(v) for n, v in call.arguments.items()}
         record["arguments"] = plain(swap(dumped, Artifact, _brief))
         backends = self.registry.backends_for(map(type, find(dumped, Model)))
         modules = ["numpy", *call.stage.imports, *(m for b in backends for m in b.imports)]

@@ -142,13 +142,13 @@ class _Walk:
         needs = {node.stage.imports for node in fresh if not node.stage.is_flow}
         for node in fresh:
             opened = [
-                v for n, v in node.arguments.items() if node.stage.parameters[n].runs_any_model
+                v for n, v in node.arguments.items() if node.stage._parameters[n].runs_any_model
             ]
             for edge in find(opened, Edge):
                 kind = nodes[edge.source].stage.returns
                 needs.add(tuple(self.stages.imports(node.stage, [kind])))
             for name, value in node.arguments.items():
-                if node.stage.parameters[name].names_a_target:
+                if node.stage._parameters[name].names_a_target:
                     kind = routes.targets(self.stages.registry)[value]
                     needs.add(tuple(self.stages.imports(node.stage, [kind])))
         for imports in needs:

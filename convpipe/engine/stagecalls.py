@@ -46,7 +46,7 @@ class Call:
     @property
     def opened(self) -> list[Model]:
         """The models that the stage runs through their backends."""
-        parameters = self.stage.parameters
+        parameters = self.stage._parameters
         return find([v for n, v in self.arguments.items() if parameters[n].runs_any_model], Model)
 
 

@@ -48,13 +48,9 @@ def prune(store: Store, *, older_than_s: float, max_bytes: int | None) -> int:
 
 def verify(store: Store) -> list[str]:
     """Read every entry in full, and remove the damaged ones. Returns their keys."""
-
-    def afresh(folder: Path) -> dict[str, str]:
-        return {f.relative_to(folder).as_posix(): digests.of_file(f) for f in files_in(folder)}
-
     damaged = []
     for entry in sorted(store.entries.iterdir()):
-        if store.read(entry.name, afresh) is None and entry.exists():
+        if store.read(entry.name, digests.of_folder) is None and entry.exists():
             store.remove(entry.name)
             damaged.append(entry.name)
     return damaged

@@ -102,11 +102,11 @@ class _Search:
         model = start
         for done, stage in enumerate(route, 1):
             assert stage.subject
-            options = {n: v for n, v in self.options.items() if v and n in stage.parameters}
+            options = {n: v for n, v in self.options.items() if v and n in stage._parameters}
             if done < len(route):  # Precision is lowered once, at the end.
                 options.pop("precision", None)
             try:
-                model = self.ctx.submit(stage, **{stage.subject.name: model}, **options).result()
+                model = self.ctx.submit(stage, **{stage.subject: model}, **options).result()
             except StageError:
                 self.dead_ends.append((start, route[:done]))
                 raise

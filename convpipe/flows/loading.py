@@ -68,10 +68,10 @@ def load(
         ctx.note(note)
     loader = ctx._registry.stage(source.stage)
     given = {name: value for name, value in hints.items() if value}
-    for name in sorted(given.keys() - loader.parameters.keys() - set(_IF_USEFUL)):
+    for name in sorted(given.keys() - loader._parameters.keys() - set(_IF_USEFUL)):
         flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
         raise InputError(f"'{name}' ({flag}) does not apply to {source.format}. Leave it out.")
-    taken = {name: value for name, value in given.items() if name in loader.parameters}
+    taken = {name: value for name, value in given.items() if name in loader._parameters}
     model: Model = ctx.submit(loader, **{**source.arguments, **taken}).result()
     return model
 
@@ -82,7 +82,7 @@ def inspect(ctx: FlowContext, model: Model) -> Model:
     ctx.result.update(type=model.kind, precision=model.precision, signature=plain(model.signature))
     for stage in ctx.find("describe", type(model))[:1]:
         assert stage.subject
-        found: Description = ctx.submit(stage, **{stage.subject.name: model}).result()
+        found: Description = ctx.submit(stage, **{stage.subject: model}).result()
         operations = dict(sorted(found.operations.items(), key=lambda item: (-item[1], item[0])))
         ctx.result.update(
             parameters=found.parameters,

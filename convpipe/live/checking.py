@@ -57,15 +57,20 @@ class LiveCheck:
     options: Mapping[str, Any]
     """Further options of `validate`."""
     folder: Path
+    demand_unchanged: Callable[[], None]
+    """Raises if the calls so far have changed the model's variables."""
     passed: Checked | None = None
     _one_at_a_time: threading.Lock = field(default_factory=threading.Lock)
 
     def as_flow(self) -> Stage:
         @flow("validate.live")
-        def check(ctx: FlowContext, export: Model, candidate: Model) -> Verdict:
+        def check(ctx: FlowContext, export: Model, candidate: Model, checked: Verdict) -> Verdict:
             """Check that a candidate gives the same answers as the live model."""
             with self._one_at_a_time:
-                return self._judge(ctx, export, candidate)
+                verdict = self._judge(ctx, export, candidate)
+                self.demand_unchanged()
+            # A flow must return files that the run has seen.
+            return replace(verdict, path=checked.path, digest=checked.digest)
 
         return check
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -80,16 +80,25 @@ def converted(adapter: LiveAdapter, call: Call, request: Request) -> Iterator[Re
         scratch = stack.enter_context(store.scratch())
         with weights.unchanged(adapter):
             flat = Flat(adapter, call)
-        with weights.unchanged(adapter):  # Anew, since the first call may have built the model.
+        # Anew, since the first call may have built the model.
+        with weights.unchanged(adapter) as demand_unchanged:
             examples = checking.save_examples(flat, scratch)
-            result = _Search(flat, request, Exports(store, scratch), examples).run()
+            result = _Search(
+                flat, request, Exports(store, scratch), examples, demand_unchanged
+            ).run()
         yield result
 
 
 class _Search:
     def __init__(
-        self, flat: Flat, request: Request, exports: Exports, examples: list[Path]
+        self,
+        flat: Flat,
+        request: Request,
+        exports: Exports,
+        examples: list[Path],
+        demand_unchanged: Callable[[], None],
     ) -> None:
+        self.demand_unchanged = demand_unchanged
         self.flat, self.request, self.exports, self.examples = flat, request, exports, examples
         self.options = {name: value for name, value in request.options.items() if name != "inputs"}
         output = request.run.output if request.publish else exports.scratch / "run"
@@ -115,6 +124,7 @@ class _Search:
                 except ConvpipeError as error:
                     if _is_final(error):
                         raise
+                    self.demand_unchanged()  # No other export would keep its state either.
                     errors.append((route, error))
                     continue
                 for mark in failed[:-1]:
@@ -149,15 +159,14 @@ class _Search:
             examples=self.examples,
             options={n: options[n] for n in ("data", "tolerance") if n in options},
             folder=self.exports.scratch,
+            demand_unchanged=self.demand_unchanged,
         )
         registry = Registry()
         registry.add_flow(node := check.as_flow())
         for target in document["publish"]["model"] if request.validate else ():
             document["stages"][f"live_{target}"] = {
                 "uses": node.name,
-                "with": {"export": "source", "candidate": target},
-                # A flow must return files that the run has seen, and all verdicts have the same.
-                "needs": [f"check_{target}"],
+                "with": {"export": "source", "candidate": target, "checked": f"check_{target}"},
             }
         if not request.publish:
             del document["publish"]

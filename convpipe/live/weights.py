@@ -2,13 +2,18 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from convpipe.errors import CheckError
 from convpipe.live.adapters import LiveAdapter
+
+_STATEFUL = (
+    "The model changes its own variables when it is called, so it is stateful, and a conversion "
+    "would drop that. Make the state an input and an output, or turn off its training switch."
+)
 
 
 def digest(weights: Sequence[Any]) -> str:
@@ -20,20 +25,27 @@ def digest(weights: Sequence[Any]) -> str:
 
 
 @contextlib.contextmanager
-def unchanged(adapter: LiveAdapter) -> Iterator[None]:
-    """Undo what the model does to its own variables, and refuse a model that does anything."""
+def unchanged(adapter: LiveAdapter) -> Iterator[Callable[[], None]]:
+    """Undo what the model does to its own variables, and refuse a model that does anything.
+
+    It yields the check itself, for a step that cannot wait until the end.
+    """
     before = adapter.weights()
-    try:
-        yield
-    finally:
+    known = digest(before)
+
+    def has_changed() -> bool:
         after = adapter.weights()
         # A model that is built by its first call has more weights afterwards.
-        changed = len(before) == len(after) and digest(before) != digest(after)
-        if changed:
+        return len(before) == len(after) and digest(after) != known
+
+    def demand() -> None:
+        if has_changed():
+            raise CheckError(_STATEFUL)
+
+    try:
+        yield demand
+    finally:
+        if changed := has_changed():
             adapter.restore(before)
     if changed:
-        raise CheckError(
-            "The model changes its own variables when it is called, so it is stateful, and a "
-            "conversion would drop that. Make the state an input and an output, or turn off its "
-            "training switch."
-        )
+        raise CheckError(_STATEFUL)

@@ -196,9 +196,9 @@ class _Reader:
         return Node(id=name, stage=stage, arguments=arguments, needs=needs, **settings)
 
     def arguments(self, node: str, stage: Stage, given: Item, uses: Place | None) -> dict[str, Any]:
-        self.check_keys(given, stage.parameters, stage.name, "option")
+        self.check_keys(given, stage._parameters, stage.name, "option")
         arguments = {}
-        for name, parameter in stage.parameters.items():
+        for name, parameter in stage._parameters.items():
             if name not in given.value:
                 if parameter.required:
                     self.mistakes.add(uses, f"{stage.name} needs '{name}'. Add it under 'with'.")

@@ -61,7 +61,7 @@ def json_schema(stages: Iterable[Stage]) -> dict[str, Any]:
     node["properties"] |= {"uses": {"enum": [stage.name for stage in stages]}, "with": {}}
     node["allOf"] = []
     for stage in stages:
-        options = _object(stage.parameters.values(), definitions) | {"description": stage.doc}
+        options = _object(stage._parameters.values(), definitions) | {"description": stage.doc}
         node["allOf"].append(
             {
                 "if": {"properties": {"uses": {"const": stage.name}}, "required": ["uses"]},

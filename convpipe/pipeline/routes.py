@@ -69,7 +69,7 @@ def between(
 
 
 def _finished(route: Route, finishers: list[Stage], options: Collection[str]) -> Route | None:
-    ignored = set(options).difference(*(stage.parameters for stage in route[-1:]))
+    ignored = set(options).difference(*(stage._parameters for stage in route[-1:]))
     if not ignored:
         return route
-    return next(((*route, last) for last in finishers if ignored <= last.parameters.keys()), None)
+    return next(((*route, last) for last in finishers if ignored <= last._parameters.keys()), None)

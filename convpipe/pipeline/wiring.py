@@ -34,7 +34,7 @@ def check(pipeline: Pipeline, registry: Registry, places: Places, mistakes: Mist
         for name in node.needs:
             exists(name, places.values[node.id, "needs:"])
         for name, value in node.arguments.items():
-            place, parameter = places.values[node.id, name], node.stage.parameters[name]
+            place, parameter = places.values[node.id, name], node.stage._parameters[name]
             for edge in find(value, Edge):
                 if exists(edge.source, place) and parameter.accepts:
                     fault = _fault_in_edge(pipeline, node, edge, parameter, registry)

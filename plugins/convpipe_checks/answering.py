@@ -18,7 +18,7 @@ def answer(
         return
     ctx.progress(done := 0, stop - start)
     predict = ctx.open(model)
-    for inputs, batch in dataset.calls(model, batch_size, start, stop):
+    for inputs, batch in dataset.calls(model, batch_size, start=start, stop=stop):
         try:
             answers = as_arrays(predict(inputs))
         except Exception as error:

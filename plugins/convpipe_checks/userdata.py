@@ -39,7 +39,7 @@ def some_calls(
     return [
         Call(label=f"{len(batch)} from {batch.names[0]}", made_up=False, inputs=inputs)
         for start in starts
-        for inputs, batch in data.calls(narrowed, size, start, start + size)
+        for inputs, batch in data.calls(narrowed, size, start=start, stop=start + size)
     ]
 
 

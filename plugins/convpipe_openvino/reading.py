@@ -51,19 +51,37 @@ def describe(ctx: Context, model: OpenVINOModel) -> Description:
     return Description(ctx.out, parameters=sum(_weights(network).values()), operations=kinds)
 
 
-def _weights(network: Any) -> Counter[str]:
-    """How many stored values there are of each type. Shapes and axes do not count."""
+def _weights(network: Any, *, tables: bool = True) -> Counter[str]:
+    """How many stored values there are of each type. Shapes and axes do not count.
+
+    `tables` are small integers that are used as they are, and not turned into floats.
+    """
     counts: Counter[str] = Counter()
     for node in network.get_ops():
         if node.get_type_name() == "Constant":
             kind, size = node.get_element_type(), math.prod(node.get_output_shape(0))
-            if kind.is_real() or (kind.bitwidth <= 8 and size > _SMALL):
+            small = kind.bitwidth <= 8 and size > _SMALL
+            if kind.is_real() or (small and (tables or _is_scaled(node))):
                 counts[kind.get_type_name()] += size
     return counts
 
 
+def _is_scaled(constant: Any) -> bool:
+    """Whether it is made into floats and then shifted or scaled, as quantised weights are."""
+
+    def users(node: Any) -> list[Any]:
+        return [target.get_node() for target in node.output(0).get_target_inputs()]
+
+    return any(
+        user.get_type_name() in ("Multiply", "Subtract")
+        for cast in users(constant)
+        if cast.get_type_name() == "Convert" and cast.get_output_element_type(0).is_real()
+        for user in users(cast)
+    )
+
+
 def _precision(network: Any) -> Literal["f32", "bf16", "f16", "int8"]:
-    counts = _weights(network)
+    counts = _weights(network, tables=False)
     commonest = max(counts, key=counts.__getitem__, default="f32")
     if commonest[0] in "iu" or any(n.get_type_name() == "FakeQuantize" for n in network.get_ops()):
         return "int8"

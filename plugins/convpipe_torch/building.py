@@ -53,7 +53,7 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
 def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
     name, factory = recipe["name"], None
     if recipe["model_class"]:
-        factory = import_object(recipe["model_class"], folder)
+        factory = import_object(recipe["model_class"], folder=folder)
     with _as_if_run_as_a_script(factory if recipe["trusted"] else None):
         checkpoint = checkpoints.read(folder / recipe["file"], name, trusted=recipe["trusted"])
     whole = checkpoint

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,7 +8,7 @@ import pytest
 from sklearn import metrics as sk
 
 from commands import convpipe, record_of, stage_of, toy, write
-from convpipe import InputError
+from convpipe import InputError, TensorSpec
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 3)).astype("float32")
@@ -145,6 +146,50 @@ def test_a_failed_check_shows_its_table_and_is_a_junit_failure(plugin):
     assert suite.find("testcase[@name='job']/failure").text.startswith("<b>? has top1")
     assert convpipe("evaluate", "none.onnx", "--data", "d.npz", "--junit", "j.xml").returncode == 2
     assert "none.onnx" in ElementTree.parse("j.xml").find(".//error").text
+    model = write("model.xml", "<net/>")
+    done = convpipe("run", "p.yaml", "--junit", model)
+    assert done.returncode == 2 and "not a JUnit report" in done.stderr
+    assert Path(model).read_text() == "<net/>"
+
+
+def test_an_infinity_of_its_own_fails(evaluate):
+    verdict = evaluate("x", "np.where(x > 3, np.inf, x)", max_drop=0.1)
+    assert verdict.status == "failed" and "infinity" in verdict.message
+    masked = "np.where(x < -2, -np.inf, x)"
+    assert evaluate(masked, masked, max_drop=0.1).status == "passed"
+
+
+def test_one_huge_answer_does_not_hide_the_others_errors(evaluate):
+    x = np.where(np.arange(400)[:, None] % 32, np.abs(X) + 1, 1e6).astype("float32")
+    verdict = evaluate("x[:, :1]", "x[:, :1] + 1", labels=None, x=x)
+    assert verdict.figures["accuracy"][1]["metrics"]["agreement"]["value"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "dtype", "vouched"),
+    [
+        ("x", "x * 1.01", "float32", True),
+        ("x", "x * 2", "float32", False),
+        ("x", "x * np.nan", "float32", False),
+        ("x", "x[:, :2]", "float32", False),
+        ("np.where(x < -1, -np.inf, x)", "np.where(x < -1, -np.inf, x * 1.01)", "float32", True),
+        ("x[:, 0] + 9", "x[:, 0] + 9.01", "float32", True),
+        ("x[:, 0] + 9", "x[:, 0] + 9.5", "float32", False),
+        ("x.argmax(1)", "x.argmax(1)", "int64", True),
+        ("x.argmax(1)", "x.argmin(1)", "int64", False),
+    ],
+)
+def test_it_vouches_only_if_the_other_outputs_hold_up(bench, ours, theirs, dtype, vouched):
+    def model(other):
+        one = bench.run("np.model", y=f"{{'y': x, 'z': {other}}}")
+        outputs = (*one.signature.outputs, TensorSpec(name="z", dtype=dtype, shape=None))
+        return replace(one, signature=replace(one.signature, outputs=outputs))
+
+    np.savez("d.npz", x=X, labels=LABELS)
+    models = [model(ours), model(theirs)]
+    verdict = bench.run("evaluate", models=models, data=Path("d.npz"), max_drop=0.01)
+    assert verdict.status == "passed" and (models[1].digest in verdict.judged) == vouched
+    assert any("changes the output 'z'" in warning for warning in bench.warnings) != vouched
 
 
 LIT = """

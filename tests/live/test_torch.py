@@ -158,6 +158,22 @@ def test_a_model_that_changes_its_buffers_is_refused_and_restored():
     assert model.calls == 0
 
 
+def test_state_that_only_some_inputs_change_stops_the_publishing(tmp_path):
+    class Noting(torch.nn.Linear):
+        def __init__(self):
+            super().__init__(4, 2)
+            self.register_buffer("saw_negative", torch.tensor(False))
+
+        def forward(self, x):
+            if not torch.compiler.is_compiling() and not torch.jit.is_tracing():
+                self.saw_negative |= (x < 0).any()
+            return super().forward(x)
+
+    with pytest.raises(convpipe.CheckError, match="stateful"):
+        convpipe.convert(Noting(), example=torch.rand(2, 4), output=tmp_path / "out")
+    assert not (tmp_path / "out/model.xml").exists()
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [

@@ -163,3 +163,14 @@ def test_a_classifier_with_only_labels_is_judged_by_its_scores(bench):
     values[0] *= 1.02
     values.tofile(ir.path / "model.bin")
     assert "the floats behind y" in bench.run("validate", reference=source, candidate=ir).message
+
+
+@pytest.mark.parametrize(("scaled", "precision"), [(False, "f32"), (True, "int8")])
+def test_a_lookup_table_of_bytes_does_not_make_an_ir_int8(bench, scaled, precision):
+    ops, table = ov.opset13, ov.opset13.constant(np.arange(256, dtype="uint8"))
+    ids = ops.parameter([4], np.int32, name="ids")
+    if scaled:
+        table = ops.multiply(ops.convert(table, "f32"), np.float32(0.5))
+    y = ops.convert(ops.gather(table, ids, 0), "f32")
+    ov.save_model(ov.Model([y], [ids]), "table.xml", compress_to_fp16=False)
+    assert bench.run("load", path=Path("table.xml")).precision == precision

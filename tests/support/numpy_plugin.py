@@ -73,8 +73,10 @@ def open_model(model, *, device, settings):
 
     def predict(inputs):
         time.sleep(float(pause) / settings.get("threads", 1))
-        y = np.asarray(eval(code, {"np": np, "os": os, **inputs}))
-        return {spec.name: y for spec in model.signature.outputs}
+        y = eval(code, {"np": np, "os": os, **inputs})
+        if isinstance(y, dict):
+            return y
+        return {spec.name: np.asarray(y) for spec in model.signature.outputs}
 
     return predict
 

@@ -56,6 +56,7 @@ def test_one_signature_of_several_is_taken(bench):
     folder = saved(plain, more={"double": lambda m, x: {"twice": 2 * x @ m.w}})
     for key, output in ((None, "y"), ("double", "twice")):
         source = bench.run("load", path=folder, signature=key)
+        assert source.kind == "saved_model"  # And so it is not exported again.
         assert [names(model.signature.outputs) for model in converted(bench, source)] == [
             [output]
         ] * 2

@@ -32,7 +32,7 @@ def agreement(batch: Batch) -> Array:
     ours, theirs = (_classes_last(x) for x in (batch.output, batch.reference))
     if is_float(ours.dtype) and is_float(theirs.dtype) and ours.shape[-1] == theirs.shape[-1] == 1:
         _demand_one_shape(batch, ours, theirs, "reference's answer")
-        typical = np.sqrt(np.mean(np.square(theirs, dtype=np.float64)))
+        typical = np.quantile(np.abs(theirs), 0.9, method="lower")  # Not raised by a huge one.
         close = np.abs(ours - theirs) <= _CLOSE * np.maximum(np.abs(theirs), typical)
         return np.asarray(_flat(close).mean(1))
     ours, theirs = (_squeezed(x.argmax(-1) if is_float(x.dtype) else x) for x in (ours, theirs))

@@ -23,7 +23,7 @@ class Scored:
     changed: list[str] = field(default_factory=list)
     """The samples on which it disagrees with the first model."""
     broken: str | None = None
-    """The first sample that it answered with NaN."""
+    """The first sample that it answered with NaN, or with an infinity that is its own."""
 
     def of(self, metric: Metric) -> Array:
         return np.concatenate(self.rows[metric.name])
@@ -80,7 +80,7 @@ def score(
     metrics: Sequence[Metric],
 ) -> tuple[list[Scored], Scored]:
     """Each model's rows; and those of a model that gives every sample the same answer."""
-    streams = list(map(_each_answer, answers, outputs))
+    streams = list(map(each_answer, answers, outputs))
     opened = cache(lambda index: ctx.open(models[index]))
     source = cache(lambda: (ctx.backend(models[0]).open_native or (lambda _: None))(models[0]))
     results, constant, done = [Scored() for _ in models], Scored(), 0
@@ -145,13 +145,17 @@ def _interval(metric: Metric, ours: Array, theirs: Array, seed: int) -> list[flo
 
 
 def _feed(result: Scored, batch: Batch, metrics: Sequence[Metric]) -> None:
-    if is_float(batch.output.dtype) and (nan := np.isnan(batch.output)).any():
-        result.broken = result.broken or batch.samples.names[int(np.argwhere(nan)[0][0])]
+    if is_float(batch.output.dtype):
+        wrong = np.isnan(batch.output)
+        if batch.output.shape == batch.reference.shape:
+            wrong |= np.isinf(batch.output) & (batch.output != batch.reference)
+        if wrong.any():
+            result.broken = result.broken or batch.samples.names[int(np.argwhere(wrong)[0][0])]
     for metric in metrics:
         result.rows.setdefault(metric.name, []).append(np.asarray(metric.measure(batch)))
 
 
-def _each_answer(shares: Sequence[Dataset], output: str) -> Iterator[Array]:
+def each_answer(shares: Sequence[Dataset], output: str) -> Iterator[Array]:
     return (row for s in shares for batch in s.batches(_BATCH) for row in batch.tensors[output])
 
 

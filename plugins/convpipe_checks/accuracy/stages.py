@@ -102,7 +102,7 @@ def judge(
     max: float | None = None,
 ) -> Verdict:
     """Part of `evaluate`: score the recorded answers."""
-    from convpipe_checks.accuracy import scoring
+    from convpipe_checks.accuracy import scoring, unscored
 
     judged, flat = [model for model in models if isinstance(model, Model)], iter(answers)
     shares = [[share for share in islice(flat, count) if share.samples] for count in replicas]
@@ -125,7 +125,9 @@ def judge(
     figures = {"samples": dataset.samples, "metric": first.name, "max_drop": max_drop}
     figures |= {"accuracy": rows, "table": limits.table(rows)}
     broken = (
-        f"{n} answers {r.broken} with NaN." for n, r in zip(names, results, strict=True) if r.broken
+        f"{n} answers {r.broken} with NaN or an infinity."
+        for n, r in zip(names, results, strict=True)
+        if r.broken
     )
     faults = [*broken, *limits.Limits(max_drop, min, max).faults(rows, first)]
     status: Any = "failed" if faults else "passed"
@@ -144,6 +146,12 @@ def judge(
             if max_drop >= 1 and first.higher_is_better:
                 message += " The drop is absolute: for one point, write --max-drop 0.01."
     vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
+    for i in range(1, len(judged)) if vouched and status == "passed" else ():
+        pair, share = (judged[0], judged[i]), len(results[i].changed) / dataset.samples
+        if name := unscored.changed_output(pair, (shares[0], shares[i]), outputs[0], share):
+            rows[i]["changed_output"] = name
+            vouched = tuple(digest for digest in vouched if digest != judged[i].digest)
+            ctx.warn(f"{names[i]} changes the output '{name}', so this does not vouch for it.")
     # For `diagnose`: the model that lost most, and a sample that it changed.
     if faults and vouched:
         lost = [limits.drops(row["metrics"][first.name], first) for row in rows]

@@ -118,7 +118,7 @@ class _Case:
     def tap(self, model: Model, call: Dataset) -> Any:
         for tapper in self.ctx.find("tap", type(model))[:1]:
             assert tapper.subject
-            return self.ctx.submit(tapper, **{tapper.subject.name: model}, call=call)
+            return self.ctx.submit(tapper, **{tapper.subject: model}, call=call)
         self.remarks.append(f"No plugin can look inside a {model.kind} model.")
         return None
 
@@ -161,9 +161,7 @@ class _Case:
             assert cutter.subject
             arguments = {"call": call, "output": call.found["cut"]}
             try:
-                piece = self.ctx.submit(
-                    cutter, **{cutter.subject.name: self.candidate}, **arguments
-                )
+                piece = self.ctx.submit(cutter, **{cutter.subject: self.candidate}, **arguments)
                 tried = self.ctx.submit(stages.run_cut, model=piece.result(), call=call).result()
             except ConvpipeError as error:
                 self.remarks.append(

@@ -25,7 +25,6 @@ from convpipe_checks.search import variants
 from convpipe_checks.search.variants import Make, Variant
 
 _TIE = 1.02
-_LEAST_LIKENESS = 0.99
 _NO_TIME = "the time budget ran out"
 
 
@@ -65,6 +64,7 @@ def optimize(
     for runtime in runtimes:
         arguments = {"model": model, "to": runtime, "dataset": calibration}
         base = search.add(runtime, lambda ctx, a=arguments: ctx.submit("convert", **a))  # type: ignore[misc]
+        base.is_plain = True
         if base.model and shapes != model.signature:
             make = variants.converted_again(model, base.model, shapes, "f32")
             static = search.add(f"{runtime} static", make)
@@ -135,23 +135,8 @@ class _Search:
         if verdict.status == "failed":
             variant.over_budget = "NaN" not in verdict.message
             variant.lost = "over the accuracy budget" if variant.over_budget else "answers with NaN"
-        elif model.precision == "int8":
-            variant.lost = self.other_outputs(ctx, pair)
-
-    def other_outputs(self, ctx: FlowContext, pair: dict[str, Any]) -> str | None:
-        """The metric sees one output, and `validate` does not judge int8."""
-        outputs = self.source.signature.outputs
-        scored = self.judging["score"] or outputs[0].name
-        for spec in (spec for spec in outputs if spec.name != scored and "float" in spec.dtype):
-            lone = spec.shape is not None and set(spec.shape[1:]) <= {1}
-            check: dict[str, Any] = {
-                "metrics": "agreement" if lone else "cosine",
-                "score": spec.name,
-            }
-            check |= {"dataset": self.judging["dataset"], "min": _LEAST_LIKENESS}
-            if ctx.submit("evaluate", **pair, **check).result().status != "passed":
-                return f"changes the output '{spec.name}'"
-        return None
+        elif name := verdict.figures["accuracy"][1].get("changed_output"):
+            variant.lost = f"changes the output '{name}'"
 
     def fastest(self, timing: dict[str, Any]) -> Variant:
         """Of near ties the plainest wins. One that stays in floats must also pass `validate`."""
@@ -169,13 +154,15 @@ class _Search:
             clear = [v for v in fit[1:] if v.latency and v.latency["speedup_interval"][0] > 1]
             field_ = [plain, *(v for v in clear if not v.lost)]
             best = next(v for v in field_ if _time(v) <= _TIE * min(map(_time, field_)))
-            if best is plain or (best.model and best.model.precision == "int8"):
+            if best.is_plain or (best.model and best.model.precision == "int8"):
                 return best
             pair = {"reference": self.source, "candidate": best.model}
             verdict = self.ctx.submit("validate", **pair, dataset=self.calibration).result()
             if verdict.status == "passed":
                 return best
             best.lost = verdict.message.splitlines()[0][:160]
+            if best is plain:  # The others were timed against it.
+                return self.fastest(timing)
 
     def report(self, best: Variant) -> None:
         plain = next(v for v in self.found if v.model and not v.lost)
@@ -206,11 +193,12 @@ class _Search:
             )
         budget = {"metric": self.metric, "max_drop": self.judging["max_drop"]}
         self.ctx.result.update(budget, chosen=best.name, variants=rows, table=table)
+        usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
         if best is plain:
-            self.ctx.note(f"Nothing within the budget clearly beats plain f32 on {plain.name}.")
+            self.ctx.note(f"Nothing within the budget clearly beats {usual}.")
         else:
             ratio = reporting.speedup(best.latency or {})
-            self.ctx.note(f"Chose {best.name}: {ratio} times as fast as plain f32 on {plain.name}.")
+            self.ctx.note(f"Chose {best.name}: {ratio} times as fast as {usual}.")
         assert best.model
         most = limits.drops(best.accuracy or {}, metric)[2]
         if most > self.judging["max_drop"]:

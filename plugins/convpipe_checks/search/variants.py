@@ -18,6 +18,8 @@ class Variant:
     lost: str | None = None
     """Why it cannot win."""
     over_budget: bool = False
+    is_plain: bool = False
+    """Whether it is the f32 conversion, which `convert` has validated."""
     made_from: "Variant | None" = field(default=None, repr=False)
 
 
@@ -65,9 +67,9 @@ def converted_again(source: Model, base: Model, signature: Signature, precision:
 
     def make(ctx: FlowContext) -> Any:
         for stage in ctx.find("convert", type(base)):
-            if stage.subject and stage.returns is type(base) and "precision" in stage.parameters:
+            if stage.subject and stage.returns is type(base) and "precision" in stage.arguments:
                 model = replace(base, signature=replace(base.signature, inputs=signature.inputs))
-                return ctx.submit(stage, **{stage.subject.name: model}, precision=precision)
+                return ctx.submit(stage, **{stage.subject: model}, precision=precision)
         model = replace(source, signature=signature)
         return ctx.submit("convert", model=model, to=base.kind, precision=precision, validate=False)
 
@@ -81,10 +83,10 @@ def offered(
 
     def maker(stage: Stage) -> Make:
         assert stage.subject
-        own = {n: v for n, v in options.items() if n in stage.parameters and v is not None}
-        arguments = {stage.subject.name: base, **own}
+        own = {n: v for n, v in options.items() if n in stage.arguments and v is not None}
+        arguments = {stage.subject: base, **own}
         return lambda ctx: ctx.submit(stage, **arguments)
 
     for stage in ctx.find("variant", type(base)):
-        if ("max_drop" in stage.parameters) == searching:
+        if ("max_drop" in stage.arguments) == searching:
             yield stage.name.removeprefix(f"{base.kind}."), maker(stage)

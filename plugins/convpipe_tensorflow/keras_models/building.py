@@ -21,7 +21,7 @@ Recipe = dict[str, Any]
 def build(folder: Path, recipe: Recipe) -> Any:
     """The model. If its weights lie in a file of their own, `fill` must follow."""
     if recipe["model_class"]:
-        factory = import_object(recipe["model_class"], folder)
+        factory = import_object(recipe["model_class"], folder=folder)
         try:
             return factory(**recipe["hparams"]) if _is_factory(factory) else factory
         except Exception as error:
