@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 import psutil
 import pytest
@@ -64,10 +67,10 @@ def test_both_targets_against_the_stock_chain(model, once, figures):
 
 def test_one_target_against_a_plain_script(model, once, figures):
     def pair():
-        ours = measured(CONVPIPE, "convert", model, "--no-cache")[0]
-        return ours, measured(*BY_HAND, model)[0]
+        shutil.rmtree(os.environ["CONVPIPE_CACHE_DIR"], ignore_errors=True)
+        return measured(CONVPIPE, "convert", model)[0], measured(*BY_HAND, model)[0]
 
-    ours, theirs = map(min, zip(*once(lambda: [pair(), pair()]), strict=True))
+    ours, theirs = map(median, zip(*once(lambda: [pair() for _ in range(5)]), strict=True))
     figures(seconds=ours, script_s=theirs, ratio=ours / theirs)
     assert ours <= theirs
 

@@ -4,6 +4,7 @@ import contextlib
 import queue
 import re
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from convpipe import libraries
+from convpipe import libraries, report
 from convpipe.artifacts import Artifact, Verdict
 from convpipe.engine import cells
 from convpipe.engine.calls import Calls
@@ -66,7 +67,11 @@ def execute(
         recorder = Recorder(record, folder, registry, listeners, needs)
         stages = StageCalls(registry, store, settings, placing, scratch, workers)
         walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * workers.jobs))
+        # By then the hosts have started, and this process mostly waits.
+        preparing = threading.Timer(2, report.prepare, [templates := store.root / "templates"])
+        stack.callback(preparing.cancel)
         try:
+            preparing.start()
             walk.run()
             stages.close()
             publish_all(pipeline, walk.passed, walk.calls.files, recorder, store.digests.of_file)
@@ -75,7 +80,7 @@ def execute(
         finally:
             recorder.run["workers"] = stages.workers.started
             recorder.run["cells"] = cells.summarise(pipeline, recorder.run)
-            recorder.close(store.root / "templates")
+            recorder.close(templates)
             stages.close()
     return recorder.run
 

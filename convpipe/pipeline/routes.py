@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from typing import TypeAlias
 
-import networkx as nx
-
 from convpipe import libraries
 from convpipe.artifacts import Model
 from convpipe.errors import InputError, suggest
@@ -40,6 +38,8 @@ def between(
     A converter from a type to itself is used in two ways: at the end of a route that would
     otherwise ignore one of the `options`, and at the start, to tidy the source for a second try.
     """
+    import networkx as nx  # Every worker host imports this module, and needs no route.
+
     graph = nx.MultiDiGraph()
     for kind in dict.fromkeys([source, *targets(registry).values()]):
         graph.add_node(kind)

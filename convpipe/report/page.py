@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
 import jinja2
@@ -14,7 +15,8 @@ from convpipe.report import findings, graph, overview, snippets, text, timeline
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def render(run: RunRecord, compiled: Path | None) -> str:
+@lru_cache(maxsize=1)
+def templates(compiled: Path | None) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         bytecode_cache=_Compiled(str(compiled), f"%s-{jinja2.__version__}") if compiled else None,
@@ -23,19 +25,27 @@ def render(run: RunRecord, compiled: Path | None) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= text.FILTERS
+    return environment
+
+
+def render(run: RunRecord, compiled: Path | None) -> str:
     style = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
-    return environment.get_template("report.html.jinja").render(
-        run=run,
-        style=style,
-        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
-        verdict=overview.verdict(run),
-        signatures=overview.signatures(run),
-        decisions=overview.decisions(run),
-        snippets=snippets.for_published(run),
-        found=findings.gather(run["stages"]),
-        graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
-        timeline=timeline.lay_out(run),
+    return (
+        templates(compiled)
+        .get_template("report.html.jinja")
+        .render(
+            run=run,
+            style=style,
+            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+            anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
+            verdict=overview.verdict(run),
+            signatures=overview.signatures(run),
+            decisions=overview.decisions(run),
+            snippets=snippets.for_published(run),
+            found=findings.gather(run["stages"]),
+            graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
+            timeline=timeline.lay_out(run),
+        )
     )
 
 

@@ -114,6 +114,7 @@ def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> dict[st
     function = graph.functions[name]
     given = dict(zip((a.name for a in function.signature.input_arg), arguments, strict=True))
     body = {node.name: node for node in function.node_def}
+    awaited = control_inputs(call)
     names: dict[str, str] = {}
     for node in function.node_def:
         names[node.name] = graph.put(NodeDef(name=graph.fresh_name(f"{call.name}/{node.name}")))
@@ -135,7 +136,7 @@ def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> dict[st
         if "_output_shapes" in copy.attr:
             del copy.attr["_output_shapes"]
         if not node.input or _has_effects(node):  # It must still wait for what the call did.
-            copy.input.extend(control_inputs(call))
+            copy.input.extend(awaited)
 
     results = [outside(function.ret[result.name]) for result in function.signature.output_arg]
     effects = [f"^{names[node]}" for node in sorted(function.control_ret.values())]

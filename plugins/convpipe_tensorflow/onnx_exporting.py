@@ -1,8 +1,12 @@
 """From a SavedModel to ONNX, through tf2onnx."""
 
+import contextlib
 import hashlib
 import logging
+import os
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +24,7 @@ from convpipe_tensorflow.graph import VARIABLES, Graph, full, make_placeholder, 
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
+_NO_BACKUPS = "TF2ONNX_CATCH_ERRORS"
 _ONE_FILE = (2 << 30) - (64 << 20)
 
 
@@ -68,7 +73,8 @@ def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     graph.prune()
     names = [node.name for node in graph.having(*VARIABLES)]
-    values = saved_model_loading.read_variables(served, names, model.path)
+    with saved_model_loading.restoring(served, model.path) as read:
+        values = read(names)
     return graph, exporting.for_inference(
         ctx, graph, model.signature, {}, dict(zip(names, values, strict=True))
     )
@@ -102,14 +108,16 @@ def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
             "_lower_using_switch_merge" in node.attr
         ):  # tf2onnx cannot read a loop once it is lowered.
             node.attr["_lower_using_switch_merge"].b = False
+    convert = partial(
+        tf2onnx.convert.from_graph_def,
+        source,
+        input_names=[*map(full, graph.feeds.values()), *weights],
+        output_names=list(map(full, graph.fetches.values())),
+        opset=opset,
+        tensors_to_rename=names,
+    )
     try:
-        proto, _ = tf2onnx.convert.from_graph_def(
-            source,
-            input_names=[*map(full, graph.feeds.values()), *weights],
-            output_names=list(map(full, graph.fetches.values())),
-            opset=opset,
-            tensors_to_rename=names,
-        )
+        proto, _ = _without_backups(convert)
     except Exception as error:
         cause = str(error).strip().splitlines()[:1]
         raise UnsupportedError(
@@ -124,6 +132,17 @@ def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
             "Cut them off with --input or --output."
         )
     return proto
+
+
+def _without_backups(convert: Callable[[], Any]) -> Any:
+    """tf2onnx copies the graph before each optimiser, in case it fails. Pay only if one does."""
+    os.environ[_NO_BACKUPS] = "false"
+    try:
+        with contextlib.suppress(Exception):
+            return convert()
+    finally:
+        del os.environ[_NO_BACKUPS]
+    return convert()
 
 
 def _nodes(graph: Any) -> list[Any]:

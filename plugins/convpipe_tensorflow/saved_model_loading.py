@@ -1,6 +1,8 @@
 """Load a SavedModel: as it is if converters can take it so, and otherwise as a graph."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +28,18 @@ def load(
     served = saved_models.read(folder, tags, key)
     for choice in served.choices:
         ctx.note(choice)
-    cut = loading.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
     steps = [*served.restore, *served.initialise]
     trust.screen(served.graph.only(sessions.nodes_of(steps)), trusted=ctx.trust_code, loading=True)
-    variables = [node.name for node in cut.graph.having(*VARIABLES)]
-    if variables and not served.restore:
-        raise InputError(f"{folder} has variables but no values. Copy its 'variables' folder too.")
-    values = read_variables(served, variables, folder)
+    with restoring(served, folder) as read:
+        cut = loading.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
+        variables = [node.name for node in cut.graph.having(*VARIABLES)]
+        if variables and not served.restore:
+            raise InputError(
+                f"{folder} has variables but no values. Copy its 'variables' folder too."
+            )
+        is_ready, values = _is_ready(served, cut), read(variables)
 
-    if _is_ready(served, cut):
+    if is_ready:
         for part in filter(Path.exists, (folder / "variables", folder / "assets")):
             ctx.keep(part, part.name)
         file = saved_models.proto_file(folder)
@@ -49,21 +54,34 @@ def load(
     return loading.store(ctx, cut, dict.fromkeys(variables, ()))
 
 
-def read_variables(served: Served, variables: list[str], folder: Path) -> list[Any]:
-    """TensorFlow checks the checksums as it restores, which OpenVINO does not."""
-    if not variables:
-        return []
-    graph, reads = served.graph.copy(), []
-    for name in variables:
-        kind = graph[name].attr["dtype"].type
-        read = make_node(graph.fresh_name(f"{name}/value"), "ReadVariableOp", [name], dtype=kind)
-        reads.append(graph.put(read) if graph[name].op == "VarHandleOp" else name)
-    try:
-        with sessions.start(graph, reads, [*served.restore, *served.initialise]) as session:
-            return list(session.run([f"{name}:0" for name in reads]))
-    except tf.errors.OpError as error:
-        cause = sessions.gist(error)
-        raise InputError(f"The variables of {folder} are cut short or damaged: {cause}") from error
+@contextlib.contextmanager
+def restoring(served: Served, folder: Path) -> Iterator[Callable[[list[str]], list[Any]]]:
+    """Restore the variables in the background, and give a function that reads some of them.
+
+    TensorFlow checks the checksums as it restores, which OpenVINO does not.
+    """
+    graph, reads = served.graph.copy(), {}
+    for node in served.graph.having(*VARIABLES):
+        name, kind = node.name, node.attr["dtype"].type
+        value = make_node(graph.fresh_name(f"{name}/value"), "ReadVariableOp", [name], dtype=kind)
+        reads[name] = graph.put(value) if node.op == "VarHandleOp" else name
+
+    def read(variables: list[str]) -> list[Any]:
+        if not variables:
+            return []
+        try:
+            with session.result() as running:
+                return list(running.run([f"{reads[name]}:0" for name in variables]))
+        except tf.errors.OpError as error:
+            cause = sessions.gist(error)
+            raise InputError(
+                f"The variables of {folder} are cut short or damaged: {cause}"
+            ) from error
+
+    steps = [*served.restore, *served.initialise] if reads else []
+    with ThreadPoolExecutor(1) as pool:
+        session = pool.submit(sessions.start, graph, list(reads.values()), steps)
+        yield read
 
 
 def _is_ready(served: Served, cut: Cut) -> bool:

@@ -16,8 +16,10 @@ from convpipe_tensorflow.interface.roles import FEEDERS
 
 
 def of(graph: Graph) -> Signature:
-    shapes = Shapes(graph)
+    return _with_shapes(graph, Shapes(graph))
 
+
+def _with_shapes(graph: Graph, shapes: Shapes) -> Signature:
     def specs(tensors: Mapping[str, str]) -> tuple[TensorSpec, ...]:
         return tuple(
             TensorSpec(name=name, dtype=tf.as_dtype(graph.dtype(tensor)).name, shape=shapes[tensor])
@@ -37,6 +39,7 @@ def settle(
     )
     if len(examples) == len(graph.feeds) == 1:
         examples = dict(zip(graph.feeds, examples.values(), strict=True))
+    reshaped = False
     for name, origin in origins.items():
         placeholder = graph.feeds[name]
         known = as_shape(declared_shape(graph[placeholder]))
@@ -56,9 +59,12 @@ def settle(
             )
         if shape != known and _imports_with(graph, placeholder, shape):
             set_shape(graph, placeholder, shape)
+            reshaped = True
             text = str(TensorSpec(name=name, dtype="", shape=shape)).strip()
             ctx.note(f"The shape is {text}, since {reason}. Override: --input {shlex.quote(text)}")
-    signature = of(functions.inlined(graph))
+    signature = (
+        of(functions.inlined(graph)) if reshaped else _with_shapes(needs.graph, needs.shapes)
+    )
     inputs = (
         replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in signature.inputs
     )
