@@ -10,7 +10,7 @@ import pytest
 import convpipe
 
 TARGET_S = 0.010
-BLOCKS, CALLS = 60, 10
+BLOCKS, CALLS = 200, 10
 
 
 def torch_model():

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -117,3 +118,30 @@ def test_a_model_of_over_2_gb_converts_to_both_targets(tmp_path, once, figures):
         evidence = json.loads(Path(f"out-huge/{name}.json").read_text())
         size = sum(Path("out-huge", file).stat().st_size for file in evidence["files"])
         assert evidence["verdict"] == "passed" and size > 2**31
+
+
+def test_ctrl_c_stops_everything_within_2_seconds(model, once, figures):
+    def interrupted(after):
+        process = subprocess.Popen(
+            [*to_both(model), "--no-cache"],
+            stderr=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        time.sleep(after)
+        family, began = psutil.Process(process.pid).children(recursive=True), time.perf_counter()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+        while any(map(is_alive, family)):
+            time.sleep(0.01)
+        return time.perf_counter() - began
+
+    whole = measured(*to_both(model), "--no-cache")[0]
+    slowest = max(once(lambda: [interrupted(whole * tenths / 10) for tenths in range(1, 7)]))
+    figures(slowest_s=slowest)
+    assert slowest <= 2
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

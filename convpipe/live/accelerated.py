@@ -58,8 +58,10 @@ class _Conversion:
         inputs = {name: x for name, x in zip(flat.names, arrays, strict=True) if x.size}
         with self.lock:
             answers = self.predict(inputs)
-        tensors = (flat.adapter.from_numpy(np.asarray(answers[n], t)) for n, t in self.outputs)
-        return structures.build(flat.layout, tensors, flat.like)
+        tensors = [flat.adapter.from_numpy(np.asarray(answers[n], t)) for n, t in self.outputs]
+        if type(flat.layout) is structures.Slot:
+            return tensors[0]
+        return structures.build(flat.layout, iter(tensors), flat.like)
 
 
 class Accelerated:
@@ -77,15 +79,26 @@ class Accelerated:
             publish=False,
         )
         self._conversions: dict[Hashable, list[_Conversion]] = {}
+        self._rows: dict[Hashable, _Conversion] = {}
+        """The conversion that has served a row of tensors with these shapes and dtypes."""
         self._latest: Call | None = None
         self._snapshot = ""
         self._lock = threading.Lock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        call = Call.of(self._adapter, args, kwargs)
+        # Most calls are a few tensors in a row. A model leaves the processor's caches cold, so
+        # taking a call apart would cost 2% of 10 ms.
+        adapter, rows, row = self._adapter, self._rows, None
+        if not kwargs and all(type(x) is np.ndarray or adapter.is_tensor(x) for x in args):
+            arrays = [x if type(x) is np.ndarray else adapter.to_numpy(x) for x in args]
+            if conversion := rows.get(row := tuple([(x.shape, x.dtype) for x in arrays])):
+                return conversion(arrays)
+        call = Call.of(adapter, args, kwargs)
         if (conversion := self._covering(call)) is None:
             with self._lock:
                 conversion = self._covering(call) or self._convert(call, self._request)
+        if row == tuple((x.shape, x.dtype) for x in call.arrays):
+            rows[row] = conversion
         return conversion(call.arrays)
 
     def to(self, device: str) -> Self:
@@ -119,7 +132,7 @@ class Accelerated:
                 stacklevel=3,
             )
         if snapshot != self._snapshot or request != self._request:
-            self._conversions = {}
+            self._conversions, self._rows = {}, {}
         self._conversions.setdefault(_kind_of(call), []).append(conversion)
         self._snapshot, self._latest = snapshot, result.flat.call
         return conversion

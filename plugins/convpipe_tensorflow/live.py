@@ -1,5 +1,6 @@
 """Run a live Keras 2, Keras 3 or tf.Module model, and export it as a SavedModel."""
 
+import contextlib
 import hashlib
 import inspect
 import sys
@@ -28,23 +29,21 @@ class Adapter:
             name for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         ]
         self.input_names = _input_names(model)
+        self._has_context = False  # TensorFlow's first eager operation makes it.
 
     def is_tensor(self, value: Any) -> bool:
-        return isinstance(value, tf.Tensor | tf.Variable)
+        return isinstance(value, (tf.Tensor, tf.Variable))
 
     def to_numpy(self, tensor: Any) -> Any:
         return np.asarray(tensor)
 
     def from_numpy(self, array: Any) -> Any:
         """`tf.constant` would take 3% of a 10 ms model's time, so it is only the fallback."""
-        try:
-            return (
-                tf.__internal__.EagerTensor(array, "")
-                if tf.executing_eagerly()
-                else tf.constant(array)
-            )
-        except (AttributeError, TypeError):
-            return tf.constant(array)
+        if self._has_context and tf.executing_eagerly():
+            with contextlib.suppress(AttributeError, TypeError):
+                return tf.__internal__.EagerTensor(array, None)
+        self._has_context = tf.executing_eagerly()
+        return tf.constant(array)
 
     def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         has_mode = _is_keras(self.model) or "training" in self.parameters

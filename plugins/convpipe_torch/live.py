@@ -42,6 +42,10 @@ class Adapter:
 
     def to_numpy(self, tensor: Any) -> Any:
         try:
+            return tensor.numpy()  # Several times as quick as with `force`.
+        except (TypeError, RuntimeError):
+            pass
+        try:
             return tensor.numpy(force=True)
         except TypeError as error:
             raise InputError(

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,3 +92,12 @@ def test_a_stateful_model_is_refused_and_keeps_its_state():
     with pytest.raises(convpipe.CheckError, match="stateful"):
         convpipe.accelerate(tf_keras.Sequential([layer]))(noise(1, 3, 2))
     assert not layer.states[0].numpy().any()
+
+
+def test_tensors_are_made_though_tensorflow_has_run_nothing_yet():
+    code = (
+        "import numpy, tensorflow as tf; from convpipe_tensorflow.live import Adapter\n"
+        "class Model(tf.Module):\n def __call__(self, x): ...\n"
+        "assert Adapter(Model()).from_numpy(numpy.ones(2)).shape == [2]"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
