@@ -57,6 +57,9 @@ class Model(Artifact):
     """Whether a converter made it, which the engine sets."""
     partial: bool = False
     """Whether some weights kept their initial values. What is made of it is `unverified`."""
+    rebatched: tuple[str, ...] = ()
+    """The inputs whose batch size the file fixes and a hint changed. A check then demands that
+    the samples of a batch stay apart."""
 
     @property
     def file(self) -> Path:

@@ -32,6 +32,11 @@ class TensorSpec:
         sizes = zip(self.shape, shape, strict=False)
         return len(shape) == len(self.shape) and all(own in (None, n) for own, n in sizes)
 
+    def overridden_by(self, shape: Shape | None) -> tuple[int, ...]:
+        """The axes of a fixed size to which this shape gives another size, or any size."""
+        sizes = zip(self.shape or (), shape or (), strict=False)
+        return tuple(axis for axis, (own, n) in enumerate(sizes) if own not in (None, n))
+
     def __str__(self) -> str:
         sizes = ["..."] if self.shape is None else ["?" if n is None else n for n in self.shape]
         return f"{self.name}[{','.join(map(str, sizes))}] {self.dtype}"

@@ -1,5 +1,6 @@
 """Take in an ONNX file, cut it at its interface, and describe it."""
 
+import contextlib
 import math
 import os
 from collections import Counter
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from convpipe import (
     Context,
@@ -18,12 +19,13 @@ from convpipe import (
     InputError,
     OnnxModel,
     Shape,
+    StageError,
     TensorSpec,
     check_file,
     describe_file,
     suggest,
 )
-from convpipe_onnx import protos
+from convpipe_onnx import protos, runtime
 
 _QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
 
@@ -50,17 +52,46 @@ def load(
         raise InputError(
             f"'{odd[0]}' is a sequence or a map. Name tensors with --input and --output."
         )
+    declared = {spec.name: spec for spec in protos.signature_of(graph).inputs}
+    changed = {n: declared[n].overridden_by(s) for n, s in inputs.items() if n in declared}
     protos.set_shapes(graph, [TensorSpec(name=n, dtype="", shape=s) for n, s in inputs.items()])
+    if any(changed.values()):
+        _infer_outputs(proto)
     signature = protos.signature_of(graph)
     bounded = tuple(replace(spec, bounds=_bounds(graph, spec.name)) for spec in signature.inputs)
     model = OnnxModel(
-        ctx.out, signature=replace(signature, inputs=bounded), precision=_precision(graph)
+        ctx.out,
+        signature=replace(signature, inputs=bounded),
+        precision=_precision(graph),
+        rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
     if has_side_files or inputs or outputs or constants:
         protos.save(proto, ctx.out)
     else:
         ctx.keep(path, OnnxModel.entry)
+    if fixed := ", ".join(str(declared[name]) for name, axes in changed.items() if axes):
+        try:
+            runtime.open_model(model, "cpu", {})
+        except StageError as error:
+            raise InputError(
+                f"{path.name} takes {fixed}, and not the shape of --input. {error}"
+            ) from error
+        if any(axis for axes in changed.values() for axis in axes):
+            ctx.warn(
+                f"{path.name} fixes {fixed}. No check can show that it is right at other sizes."
+            )
     return model
+
+
+def _infer_outputs(proto: Any) -> None:
+    """The sizes that the outputs declare held for the file's own inputs."""
+    for value in proto.graph.output:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.ClearField("dim_value")
+    with contextlib.suppress(onnx.shape_inference.InferenceError, ValueError, EncodeError):
+        inferred = onnx.shape_inference.infer_shapes(proto).graph.output
+        for value, found in zip(proto.graph.output, inferred, strict=True):
+            value.CopyFrom(found)
 
 
 def describe(ctx: Context, model: OnnxModel) -> Description:

@@ -7,9 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph
+from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec
 from convpipe_tensorflow import cutting, functions, graph_files, savers, signatures, trust
-from convpipe_tensorflow.graph import Graph, node_of
+from convpipe_tensorflow.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import finding
 
 
@@ -27,6 +27,7 @@ class Cut:
     graph: Graph
     signature: Signature
     constants: dict[str, Any]
+    rebatched: tuple[str, ...] = ()
 
 
 def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
@@ -45,6 +46,7 @@ def store(ctx: Context, cut: Cut, variables: dict[str, tuple[str, ...]]) -> Tens
         fetches=cut.graph.fetches,
         constants=cut.constants,
         variables=variables,
+        rebatched=cut.rebatched,
     )
 
 
@@ -102,4 +104,23 @@ def cut_graph(
     except (ValueError, tf.errors.OpError) as error:
         cause = str(error).splitlines()[0][:400]
         raise InputError(f"{file} does not import with these inputs: {cause}") from error
-    return Cut(graph, signature, {name: v for name, v in constants.items() if name in graph.nodes})
+    given_shapes = {name: (origin, shapes.get(origin)) for name, origin in origins.items()}
+    kept = {name: value for name, value in constants.items() if name in graph.nodes}
+    return Cut(graph, signature, kept, _rebatched(ctx, flat, given_shapes))
+
+
+def _rebatched(
+    ctx: Context, graph: Graph, given: Mapping[str, tuple[str, Shape | None]]
+) -> tuple[str, ...]:
+    """The inputs whose fixed batch size a hint replaces. Other such sizes get a warning."""
+    found = []
+    for name, (tensor, shape) in given.items():
+        if shape is not None and graph[tensor].op in PLACEHOLDERS:
+            dtype = tf.as_dtype(graph.dtype(tensor)).name
+            own = TensorSpec(name=name, dtype=dtype, shape=cutting.known_shape(graph, tensor, {}))
+            found += [name] * (0 in (axes := own.overridden_by(shape)))
+            if any(axes):
+                ctx.warn(
+                    f"The graph fixes {own}. No check can show that it is right at other sizes."
+                )
+    return tuple(found)

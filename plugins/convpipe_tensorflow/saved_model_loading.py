@@ -48,7 +48,11 @@ def load(
         else:
             ctx.keep(file)
         return SavedModel(
-            ctx.out, signature=cut.signature, signature_key=served.key, tags=served.tags
+            ctx.out,
+            signature=cut.signature,
+            signature_key=served.key,
+            tags=served.tags,
+            rebatched=cut.rebatched,
         )
     stored.save_values(ctx.out, values)
     return loading.store(ctx, cut, dict.fromkeys(variables, ()))

@@ -91,3 +91,18 @@ def test_an_ir_from_elsewhere_is_a_source_and_its_weights_must_be_whole(bench):
         Path("m.bin").write_bytes(content)
         with pytest.raises(InputError, match=said):
             bench.run("load", path=Path("m.xml").absolute())
+
+
+def test_a_fixed_batch_size_is_replaced_only_if_the_samples_stay_apart(bench):
+    text = "g (float[1,8] x) => (float[1,8] y) { h = MatMul(x, w) y = Softmax(h) }"
+    source = bench.run("load", path=model(text), inputs="x[?,8]")
+    assert str(converted(bench, source)[1].signature) == "x[?,8] float32 -> y[?,8] float32"
+    with pytest.raises(InputError, match=r"takes x\[1,8\] float32, and not the shape of --input"):
+        bench.run("load", path=model(text), inputs="x[1,7]")
+
+    text = """g (float[1,8] x) => (float[1,8] y) {
+        s = Constant<value = int64[2] {1, -1}>() h = MatMul(x, w) f = Reshape(h, s)
+        y = Softmax(f) }"""
+    for shape in ("x[?,8]", "x[4,8]"):
+        with pytest.raises(InputError, match="'y' does not answer each sample on its own"):
+            bench.run("convert", model=bench.run("load", path=model(text), inputs=shape))

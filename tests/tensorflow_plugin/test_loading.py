@@ -158,3 +158,14 @@ def test_a_graph_that_touches_files_needs_trust(bench, tmp_path):
         restored(bench, folder, "graph.pb")
     assert restored(Workbench(tmp_path, trust_code=True), folder, "graph.pb").fetches == {"y": "y"}
     assert not Path("written").exists()
+
+
+def test_a_fixed_batch_size_is_replaced_only_if_the_samples_stay_apart(bench):
+    with tf.Graph().as_default() as graph:
+        x = tf.placeholder(tf.float32, [1, 2, 3], name="x")
+        tf.nn.softmax(tf.reshape(x, [-1, 6]), name="apart")
+        tf.nn.softmax(tf.reshape(x, [1, -1]), name="mixed")
+    (path := Path("one.pb").absolute()).write_bytes(graph.as_graph_def().SerializeToString())
+    verified_ir(bench, bench.run("load", path=path, inputs="x[?,2,3]", outputs="apart"))
+    with pytest.raises(InputError, match="'mixed' does not answer each sample on its own"):
+        bench.run("convert", model=bench.run("load", path=path, inputs="x[?,2,3]", outputs="mixed"))
