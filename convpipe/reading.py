@@ -17,6 +17,7 @@ _BOMS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+_OLD_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def read_text(path: Path, *, limit: int = -1) -> str:
@@ -54,15 +55,23 @@ def _undecodable(path: Path, line: int) -> InputError:
     return InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.")
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """A mapping from a JSON or YAML file."""
+def read_settings(path: Path, *, unambiguous: bool = False) -> dict[str, Any]:
+    """A mapping from a JSON or YAML file.
+
+    `unambiguous` refuses a bare yes, no, on or off: PyYAML reads a boolean, and YAML 1.2 text.
+    """
     from convpipe.pipeline import document
 
     try:
         settings = json.loads(read_text(path), object_pairs_hook=_once_each)
     except (ValueError, RecursionError):  # YAML's errors come with a line and with advice.
         mistakes = document.Mistakes(str(path))
-        settings = document.read(path, mistakes).plain()
+        root = document.read(path, mistakes)
+        for item in root.scalars() if unambiguous else ():
+            if not item.quoted and (meant := _OLD_BOOLEANS.get(str(item.text).lower())):
+                advice = f"Write {meant}, or put it in quotes."
+                mistakes.add(item.place, f"{item.text} may be a boolean or text. {advice}")
+        settings = root.plain()
         if mistakes.found:
             raise mistakes.error() from None
     if not isinstance(settings, dict):

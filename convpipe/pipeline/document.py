@@ -38,6 +38,14 @@ class Item:
     """The folder that it is relative to as a path, if not the file's."""
     size: int = 8
     depth: int = 0
+    quoted: bool = False
+
+    def scalars(self) -> Iterator["Item"]:
+        if isinstance(self.value, dict | list):
+            for item in self.value.values() if isinstance(self.value, dict) else self.value:
+                yield from item.scalars()
+        else:
+            yield self
 
     def plain(self, *, as_text: bool = False) -> Any:
         if isinstance(self.value, dict):
@@ -161,7 +169,7 @@ class _Builder:
         elif isinstance(event, events.ScalarEvent):
             is_text = tag == "!!str" or (event.style and not tag)
             value = event.value if is_text else scalar(event.value)
-            item = Item(value, place, event.value, size=8 + len(event.value))
+            item = Item(value, place, event.value, size=8 + len(event.value), quoted=bool(is_text))
         elif isinstance(event, events.SequenceStartEvent):
             item = _holding(Item([self.item(e, (*trail, "")) for e in self.children()], place))
         else:

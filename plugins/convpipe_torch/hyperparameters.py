@@ -13,6 +13,7 @@ from convpipe import InputError, read_settings, read_text, suggest
 
 _IN_CHECKPOINT = ("hyper_parameters", "hparams", "module_arguments")
 _WORDS = {"true": True, "false": False, "none": None}
+_SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off", "true", "false", "none", "0", "1")
 
 
 class Namespace(argparse.Namespace):
@@ -48,7 +49,9 @@ def read(path: Path) -> dict[str, Any]:
     text = read_text(path)
     if path.suffix.lower() in (".csv", ".tsv") or re.match(r'"?key"?\s*[,;\t]', text, re.I):
         return _from_rows(path, text)
-    return _from_tagged_yaml(path, text) if "!!python/" in text else read_settings(path)
+    if "!!python/" in text:
+        return _from_tagged_yaml(path, text)
+    return read_settings(path, unambiguous=True)
 
 
 def arguments_for(
@@ -66,6 +69,7 @@ def arguments_for(
     """
     parameters = inspect.signature(factory).parameters.values()
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    check_words(factory, given)
     values = {**saved, **given}
     if whole := saved_as if saved_as in named else _takes_a_namespace(named, values):
         if isinstance(inner := values.get(whole), argparse.Namespace | Mapping):
@@ -85,6 +89,18 @@ def arguments_for(
     if ignored:
         notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")
     return {name: value for name, value in values.items() if name in named}
+
+
+def check_words(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """Python takes any text for true, so "no" would turn a switch on, on both sides of a check."""
+    for name, parameter in inspect.signature(function).parameters.items():
+        if not isinstance(text := given.get(name), str):
+            continue
+        is_switch = isinstance(parameter.default, bool) or parameter.annotation in (bool, "bool")
+        if is_switch and text.lower() in _SWITCH_WORDS:
+            raise InputError(f"'{name}' is a switch, and '{text}' is text. Write true or false.")
+        if parameter.default is None and text == "None":
+            raise InputError(f"'{name}' would get the text 'None'. Write null.")
 
 
 def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[str, Any]) -> str:

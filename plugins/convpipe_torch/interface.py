@@ -1,5 +1,6 @@
 """Work out a model's signature, by calling it."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 
 from convpipe import Context, InputError, Shape, Signature, TensorSpec, suggest
-from convpipe_torch import examples, flat, watching
+from convpipe_torch import examples, flat, hyperparameters, watching
 from convpipe_torch.building import Built
 from convpipe_torch.examples import Example, Parameters
 from convpipe_torch.flat import Call, Flat
@@ -38,6 +39,8 @@ def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None
     parameters = examples.parameters_of(built.model)
     for name in (*hints.inputs, *hints.constants):
         parameters.check(name)
+    if hints.constants and inspect.ismethod(built.model.forward):
+        hyperparameters.check_words(built.model.forward, hints.constants)
     if built.program:
         suited = examples.from_program(built.program, parameters)
         _check_declared_sizes(ctx, built.program, suited, hints)

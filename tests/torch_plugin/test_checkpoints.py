@@ -260,3 +260,32 @@ def test_what_cannot_be_loaded_or_called_is_the_inputs_fault(bench, tmp_path):
     torch.jit.script(torch.nn.Module()).save("m.pt")
     with pytest.raises(InputError, match="has no `forward`"):
         bench.run("load", path=tmp_path / "m.pt")
+
+
+SWITCHES = """
+import torch
+
+class Net(torch.nn.Linear):
+    def __init__(self, shift=True, note=""):
+        super().__init__(4, 3)
+        self.shift = shift
+
+    def forward(self, x, soft=True, mask=None):
+        y = super().forward(x) + bool(self.shift) + (mask is not None)
+        return y.softmax(-1) if soft else y
+"""
+
+
+def test_text_never_stands_in_for_a_switch(bench):
+    torch.save(torch.nn.Linear(4, 3).state_dict(), "switches.pth")
+    hints = {"path": Path("switches.pth"), "model_class": f"{write('switches.py', SWITCHES)}:Net"}
+    for wrong, message in (
+        ({"hparams": write("a.yaml", "shift: no")}, r"a\.yaml:1:8: no may be a boolean or text"),
+        ({"hparams": write("b.json", '{"shift": "false"}')}, "'shift' is a switch"),
+        ({"constants": {"soft": "off"}}, "'soft' is a switch"),
+        ({"constants": {"mask": "None"}}, "Write null"),
+    ):
+        with pytest.raises(InputError, match=message):
+            bench.run("load", **hints, **wrong)
+    right = write("c.yaml", "shift: false\nnote: 'no'")
+    bench.run("load", **hints, hparams=right, constants={"soft": False, "mask": None})

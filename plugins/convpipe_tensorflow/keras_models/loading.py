@@ -56,7 +56,7 @@ def keep_sources(
         "weights_name": weights.name if weights else "",
         "weights": weights and _keep_weights(ctx, weights),
         "model_class": model_class and ctx.keep_code(model_class),
-        "hparams": read_settings(hparams) if hparams else {},
+        "hparams": read_settings(hparams, unambiguous=True) if hparams else {},
         "custom_objects": custom_objects and ctx.keep_code(custom_objects),
         "runs_code": False,
         "wrapped": False,
