@@ -5,7 +5,7 @@ import csv
 import inspect
 import io
 import re
-from collections.abc import Callable, ItemsView, KeysView, Mapping
+from collections.abc import Callable, Container, ItemsView, Iterator, KeysView, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,11 @@ def arguments_for(
         # A misspelt name would leave the default in place, and so give another model.
         if (advice := suggest(name, named.keys() - given.keys())).startswith("Did"):
             raise InputError(f"The model has no argument '{name}'. {advice}")
+        if place := next(_nested(given[name], name, named.keys() - values.keys()), None):
+            raise InputError(
+                f"The hyperparameters have '{place}' within a section, where the model would not "
+                "get it. Put the model's arguments at the top level of the --hparams file."
+            )
     if ignored:
         notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")
     return {name: value for name, value in values.items() if name in named}
@@ -101,6 +106,14 @@ def check_words(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
             raise InputError(f"'{name}' is a switch, and '{text}' is text. Write true or false.")
         if parameter.default is None and text == "None":
             raise InputError(f"'{name}' would get the text 'None'. Write null.")
+
+
+def _nested(section: Any, place: str, wanted: Container[str]) -> Iterator[str]:
+    """The dotted place of each wanted name within a section of a training config."""
+    for name, value in section.items() if isinstance(section, Mapping) else ():
+        if name in wanted:
+            yield f"{place}.{name}"
+        yield from _nested(value, f"{place}.{name}", wanted)
 
 
 def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[str, Any]) -> str:

@@ -289,3 +289,11 @@ def test_text_never_stands_in_for_a_switch(bench):
             bench.run("load", **hints, **wrong)
     right = write("c.yaml", "shift: false\nnote: 'no'")
     bench.run("load", **hints, hparams=right, constants={"soft": False, "mask": None})
+
+
+def test_an_argument_within_a_section_does_not_leave_its_default_in_place(bench):
+    torch.save(torch.nn.Linear(4, 3).state_dict(), "switches.pth")
+    hints = {"path": Path("switches.pth"), "model_class": f"{write('switches.py', SWITCHES)}:Net"}
+    with pytest.raises(InputError, match=r"'model\.init_args\.shift' within a section"):
+        bench.run("load", **hints, hparams=write("a.yaml", "model: {init_args: {shift: false}}"))
+    bench.run("load", **hints, hparams=write("b.yaml", "shift: false\ndata: {shift: 3, size: 8}"))
