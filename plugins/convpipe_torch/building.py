@@ -24,6 +24,7 @@ class Built:
     """The ExportedProgram, if the source is one."""
     weights: "weights.Loaded | None" = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
@@ -106,6 +107,8 @@ def _construct(
     arguments = hyperparameters.arguments_for(
         factory, saved, given, on_gpu=on_gpu, notes=built.notes, saved_as=saved_as
     )
+    if differing := "; ".join(hyperparameters.passed_over(factory, checkpoint, arguments)):
+        built.warnings.append(f"{title} keeps its defaults: {differing}. Choose with --hparams.")
     if lost := lost or checkpoints.stand_ins(arguments):
         raise InputError(
             f"The checkpoint's hyperparameters hold a pickled {lost[0]}. Give plain values with "

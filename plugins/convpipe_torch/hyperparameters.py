@@ -12,6 +12,8 @@ from typing import Any
 from convpipe import InputError, read_settings, read_text, suggest
 
 _IN_CHECKPOINT = ("hyper_parameters", "hparams", "module_arguments")
+_NAMESPACES = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
+_Plain = int | float | str | None
 _WORDS = {"true": True, "false": False, "none": None}
 _SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off", "true", "false", "none", "0", "1")
 
@@ -116,12 +118,26 @@ def _nested(section: Any, place: str, wanted: Container[str]) -> Iterator[str]:
         yield from _nested(value, f"{place}.{name}", wanted)
 
 
+def passed_over(
+    factory: Callable[..., Any], checkpoint: Any, arguments: Container[str]
+) -> Iterator[str]:
+    """The arguments that keep their defaults, though a training script saved other values."""
+    parameters = inspect.signature(factory).parameters
+    for key in _NAMESPACES if isinstance(checkpoint, Mapping) else ():
+        saved = checkpoint.get(key)
+        saved = vars(saved) if isinstance(saved, argparse.Namespace) else saved
+        for name, value in saved.items() if isinstance(saved, Mapping) else ():
+            if name in parameters and name not in arguments:
+                default = parameters[name].default
+                if isinstance(default, _Plain) and isinstance(value, _Plain) and default != value:
+                    yield f"{name} is {default!r}, but the checkpoint's '{key}' has {value!r}"
+
+
 def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[str, Any]) -> str:
     if "hparams" in named:
         return "hparams"
     required = [name for name, p in named.items() if p.default is p.empty]
-    usual = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
-    alone = len(required) == 1 and required[0] in usual and required[0] not in values
+    alone = len(required) == 1 and required[0] in _NAMESPACES and required[0] not in values
     return required[0] if alone and values else ""
 
 

@@ -55,6 +55,8 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
     built = building.build(ctx.out, recipe)
     for note in built.notes:
         ctx.note(note)
+    for warning in built.warnings:
+        ctx.warn(warning)
     partial = _judge_weights(ctx, built, recipe)
     found = interface.find(ctx, built, hints)
     state.check(flat.Flat(built.model, found.call), found.example)

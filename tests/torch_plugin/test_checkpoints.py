@@ -297,3 +297,13 @@ def test_an_argument_within_a_section_does_not_leave_its_default_in_place(bench)
     with pytest.raises(InputError, match=r"'model\.init_args\.shift' within a section"):
         bench.run("load", **hints, hparams=write("a.yaml", "model: {init_args: {shift: false}}"))
     bench.run("load", **hints, hparams=write("b.yaml", "shift: false\ndata: {shift: 3, size: 8}"))
+
+
+def test_a_default_that_the_training_scripts_arguments_contradict_gets_a_warning(bench):
+    args = argparse.Namespace(shift=False, note="", epochs=3)
+    torch.save({"args": args, "model": torch.nn.Linear(4, 3).state_dict()}, "switches.pth")
+    hints = {"path": Path("switches.pth"), "model_class": f"{write('switches.py', SWITCHES)}:Net"}
+    bench.run("load", **hints, hparams=write("a.yaml", "shift: false"))
+    assert not bench.warnings
+    bench.run("load", **hints)
+    assert "shift is True, but the checkpoint's 'args' has False. Choose" in bench.warnings[0]
