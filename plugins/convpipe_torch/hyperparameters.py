@@ -5,14 +5,17 @@ import csv
 import inspect
 import io
 import re
-from collections.abc import Callable, ItemsView, KeysView, Mapping
+from collections.abc import Callable, Container, ItemsView, Iterator, KeysView, Mapping
 from pathlib import Path
 from typing import Any
 
 from convpipe import InputError, read_settings, read_text, suggest
 
 _IN_CHECKPOINT = ("hyper_parameters", "hparams", "module_arguments")
+_NAMESPACES = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
+_Plain = int | float | str | None
 _WORDS = {"true": True, "false": False, "none": None}
+_SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off", "true", "false", "none", "0", "1")
 
 
 class Namespace(argparse.Namespace):
@@ -48,7 +51,9 @@ def read(path: Path) -> dict[str, Any]:
     text = read_text(path)
     if path.suffix.lower() in (".csv", ".tsv") or re.match(r'"?key"?\s*[,;\t]', text, re.I):
         return _from_rows(path, text)
-    return _from_tagged_yaml(path, text) if "!!python/" in text else read_settings(path)
+    if "!!python/" in text:
+        return _from_tagged_yaml(path, text)
+    return read_settings(path, unambiguous=True)
 
 
 def arguments_for(
@@ -66,6 +71,7 @@ def arguments_for(
     """
     parameters = inspect.signature(factory).parameters.values()
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    check_words(factory, given)
     values = {**saved, **given}
     if whole := saved_as if saved_as in named else _takes_a_namespace(named, values):
         if isinstance(inner := values.get(whole), argparse.Namespace | Mapping):
@@ -82,17 +88,56 @@ def arguments_for(
         # A misspelt name would leave the default in place, and so give another model.
         if (advice := suggest(name, named.keys() - given.keys())).startswith("Did"):
             raise InputError(f"The model has no argument '{name}'. {advice}")
+        if place := next(_nested(given[name], name, named.keys() - values.keys()), None):
+            raise InputError(
+                f"The hyperparameters have '{place}' within a section, where the model would not "
+                "get it. Put the model's arguments at the top level of the --hparams file."
+            )
     if ignored:
         notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")
     return {name: value for name, value in values.items() if name in named}
+
+
+def check_words(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """Python takes any text for true, so "no" would turn a switch on, on both sides of a check."""
+    for name, parameter in inspect.signature(function).parameters.items():
+        if not isinstance(text := given.get(name), str):
+            continue
+        is_switch = isinstance(parameter.default, bool) or parameter.annotation in (bool, "bool")
+        if is_switch and text.lower() in _SWITCH_WORDS:
+            raise InputError(f"'{name}' is a switch, and '{text}' is text. Write true or false.")
+        if parameter.default is None and text == "None":
+            raise InputError(f"'{name}' would get the text 'None'. Write null.")
+
+
+def _nested(section: Any, place: str, wanted: Container[str]) -> Iterator[str]:
+    """The dotted place of each wanted name within a section of a training config."""
+    for name, value in section.items() if isinstance(section, Mapping) else ():
+        if name in wanted:
+            yield f"{place}.{name}"
+        yield from _nested(value, f"{place}.{name}", wanted)
+
+
+def passed_over(
+    factory: Callable[..., Any], checkpoint: Any, arguments: Container[str]
+) -> Iterator[str]:
+    """The arguments that keep their defaults, though a training script saved other values."""
+    parameters = inspect.signature(factory).parameters
+    for key in _NAMESPACES if isinstance(checkpoint, Mapping) else ():
+        saved = checkpoint.get(key)
+        saved = vars(saved) if isinstance(saved, argparse.Namespace) else saved
+        for name, value in saved.items() if isinstance(saved, Mapping) else ():
+            if name in parameters and name not in arguments:
+                default = parameters[name].default
+                if isinstance(default, _Plain) and isinstance(value, _Plain) and default != value:
+                    yield f"{name} is {default!r}, but the checkpoint's '{key}' has {value!r}"
 
 
 def _takes_a_namespace(named: Mapping[str, inspect.Parameter], values: Mapping[str, Any]) -> str:
     if "hparams" in named:
         return "hparams"
     required = [name for name, p in named.items() if p.default is p.empty]
-    usual = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
-    alone = len(required) == 1 and required[0] in usual and required[0] not in values
+    alone = len(required) == 1 and required[0] in _NAMESPACES and required[0] not in values
     return required[0] if alone and values else ""
 
 
