@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from convpipe import Context, InputError, Model, Predict, Tensors, TensorSpec
+from convpipe import CheckError, Context, InputError, Model, Predict, Tensors, TensorSpec
 from convpipe_checks import calls, closeness, sizes, values
 from convpipe_checks.calls import Call, as_arrays, is_float
+from convpipe_checks.patience import Patience
 from convpipe_checks.sizes import Sizes
 from convpipe_checks.values import Style
 
@@ -59,7 +60,7 @@ def any_inputs(ctx: Context, model: Model, specs: Sequence[TensorSpec]) -> Tenso
 
 class _Sampler:
     def __init__(self, predict: Predict, specs: Sequence[TensorSpec], rng: values.Rng) -> None:
-        self.predict, self.specs, self.rng = predict, specs, rng
+        self.model, self.specs, self.rng = Patience(predict), specs, rng
         self.calls: list[Call] = []
         self.highest = {spec.name: 1 for spec in specs}
         self.example: Tensors = {}
@@ -71,7 +72,7 @@ class _Sampler:
         return _sizes_of(self.calls[0])
 
     def run(self, inputs: Tensors) -> Tensors:
-        return as_arrays(self.predict(as_arrays(inputs)))
+        return as_arrays(self.model.without_limit(as_arrays(inputs)))
 
     def run_given(self, call: Call) -> None:
         try:
@@ -94,7 +95,9 @@ class _Sampler:
 
     def answered(self, inputs: Tensors, style: Style) -> Call | None:
         try:
-            outputs = self.run(inputs)
+            outputs = as_arrays(self.model.within_limit(as_arrays(inputs), style.name))
+        except CheckError:
+            raise
         except Exception as error:
             self.refusal = self.refusal or _gist(error)
             return None
@@ -119,7 +122,7 @@ class _Sampler:
     def find_first(self) -> bool:
         if not self.add(sizes.first_guesses(self.specs), self.styles[:1]):
             few = [size for size, _ in zip(sizes.first_guesses(self.specs), range(6), strict=False)]
-            if not self.add(few, [*self.styles[1:], *values.FAR_AFIELD]):
+            if not self.add(few, [*self.styles[1:], *map(values.with_scalars, values.FAR_AFIELD)]):
                 return False
         for spec in self.specs:
             if "int" in spec.dtype and not spec.bounds:
@@ -173,7 +176,10 @@ class _Sampler:
         return len({call.inputs[name].shape[index : index + 1] for call in self.calls}) > 1
 
     def vary_until_it_shows(self) -> None:
-        for style in (*self.styles, *values.FAR_AFIELD):
+        far = values.FAR_AFIELD
+        if all(x.ndim == 0 for x in self.calls[0].inputs.values()):
+            far = [values.with_scalars(style) for style in far]  # They are the data, not settings.
+        for style in (*self.styles, *far):
             if self.answers_vary():
                 return
             self.add([self.base], [style])

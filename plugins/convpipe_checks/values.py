@@ -1,7 +1,7 @@
 """Made-up values for a model's inputs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Style:
 
     name: str
     floats: Callable[[Rng, Array], Array]
+    moves_scalars: bool = False
+    """Whether a scalar is drawn this way too, and not from between 0.1 and 0.9."""
 
 
 def _uniform(low: float, high: float) -> Style:
@@ -40,7 +42,11 @@ def _spread(like: Array) -> float:
     return float(finite.std() or np.abs(finite).max() or 0.5) if finite.size else 1.0
 
 
-FROM_NOTHING = [_uniform(0, 1), _normal(1), _uniform(0, 255), _normal(5)]
+def with_scalars(style: Style) -> Style:
+    return replace(style, moves_scalars=True)
+
+
+FROM_NOTHING = [_uniform(0, 1), with_scalars(_normal(1)), _uniform(0, 255), _normal(5)]
 FROM_EXAMPLE = [
     Style("example with noise", lambda rng, x: x + rng.normal(0, 0.1 * _spread(x), x.shape)),
     Style("example shuffled", lambda rng, x: rng.permutation(x.ravel()).reshape(x.shape)),
@@ -81,7 +87,7 @@ def _floats(rng: Rng, spec: TensorSpec, like: Array, style: Style, given: bool) 
     if like.size <= _FEW and like.ndim <= 1 and None not in (spec.shape or ()):
         if given and like.any():
             return like * rng.uniform(0.9, 1.0, like.shape)
-        if like.ndim == 0 and style not in FAR_AFIELD and style is not FROM_NOTHING[1]:
+        if like.ndim == 0 and not style.moves_scalars:
             return rng.uniform(0.1, 0.9, like.shape)
     if "complex" in spec.dtype:
         return style.floats(rng, like.real) + 1j * style.floats(rng, like.imag)

@@ -37,7 +37,7 @@ def load(
             raise InputError(
                 f"{folder} has variables but no values. Copy its 'variables' folder too."
             )
-        is_ready, values = _is_ready(served, cut), read(variables)
+        is_ready, values = _is_ready(served, cut, hints), read(variables)
 
     if is_ready:
         for part in filter(Path.exists, (folder / "variables", folder / "assets")):
@@ -48,11 +48,7 @@ def load(
         else:
             ctx.keep(file)
         return SavedModel(
-            ctx.out,
-            signature=cut.signature,
-            signature_key=served.key,
-            tags=served.tags,
-            rebatched=cut.rebatched,
+            ctx.out, signature=cut.signature, signature_key=served.key, tags=served.tags
         )
     stored.save_values(ctx.out, values)
     return loading.store(ctx, cut, dict.fromkeys(variables, ()))
@@ -88,11 +84,14 @@ def restoring(served: Served, folder: Path) -> Iterator[Callable[[list[str]], li
         yield read
 
 
-def _is_ready(served: Served, cut: Cut) -> bool:
+def _is_ready(served: Served, cut: Cut, hints: Hints) -> bool:
     whole, graph = served.graph, cut.graph
     if not served.is_plain or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
         return False
     if len(graph.fetches) > _NAMED_RIGHTLY:
         return False
     declared = [as_shape(declared_shape(whole[tensor])) for tensor in whole.feeds.values()]
+    shapes = {spec.name: spec.shape for spec in cut.signature.inputs}
+    if any(hints.inputs.values()) and [shapes[name] for name in whole.feeds] != declared:
+        return False  # A converter that reads the file would give the file's shapes.
     return None not in declared and not rewrites.needed_by(functions.inlined(graph))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from commands import write
-from convpipe import InputError, Signature, TensorSpec
+from convpipe import CheckError, InputError, Signature, TensorSpec
 from convpipe.testing import Workbench
 
 PLUGIN = """
@@ -345,3 +345,30 @@ def test_an_infinite_score_ties_with_no_finite_one(check):
         return check.model(answer, outputs=outputs, scores=scores)
 
     assert check(choosing(0), choosing(3)).status == "failed"
+
+
+def test_a_made_up_input_that_loops_for_ever_ends_the_check(check, monkeypatch):
+    monkeypatch.setattr("convpipe_checks.patience._LATER_SECONDS", 0.2)
+    running = [True]
+
+    def shrink(x):
+        while running and x.max() < 0:
+            pass
+        return linear(x)
+
+    try:
+        with pytest.raises(CheckError, match=r"made-up input \(all negative\).*--example"):
+            check(shrink)
+    finally:
+        running.clear()
+
+
+def test_the_search_for_a_telling_input_leaves_settings_in_their_range(check):
+    factors = []
+
+    def detect(x, factor):
+        factors.append(abs(factor))
+        return {"y": np.zeros((0, 4), "float32")}
+
+    assert check(detect, inputs=(X, spec("factor", ()))).status == "inconclusive"
+    assert max(factors) < 5

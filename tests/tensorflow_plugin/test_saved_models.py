@@ -60,6 +60,8 @@ def test_one_signature_of_several_is_taken(bench):
         assert [names(model.signature.outputs) for model in converted(bench, source)] == [
             [output]
         ] * 2
+        serving = tf.saved_model.load(source.path).signatures[source.signature_key]
+        assert list(serving.structured_outputs) == [output]
     with pytest.raises(InputError, match="Did you mean 'double'"):
         bench.run("load", path=folder, signature="duble")
 
@@ -69,6 +71,12 @@ def test_no_signature_or_no_default_is_explained(bench):
         bench.run("load", path=saved(None))
     with pytest.raises(InputError, match="--signature a\n  --signature b"):
         bench.run("load", path=saved(None, more={"a": plain, "b": plain}))
+
+
+def test_a_shape_alone_reaches_every_target(bench):
+    source = bench.run("load", path=saved(plain), inputs="x[2,4]")
+    for model in converted(bench, source):
+        assert str(model.signature) == "x[2,4] float32 -> y[2,4] float32"
 
 
 def test_hints_take_the_signatures_keys(bench):
