@@ -88,6 +88,8 @@ def _is_ready(served: Served, cut: Cut, hints: Hints) -> bool:
     whole, graph = served.graph, cut.graph
     if not served.is_plain or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
         return False
+    if served.others and served.key != SavedModel.signature_key:
+        return False  # The chosen signature must become the default, for every kind of reader.
     if len(graph.fetches) > _NAMED_RIGHTLY:
         return False
     declared = [as_shape(declared_shape(whole[tensor])) for tensor in whole.feeds.values()]

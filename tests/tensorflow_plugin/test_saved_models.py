@@ -56,11 +56,10 @@ def test_one_signature_of_several_is_taken(bench):
     folder = saved(plain, more={"double": lambda m, x: {"twice": 2 * x @ m.w}})
     for key, output in ((None, "y"), ("double", "twice")):
         source = bench.run("load", path=folder, signature=key)
-        assert source.kind == "saved_model"  # And so it is not exported again.
-        assert [names(model.signature.outputs) for model in converted(bench, source)] == [
-            [output]
-        ] * 2
-        serving = tf.saved_model.load(source.path).signatures[source.signature_key]
+        assert (source.kind == "saved_model") == (key is None)  # The default is not exported again.
+        models = converted(bench, source, ["saved_model", "onnx", "openvino"])
+        assert [names(model.signature.outputs) for model in models] == [[output]] * 3
+        serving = tf.saved_model.load(models[0].path).signatures["serving_default"]
         assert list(serving.structured_outputs) == [output]
     with pytest.raises(InputError, match="Did you mean 'double'"):
         bench.run("load", path=folder, signature="duble")
