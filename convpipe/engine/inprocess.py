@@ -59,6 +59,7 @@ class Workbench:
     def run(self, stage: Stage | str, /, **arguments: Any) -> Any:
         """Check the arguments as a pipeline would, call the stage, and return its artifact."""
         stage = self.stage(stage)
+        arguments = bind(stage, arguments)
         ctx: Context | FlowContext
         if stage.is_flow:
             ctx = FlowContext(
@@ -68,12 +69,12 @@ class Workbench:
                 _submit=self._submit,
                 _made=self._made,
             )
-            artifact = job.check_returned(stage, stage.function(ctx, **bind(stage, arguments)))
+            artifact = job.check_returned(stage, stage.function(ctx, **arguments))
         else:
             ctx = self._context()
-            artifact = job.settle(stage, stage.function(ctx, **bind(stage, arguments)), ctx)
+            artifact = job.settle(stage, stage.function(ctx, **arguments), ctx)
             artifact = replace(artifact, digest=digests.of_value(digests.of_folder(ctx.out)))
-            self._made[artifact.path] = (stage, bind(stage, arguments), artifact)
+            self._made[artifact.path] = (stage, arguments, artifact)
         self.result = plain(ctx.result)
         return artifact
 

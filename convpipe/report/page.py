@@ -30,22 +30,19 @@ def templates(compiled: Path | None) -> jinja2.Environment:
 
 def render(run: RunRecord, compiled: Path | None) -> str:
     style = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
-    return (
-        templates(compiled)
-        .get_template("report.html.jinja")
-        .render(
-            run=run,
-            style=style,
-            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-            anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
-            verdict=overview.verdict(run),
-            signatures=overview.signatures(run),
-            decisions=overview.decisions(run),
-            snippets=snippets.for_published(run),
-            found=findings.gather(run["stages"]),
-            graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
-            timeline=timeline.lay_out(run),
-        )
+    template = templates(compiled).get_template("report.html.jinja")
+    return template.render(
+        run=run,
+        style=style,
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
+        verdict=overview.verdict(run),
+        signatures=overview.signatures(run),
+        decisions=overview.decisions(run),
+        snippets=snippets.for_published(run),
+        found=findings.gather(run["stages"]),
+        graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
+        timeline=timeline.lay_out(run),
     )
 
 

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import combinations, islice
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from convpipe import CheckError, Context, InputError, Model, Predict, Tensors, TensorSpec
-from convpipe_checks import calls, closeness, sizes, values
+from convpipe_checks import calls, closeness, rebatching, sizes, values
 from convpipe_checks.calls import Call, as_arrays, is_float
 from convpipe_checks.patience import Patience
 from convpipe_checks.sizes import Sizes
 from convpipe_checks.values import Style
 
 _REPEATABLE = 1e-5
-_SAME_SAMPLE = 1e-3
 _CLEARLY_DIFFERENT = 2e-2
 _INTEGER_RANGES = (3, 9, 99, 255, 999)
 
@@ -38,7 +37,7 @@ def record_reference(
     made.append(replace(first, label=f"{first.label}, again", outputs=sampler.run(first.inputs)))
     repeatable = not _differ(first.outputs, made[-1].outputs, _REPEATABLE)
     if repeatable and model.rebatched:
-        sampler.demand_separate_samples(model.rebatched)
+        rebatching.demand_separate_samples(sampler.run, specs, made, model.rebatched)
     if not repeatable:
         # The inputs that were tried and dropped have left their mark on its state.
         fresh = ctx.open(model)
@@ -184,34 +183,6 @@ class _Sampler:
                 return
             self.add([self.base], [style])
 
-    def demand_separate_samples(self, rebatched: Sequence[str]) -> None:
-        """A graph that was built for one batch size may run at another, and mix the samples.
-
-        Comparing cannot show that, since the candidate does the same.
-        """
-        batches = (call for call in self.calls if len(call.inputs[rebatched[0]]) > 1)
-        for call in islice(batches, 3):
-            size = len(call.inputs[rebatched[0]])
-            free = {spec.name for spec in self.specs if spec.shape and spec.shape[0] is None}
-            copies = [
-                self.run(
-                    {
-                        name: x[[row] * size]
-                        if name in {*rebatched, *free} and len(x) == size
-                        else x
-                        for name, x in call.inputs.items()
-                    }
-                )
-                for row in (0, size - 1)
-            ]
-            for name, y in call.outputs.items():
-                if not _stays_apart(y, copies[0][name], copies[1][name], size):
-                    raise InputError(
-                        f"The model was built for one batch size of '{rebatched[0]}'. At {size}, "
-                        f"'{name}' does not answer each sample on its own. Leave that size as "
-                        "it is in --input, or export the model again with a dynamic batch."
-                    )
-
     def answers_vary(self) -> bool:
         def telling(call: Call) -> Tensors:
             floats = {name: y for name, y in call.outputs.items() if is_float(y.dtype)}
@@ -219,22 +190,6 @@ class _Sampler:
 
         alike = (pair for pair in combinations(self.calls, 2) if _same_shapes(*pair))
         return any(_differ(telling(a), telling(b), _CLEARLY_DIFFERENT) for a, b in alike)
-
-
-def _stays_apart(whole: calls.Array, first: calls.Array, last: calls.Array, size: int) -> bool:
-    """`first` and `last` are the answers to batches that hold only copies of that sample."""
-    if not whole.shape == first.shape == last.shape:
-        return False
-
-    def same(part: Any, other: Any) -> bool:
-        return closeness.worst(part, other) <= _SAME_SAMPLE
-
-    def along(axis: int) -> bool:
-        ours, firsts, lasts = (np.split(y, size, axis) for y in (whole, first, last))
-        return same(ours[0], firsts[0]) and same(ours[-1], lasts[-1])
-
-    axes = (axis for axis, length in enumerate(whole.shape) if length % size == 0)
-    return (same(whole, first) and same(whole, last)) or any(map(along, axes))
 
 
 def _sizes_of(call: Call) -> Sizes:

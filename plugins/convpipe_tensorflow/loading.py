@@ -104,23 +104,23 @@ def cut_graph(
     except (ValueError, tf.errors.OpError) as error:
         cause = str(error).splitlines()[0][:400]
         raise InputError(f"{file} does not import with these inputs: {cause}") from error
-    given_shapes = {name: (origin, shapes.get(origin)) for name, origin in origins.items()}
     kept = {name: value for name, value in constants.items() if name in graph.nodes}
-    return Cut(graph, signature, kept, _rebatched(ctx, flat, given_shapes))
+    return Cut(graph, signature, kept, _rebatched(ctx, flat, origins, shapes))
 
 
 def _rebatched(
-    ctx: Context, graph: Graph, given: Mapping[str, tuple[str, Shape | None]]
+    ctx: Context, graph: Graph, origins: Mapping[str, str], shapes: Mapping[str, Shape | None]
 ) -> tuple[str, ...]:
     """The inputs whose fixed batch size a hint replaces. Other such sizes get a warning."""
     found = []
-    for name, (tensor, shape) in given.items():
-        if shape is not None and graph[tensor].op in PLACEHOLDERS:
-            dtype = tf.as_dtype(graph.dtype(tensor)).name
-            own = TensorSpec(name=name, dtype=dtype, shape=cutting.known_shape(graph, tensor, {}))
-            found += [name] * (0 in (axes := own.overridden_by(shape)))
-            if any(axes):
-                ctx.warn(
-                    f"The graph fixes {own}. No check can show that it is right at other sizes."
-                )
+    for name, tensor in origins.items():
+        if shapes.get(tensor) is None or graph[tensor].op not in PLACEHOLDERS:
+            continue
+        dtype = tf.as_dtype(graph.dtype(tensor)).name
+        own = TensorSpec(name=name, dtype=dtype, shape=cutting.known_shape(graph, tensor, {}))
+        axes = own.overridden_by(shapes[tensor])
+        if 0 in axes:
+            found.append(name)
+        if any(axis > 0 for axis in axes):
+            ctx.warn(f"The graph fixes {own}. No check can show that it is right at other sizes.")
     return tuple(found)
