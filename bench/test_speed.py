@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from commands import write
+from waiting import eventually, gone
 
 SCRIPTS, BIN = Path(__file__).with_name("scripts"), Path(sys.executable).parent
 CONVPIPE, BY_HAND = BIN / "convpipe", [sys.executable, SCRIPTS / "compare_by_hand.py"]
@@ -131,17 +132,10 @@ def test_ctrl_c_stops_everything_within_2_seconds(model, once, figures):
         family, began = psutil.Process(process.pid).children(recursive=True), time.perf_counter()
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
-        while any(map(is_alive, family)):
-            time.sleep(0.01)
+        eventually(lambda: all(gone(child.pid) for child in family))
         return time.perf_counter() - began
 
     whole = measured(*to_both(model), "--no-cache")[0]
     slowest = max(once(lambda: [interrupted(whole * tenths / 10) for tenths in range(1, 7)]))
     figures(slowest_s=slowest)
     assert slowest <= 2
-
-
-def is_alive(process):
-    with contextlib.suppress(psutil.Error):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False

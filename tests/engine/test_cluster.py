@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -13,6 +12,7 @@ import pytest
 
 from commands import TOY, convpipe, record_of, stage_of, toy, write
 from convpipe.engine import remote
+from waiting import eventually, gone
 
 pytestmark = pytest.mark.slow
 DASK = [sys.executable, "-m", "dask"]
@@ -29,18 +29,6 @@ def gate(ctx: Context, name: str) -> Files:
     ctx.progress(1, 1)
     return Files(ctx.out)
 '''
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
-
-
-def gone(pid):
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
 
 
 @pytest.fixture

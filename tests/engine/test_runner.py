@@ -2,34 +2,19 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 import convpipe
 from commands import TOY, record_of, stage_of, statuses, toy, write
+from waiting import eventually, gone
 
 
 def failure(pipeline, kind=convpipe.StageError, **options):
     with pytest.raises(kind) as caught:
         convpipe.run(pipeline, output="out", **options)
     return caught.value
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def hung_processes():
