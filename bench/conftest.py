@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from convpipe.libraries import NO_TELEMETRY
+from convpipe.system.libraries import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY, TF_CPP_MIN_LOG_LEVEL="3")
 pytest_plugins = ["convpipe.testing"]

@@ -4,7 +4,19 @@ The names below are the whole public API. Every submodule is private.
 """
 
 from convpipe.api import accelerate, convert, load, run
-from convpipe.artifacts import (
+from convpipe.errors import (
+    CheckError,
+    ConvpipeError,
+    InputError,
+    StageError,
+    UnsupportedError,
+    suggest,
+)
+from convpipe.files.paths import Companions, Source, check_file, describe_file
+from convpipe.files.readers import read_arrays, read_lines, read_settings, read_text
+from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
+from convpipe.live.loaded_model import LoadedModel
+from convpipe.sdk.artifacts import (
     Artifact,
     Description,
     ExportedProgram,
@@ -19,28 +31,16 @@ from convpipe.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.backends import Backend, Predict, Tensors
-from convpipe.context import Context, FlowContext
-from convpipe.datasets import DataPath, Dataset, Samples
-from convpipe.errors import (
-    CheckError,
-    ConvpipeError,
-    InputError,
-    StageError,
-    UnsupportedError,
-    suggest,
-)
-from convpipe.events import Event, RunRecord, StageRecord
-from convpipe.hooks import hookimpl
-from convpipe.live.adapters import LiveAdapter, LiveExport
-from convpipe.loaded import LoadedModel
-from convpipe.metrics import Batch, Metric
-from convpipe.reading import read_arrays, read_lines, read_settings, read_text
-from convpipe.signatures import InputShapes, Shape, Signature, TensorSpec
-from convpipe.sources import Companions, Source, check_file, describe_file
-from convpipe.stages import Stage, flow, stage
-from convpipe.traces import Step, Trace
-from convpipe.usercode import PythonCode, PythonObject, import_file, import_object
+from convpipe.sdk.backends import Backend, Predict, Tensors
+from convpipe.sdk.context import Context, FlowContext
+from convpipe.sdk.datasets import DataPath, Dataset, Samples
+from convpipe.sdk.events import Event, RunRecord, StageRecord
+from convpipe.sdk.hooks import hookimpl
+from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
+from convpipe.sdk.metrics import Batch, Metric
+from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec
+from convpipe.sdk.stages import Stage, flow, stage
+from convpipe.sdk.traces import Step, Trace
 
 __version__ = "0.1.0"
 

@@ -10,18 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from convpipe import recipes, repeating, seeds
-from convpipe.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
+from convpipe.commands import pipelines, rerun_command
 from convpipe.errors import BY_NAME, INTERRUPTED, InputError
-from convpipe.events import RunRecord
-from convpipe.libraries import NO_TELEMETRY
-from convpipe.loaded import LoadedModel
-from convpipe.sources import expand_home
+from convpipe.files.paths import expand_home
+from convpipe.live.loaded_model import LoadedModel
+from convpipe.sdk.events import RunRecord
+from convpipe.system import seeds
+from convpipe.system.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
+from convpipe.system.libraries import NO_TELEMETRY
 
 if TYPE_CHECKING:
-    from convpipe.engine.recorder import Listener
+    from convpipe.engine.output.record import Listener
     from convpipe.live.accelerated import Accelerated
-    from convpipe.registry import Registry
+    from convpipe.registry.plugins import Registry
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -114,10 +115,10 @@ def convert(
     given = {"model": model, "to": to, "validate": validate, **options}
     settings = _called(settings, "convert", given)
     if not isinstance(model, str | os.PathLike | list | tuple):
-        from convpipe.live import converting
+        from convpipe.live import conversion
 
-        return converting.convert(model, to, options, settings, validate=validate)
-    document = recipes.convert(model, to, options, validate=validate)
+        return conversion.convert(model, to, options, settings, validate=validate)
+    document = pipelines.convert(model, to, options, validate=validate)
     return raise_if_failed(start(document, None, settings))
 
 
@@ -125,7 +126,7 @@ def load(
     path: PathLike, *, device: str = "cpu", trust_code: bool = False, **hints: Any
 ) -> LoadedModel:
     """Load any model that convpipe knows into this process. `hints` are the `load` flow's."""
-    from convpipe.engine.inprocess import Workbench
+    from convpipe.engine.workbench import Workbench
 
     chosen = Machine().resolve_one(device, "load")
     if is_cuda(chosen):
@@ -134,7 +135,7 @@ def load(
     folder = Path(tempfile.mkdtemp(prefix="convpipe-"))
     bench = Workbench(folder, device=chosen, trust_code=trust_code)
     cleanup = weakref.finalize(bench, shutil.rmtree, folder, ignore_errors=True)
-    model = bench.run("load", **recipes.load_arguments(path, hints))
+    model = bench.run("load", **pipelines.load_arguments(path, hints))
     loaded = LoadedModel(model.signature, bench.open(model))
     cleanup.detach()  # A runtime may map the files, so they live for as long as the model does.
     weakref.finalize(loaded, shutil.rmtree, folder, ignore_errors=True)
@@ -160,11 +161,11 @@ def start(
     registry: "Registry | None" = None,
 ) -> RunRecord:
     # Imported here, so that plugins and workers can import convpipe without the engine.
-    from convpipe.engine.placing import Placing
+    from convpipe.engine.placement import Placing
     from convpipe.engine.runner import execute
     from convpipe.engine.settings import Settings
-    from convpipe.pipeline.checking import load
-    from convpipe.registry import Registry
+    from convpipe.pipeline.reader import load
+    from convpipe.registry.plugins import Registry
 
     registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
@@ -206,5 +207,5 @@ def raise_if_failed(record: RunRecord) -> RunRecord:
 
 def _called(options: RunOptions, function: str, arguments: Mapping[str, Any]) -> RunOptions:
     return replace(
-        options, command=partial(repeating.call, function, {**arguments, **vars(options)})
+        options, command=partial(rerun_command.call, function, {**arguments, **vars(options)})
     )

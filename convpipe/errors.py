@@ -1,14 +1,9 @@
 """The errors that users see, each with its exit status."""
 
-from __future__ import annotations
-
 import difflib
 import errno
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
-
-if TYPE_CHECKING:
-    from convpipe.events import RunRecord
+from typing import Any, ClassVar
 
 INTERRUPTED = 130
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -19,8 +14,8 @@ class ConvpipeError(Exception):
     """A failure whose message says what happened and what to do next."""
 
     exit_status: ClassVar[int] = 3
-    record: RunRecord | None = None
-    """The record of the run, if one had started."""
+    record: Any = None
+    """The RunRecord of the run, or None if none had started."""
 
 
 class CheckError(ConvpipeError):
@@ -64,11 +59,16 @@ def summarise(error: BaseException, lines: int = 6) -> str:
     return "\n".join([f"{type(error).__name__}: {text[0] if text else ''}", *text[1:lines]])
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence to end an error with: the closest known name, else a few of the choices."""
+def suggest(name: str, known: Iterable[str], *, only_close: bool = False) -> str:
+    """A sentence to end an error with: the closest known name, else a few of the choices.
+
+    With `only_close`, it is empty where no name is close.
+    """
     choices = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(name.lower(), choices, n=1):
         return f"Did you mean '{choices[close[0]]}'?"
+    if only_close:
+        return ""
     if not choices:
         return "There are none."
     shown = sorted(choices.values())

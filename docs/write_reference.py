@@ -10,9 +10,11 @@ from itertools import pairwise
 from typing import Any
 
 import convpipe
-from convpipe import audit, hooks, testing
-from convpipe.cli.reference import describe
-from convpipe.registry import Registry
+from convpipe import testing
+from convpipe.cli.plugins import describe
+from convpipe.registry import audit
+from convpipe.registry.plugins import Registry
+from convpipe.sdk import hooks
 
 
 def signature(name: str, function: Any) -> str:

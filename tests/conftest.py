@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from convpipe.libraries import NO_TELEMETRY
+from convpipe.system.libraries import NO_TELEMETRY
 from convpipe.testing import Workbench
 
 os.environ.update(NO_TELEMETRY, TF_CPP_MIN_LOG_LEVEL="3", OMP_WAIT_POLICY="passive")

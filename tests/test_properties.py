@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from commands import TOY, toy
 from convpipe import ConvpipeError, InputError
-from convpipe.engine.keys import Keys
-from convpipe.engine.placing import Place
+from convpipe.engine.cache.keys import Keys
+from convpipe.engine.cache.store import Store
+from convpipe.engine.placement import Place
 from convpipe.engine.settings import Settings
-from convpipe.engine.store import Store
-from convpipe.pipeline import checking
-from convpipe.registry import Registry
+from convpipe.pipeline import reader
+from convpipe.registry.plugins import Registry
 from convpipe.testing import Workbench
 
 
@@ -68,7 +68,7 @@ JSON = st.recursive(
 def test_a_mutated_pipeline_is_read_or_refused_with_its_file_named(registry, text):
     Path("p.yaml").write_bytes(text)
     try:
-        assert checking.load(Path("p.yaml"), registry).nodes
+        assert reader.load(Path("p.yaml"), registry).nodes
     except InputError as error:
         assert "p.yaml" in str(error)
 
@@ -91,7 +91,7 @@ def test_any_value_anywhere_in_a_pipeline_is_taken_or_refused(registry, place, v
         parent = parent[key]
     parent[place[-1]] = value
     with contextlib.suppress(InputError):
-        assert checking.load(document, registry).nodes
+        assert reader.load(document, registry).nodes
 
 
 @tried(200)
@@ -101,7 +101,7 @@ def test_quoted_text_reaches_its_stage_unchanged(registry, text):
     Path("p.yaml").write_text(
         json.dumps(toy(a=("toy.write", {"text": text})), ensure_ascii=False), "utf-8"
     )
-    assert checking.load(Path("p.yaml"), registry).nodes["a"].arguments["text"] == text
+    assert reader.load(Path("p.yaml"), registry).nodes["a"].arguments["text"] == text
 
 
 CALL = st.fixed_dictionaries(

@@ -6,8 +6,8 @@ import sys
 import typer
 
 from convpipe import __version__
-from convpipe.cli import cache, jobs, models, pipelines, reference
-from convpipe.cli.output import complain
+from convpipe.cli import cache, jobs, models, pipelines, plugins
+from convpipe.cli.printing import complain
 from convpipe.errors import INTERRUPTED, ConvpipeError
 
 app = typer.Typer(
@@ -27,10 +27,10 @@ for command in (
     pipelines.run,
     pipelines.check,
     pipelines.graph,
-    reference.stages,
-    reference.schema,
-    reference.doctor,
-    reference.new_plugin,
+    plugins.stages,
+    plugins.schema,
+    plugins.doctor,
+    plugins.new_plugin,
 ):
     app.command()(command)
 app.add_typer(cache.app, name="cache")

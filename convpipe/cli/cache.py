@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from convpipe.cli.output import say, say_json
-from convpipe.cli.reference import Json
+from convpipe.cli.plugins import Json
+from convpipe.cli.printing import say, say_json
 from convpipe.errors import InputError
 
 if TYPE_CHECKING:
-    from convpipe.engine.store import Store
+    from convpipe.engine.cache.store import Store
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after the cache.")
 
@@ -33,7 +33,7 @@ def prune(
     json: Json = False,
 ) -> None:
     """Remove old entries. Those that a running pipeline uses stay."""
-    from convpipe.engine import upkeep
+    from convpipe.engine.cache import upkeep
 
     try:
         limit = None if max_size is None else TypeAdapter(ByteSize).validate_python(max_size)
@@ -47,7 +47,7 @@ def prune(
 @app.command()
 def verify(json: Json = False) -> None:
     """Read every entry, and remove the damaged ones. Exits with 1 if there were any."""
-    from convpipe.engine import upkeep
+    from convpipe.engine.cache import upkeep
 
     damaged = len(upkeep.verify(store := _store()))
     news = f"Removed {damaged} damaged entries. " if damaged else "No entry is damaged. "
@@ -56,13 +56,13 @@ def verify(json: Json = False) -> None:
 
 
 def _store() -> "Store":
-    from convpipe.engine.store import Store, default_folder
+    from convpipe.engine.cache.store import Store, default_folder
 
     return Store(default_folder())
 
 
 def _report(store: "Store", news: str, facts: dict[str, int], json: bool) -> None:
-    from convpipe.engine import upkeep
+    from convpipe.engine.cache import upkeep
 
     usage = upkeep.usage(store)
     if json:

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe import recipes
-from convpipe.cli.hints import DataFlags, Hints, ModelFile, flag, listed
-from convpipe.cli.running import RunFlags, run_and_exit, with_flags
+from convpipe.cli.flags import DataFlags, Hints, ModelFile, flag, listed
+from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
+from convpipe.commands import pipelines
 
 Models = Annotated[
     list[str],
@@ -108,5 +108,7 @@ def _run(
     flags: RunFlags,
 ) -> None:
     run_and_exit(
-        job, lambda: (recipes.job(job, models, hints.options() | reading.options(), own), {}), flags
+        job,
+        lambda: (pipelines.job(job, models, hints.options() | reading.options(), own), {}),
+        flags,
     )

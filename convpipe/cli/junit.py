@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from convpipe.cli.output import table
+from convpipe.cli.printing import table
 from convpipe.errors import CheckError, InputError
-from convpipe.events import RunRecord
+from convpipe.sdk.events import RunRecord
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe import recipes
-from convpipe.cli.hints import DataFlags, Hints, ModelFile, flag
-from convpipe.cli.output import say, table
+from convpipe.cli.flags import DataFlags, Hints, ModelFile, flag
 from convpipe.cli.pipelines import pairs
-from convpipe.cli.running import RunFlags, run_and_exit, with_flags
-from convpipe.events import RunRecord
-from convpipe.signatures import TensorSpec
+from convpipe.cli.printing import say, table
+from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
+from convpipe.commands import pipelines
+from convpipe.sdk.events import RunRecord
+from convpipe.sdk.signatures import TensorSpec
 
 Tolerance = Annotated[
     float | None, flag("--tolerance", "LIMIT", "Replaces the limit of the check.")
@@ -51,7 +51,7 @@ def convert(
 ) -> None:
     """Convert models, verify them, and publish them."""
 
-    def build() -> tuple[recipes.Document, dict[str, Any]]:
+    def build() -> tuple[pipelines.Document, dict[str, Any]]:
         options = (
             hints.options()
             | reading.options()
@@ -62,11 +62,11 @@ def convert(
                 "tolerance": tolerance,
             }
         )
-        document = recipes.convert(models, to or "openvino", options, validate=not no_validate)
+        document = pipelines.convert(models, to or "openvino", options, validate=not no_validate)
         if save_pipeline:
             device = f" --device {flags.device}" * (flags.device not in (None, "cpu"))
             needed = device + " --trust-code" * flags.trust_code
-            recipes.save(document, save_pipeline, seed=flags.chosen_seed, flags=needed)
+            pipelines.save(document, save_pipeline, seed=flags.chosen_seed, flags=needed)
         return document, {}
 
     run_and_exit("convert", build, flags)
@@ -87,13 +87,13 @@ def compare(
 ) -> None:
     """Verify a model that was converted elsewhere against its source."""
 
-    def build() -> tuple[recipes.Document, dict[str, Any]]:
+    def build() -> tuple[pipelines.Document, dict[str, Any]]:
         options = (
             hints.options()
             | reading.options()
             | {"rename": pairs(rename, "--rename"), "tolerance": tolerance}
         )
-        return recipes.compare(reference, candidate, options), {}
+        return pipelines.compare(reference, candidate, options), {}
 
     run_and_exit("compare", build, flags)
 
@@ -104,7 +104,7 @@ def inspect(model: ModelFile, *, hints: Hints, flags: RunFlags) -> None:
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "inspect",
-            lambda: (recipes.inspect(model, hints.options()), {}),
+            lambda: (pipelines.inspect(model, hints.options()), {}),
             dataclasses.replace(flags, out=flags.out or Path(scratch)),
             show=_show_findings,
         )

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from convpipe.cli.output import complain, say, say_json
-from convpipe.cli.reference import installed
-from convpipe.cli.running import RunFlags, run_and_exit, with_flags
+from convpipe.cli.plugins import installed
+from convpipe.cli.printing import complain, say, say_json
+from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
 from convpipe.errors import InputError
-from convpipe.sources import expand_home
+from convpipe.files.paths import expand_home
 
 if TYPE_CHECKING:
     from convpipe.pipeline.dag import Pipeline
@@ -73,7 +73,7 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def _load(file: Path, params: list[str] | None, *, check_files: bool = True) -> "Pipeline":
-    from convpipe.pipeline.checking import load
+    from convpipe.pipeline.reader import load
 
     registry = installed()
     with contextlib.redirect_stdout(sys.stderr):

@@ -12,8 +12,8 @@ from rich.progress import Progress as LiveRows
 from rich.progress import SpinnerColumn, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from convpipe.cli.output import printable, table
-from convpipe.events import Event, RunRecord, StageRecord
+from convpipe.cli.printing import printable, table
+from convpipe.sdk.events import Event, RunRecord, StageRecord
 
 _COLOURS = {"ran": "green", "cached": "cyan", "failed": "red", "skipped": "yellow"}
 

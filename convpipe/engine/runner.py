@@ -12,25 +12,26 @@ from pathlib import Path
 
 import networkx as nx
 
-from convpipe import libraries, report
-from convpipe.artifacts import Artifact, Verdict
-from convpipe.engine import cells
-from convpipe.engine.calls import Calls
-from convpipe.engine.cluster import Cluster
-from convpipe.engine.placing import Placing
-from convpipe.engine.publishing import publish_all
-from convpipe.engine.recorder import Listener, Recorder, new_record
+from convpipe import report
+from convpipe.engine.cache.store import Store, default_folder
+from convpipe.engine.dispatch import Calls
+from convpipe.engine.executor import Call, StageCalls
+from convpipe.engine.output import cells
+from convpipe.engine.output.publish import publish_all
+from convpipe.engine.output.record import Listener, Recorder, new_record
+from convpipe.engine.placement import Placing
 from convpipe.engine.settings import Settings
-from convpipe.engine.stagecalls import Call, StageCalls
-from convpipe.engine.store import Store, default_folder
-from convpipe.engine.workers import Workers
+from convpipe.engine.workers.cluster import Cluster
+from convpipe.engine.workers.local import Workers
 from convpipe.errors import INTERRUPTED, InputError
-from convpipe.events import RunRecord
-from convpipe.parameters import find, swap
-from convpipe.pipeline import routes
+from convpipe.files.paths import expand_home
 from convpipe.pipeline.dag import Edge, Node, Pipeline
-from convpipe.registry import Registry
-from convpipe.sources import expand_home
+from convpipe.registry import routes
+from convpipe.registry.plugins import Registry
+from convpipe.sdk.artifacts import Artifact, Verdict
+from convpipe.sdk.events import RunRecord
+from convpipe.sdk.parameters import find, swap
+from convpipe.system import libraries
 
 
 def execute(

@@ -1,10 +1,10 @@
 """The flows that tie all plugins together. They register as any plugin does."""
 
-from convpipe.flows import converting, loading
-from convpipe.hooks import hookimpl
-from convpipe.stages import Stage
+from convpipe.flows import convert, load
+from convpipe.sdk.hooks import hookimpl
+from convpipe.sdk.stages import Stage
 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [loading.load, loading.inspect, converting.convert]
+    return [load.load, load.inspect, convert.convert]

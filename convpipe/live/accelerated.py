@@ -9,20 +9,21 @@ from typing import Any, Self
 import numpy as np
 
 from convpipe import api
-from convpipe.backends import Predict
-from convpipe.devices import Machine
 from convpipe.errors import InputError
-from convpipe.live import converting, structures, weights
-from convpipe.live.calls import Call
-from convpipe.loaded import LoadedModel
-from convpipe.pipeline import routes
-from convpipe.registry import Registry
+from convpipe.live import structures, weights
+from convpipe.live.conversion import Request, Result, converted
+from convpipe.live.flat_model import Call
+from convpipe.live.loaded_model import LoadedModel
+from convpipe.registry import routes
+from convpipe.registry.plugins import Registry
+from convpipe.sdk.backends import Predict
+from convpipe.system.devices import Machine
 
 
 class _Conversion:
     """One verified conversion, and the calls that it covers."""
 
-    def __init__(self, result: converting.Result) -> None:
+    def __init__(self, result: Result) -> None:
         assert result.checked
         self.flat, checked = result.flat, result.checked
         signature, example = checked.model.signature, self.flat.example
@@ -71,7 +72,7 @@ class Accelerated:
         registry = Registry()
         self._adapter = registry.adapt(model)
         registry.backend(routes.target(registry, backend := backend.lower()))
-        self._request = converting.Request(
+        self._request = Request(
             name=type(model).__name__,
             to=backend,
             run=api.RunOptions(device=_named(device)),
@@ -121,8 +122,8 @@ class Accelerated:
                 return conversion
         return None
 
-    def _convert(self, call: Call, request: converting.Request) -> _Conversion:
-        with converting.converted(self._adapter, call, request) as result:
+    def _convert(self, call: Call, request: Request) -> _Conversion:
+        with converted(self._adapter, call, request) as result:
             conversion = _Conversion(result)
         snapshot = weights.digest(self._adapter.weights())
         if self._snapshot not in ("", snapshot):

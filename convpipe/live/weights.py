@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from convpipe.errors import CheckError
-from convpipe.live.adapters import LiveAdapter
+from convpipe.sdk.live_adapters import LiveAdapter
 
 _STATEFUL = (
     "The model changes its own variables when it is called, so it is stateful, and a conversion "

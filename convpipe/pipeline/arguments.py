@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from convpipe.parameters import Parameter, find
+from convpipe.files.paths import MODEL_FILES, expand_home, is_name
+from convpipe.files.yaml_document import Item
 from convpipe.pipeline.dag import Edge
-from convpipe.pipeline.document import Item
 from convpipe.pipeline.params import StagePath
-from convpipe.sources import MODEL_FILES, expand_home, is_name
+from convpipe.sdk.parameters import Parameter, find
 
 
 def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:

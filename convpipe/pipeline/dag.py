@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import networkx as nx
 
-from convpipe.parameters import find
-from convpipe.stages import Stage
+from convpipe.sdk.parameters import find
+from convpipe.sdk.stages import Stage
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from typing import Any
 
 import networkx as nx
 
-from convpipe.parameters import swap
+from convpipe.files.yaml_document import MAX_STAGES, Item, Mistakes
 from convpipe.pipeline.arguments import locate
 from convpipe.pipeline.dag import Cell, Edge, Node, Pipeline, Publication
-from convpipe.pipeline.document import MAX_STAGES, Item, Mistakes
 from convpipe.pipeline.params import Params, Unresolved, from_outside
+from convpipe.sdk.parameters import swap
 
 
 @dataclass(frozen=True)

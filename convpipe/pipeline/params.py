@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.errors import InputError, suggest
-from convpipe.pipeline.document import MAX_EXPANDED, Item, Mistakes, from_python, parse, scalar
+from convpipe.files.yaml_document import MAX_EXPANDED, Item, Mistakes, from_python, parse, scalar
 
 _REFERENCE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 

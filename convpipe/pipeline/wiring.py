@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from convpipe import libraries
-from convpipe.artifacts import Model, Verdict
 from convpipe.errors import InputError, suggest
-from convpipe.parameters import Parameter, find
+from convpipe.files.yaml_document import Mistakes, Place
 from convpipe.pipeline.dag import Edge, Node, Pipeline, Publication
-from convpipe.pipeline.document import Mistakes, Place
-from convpipe.registry import Registry
+from convpipe.registry.plugins import Registry
+from convpipe.sdk.artifacts import Model, Verdict
+from convpipe.sdk.parameters import Parameter, find
+from convpipe.system import libraries
 
 
 @dataclass

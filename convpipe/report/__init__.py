@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from convpipe.events import RunRecord
+from convpipe.sdk.events import RunRecord
 
 NAME = "report.html"
 _MARK = b'<meta name="generator" content="convpipe">'

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from convpipe.events import StageRecord
 from convpipe.report import charts
 from convpipe.report.charts import Result
 from convpipe.report.text import table
+from convpipe.sdk.events import StageRecord
 
 Finding = tuple[StageRecord, Any]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from convpipe.events import StageRecord
+from convpipe.sdk.events import StageRecord
 
 _MOST_LABELLED = 60
 _LANE, _LETTERS = 6, 19

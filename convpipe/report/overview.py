@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from convpipe.errors import INTERRUPTED
-from convpipe.events import RunRecord, StageRecord
+from convpipe.sdk.events import RunRecord, StageRecord
 
 
 def verdict(run: RunRecord) -> dict[str, Any]:

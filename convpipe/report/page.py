@@ -9,8 +9,8 @@ from pathlib import Path
 import jinja2
 from jinja2.bccache import Bucket
 
-from convpipe.events import RunRecord
 from convpipe.report import findings, graph, overview, snippets, text, timeline
+from convpipe.sdk.events import RunRecord
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from convpipe.events import RunRecord
+from convpipe.sdk.events import RunRecord
 
 _PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
 _MOST = 6

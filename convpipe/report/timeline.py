@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from convpipe.events import RunRecord, StageRecord
 from convpipe.report.scales import Linear
+from convpipe.sdk.events import RunRecord, StageRecord
 
 
 def lay_out(run: RunRecord) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from string import Template
 
 from convpipe.errors import InputError
-from convpipe.registry import Registry
+from convpipe.registry.plugins import Registry
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",

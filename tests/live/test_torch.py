@@ -57,7 +57,7 @@ def test_a_model_is_converted_again_only_for_calls_that_are_not_covered(runs, mo
     assert check(torch.randn(1, 4), empty) == 1
     assert check(torch.randn(9, 4), empty) == 1
     with monkeypatch.context() as patch:
-        patch.setattr("convpipe.live.converting.converted", lambda *_: pytest.fail("converts"))
+        patch.setattr("convpipe.live.accelerated.converted", lambda *_: pytest.fail("converts"))
         for x, extra, flags in [
             (torch.randn(2, 4), empty, {"double": True}),
             (torch.randn(2, 4), torch.ones(1), {}),

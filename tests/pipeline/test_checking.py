@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from commands import TOY, write
-from convpipe import InputError, libraries
-from convpipe.pipeline.checking import load
-from convpipe.registry import Registry
+from convpipe import InputError
+from convpipe.pipeline.reader import load
+from convpipe.registry.plugins import Registry
+from convpipe.system import libraries
 
 HEAD = f"version: 1\nplugins: ['{TOY}']\n"
 

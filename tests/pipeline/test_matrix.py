@@ -8,8 +8,9 @@ import pytest
 import convpipe
 from commands import convpipe as command
 from commands import record_of, stage_of, statuses, toy, write
-from convpipe import InputError, libraries
-from convpipe.engine.slots import Slots
+from convpipe import InputError
+from convpipe.engine.workers.slots import Slots
+from convpipe.system import libraries
 
 
 def run(matrix, publish=None, *, params=None, **stages):

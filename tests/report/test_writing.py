@@ -10,7 +10,7 @@ import pytest
 import commands
 import convpipe
 from commands import record_of, stage_of, toy, write
-from convpipe import repeating
+from convpipe.commands import rerun_command
 from convpipe.engine import runner
 from reports import conversion, run, sections
 
@@ -31,14 +31,16 @@ def test_the_command_repeats_a_run_with_a_random_seed():
     again = record_of(*shlex.split(first["command"])[1:])
     assert stage_of(again, "a")["result"] == stage_of(first, "a")["result"]
     assert not Path("cache").exists()
-    assert repeating.command(["run", "--seed=1", "--", "-x"], 2) == "convpipe run --seed 2 -- -x"
+    assert (
+        rerun_command.command(["run", "--seed=1", "--", "-x"], 2) == "convpipe run --seed 2 -- -x"
+    )
 
 
 def test_a_python_caller_gets_the_equivalent_call():
     first = convpipe.run(ONE, output=Path("out"), seed="random", cache=False)
     assert first["command"].endswith(f"output='out', seed={first['seed']}, cache=False)")
     assert stage_of(eval(first["command"]), "a")["result"] == stage_of(first, "a")["result"]
-    live = repeating.call("convert", {"model": object(), "example": [np.ones(2)]}, 0)
+    live = rerun_command.call("convert", {"model": object(), "example": [np.ones(2)]}, 0)
     assert live == "convpipe.convert(model, example=example, seed=0)"
 
 

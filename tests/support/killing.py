@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from commands import record_of, toy, write
-from convpipe.engine import upkeep
-from convpipe.engine.store import Store, default_folder
+from convpipe.engine.cache import upkeep
+from convpipe.engine.cache.store import Store, default_folder
 
 
 def pipeline(slope):

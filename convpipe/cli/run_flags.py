@@ -1,0 +1,131 @@
+"""What every command that runs a pipeline shares: its flags, its output and its exit status."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from convpipe import api
+from convpipe.cli.printing import complain, say_json
+from convpipe.commands import rerun_command
+from convpipe.errors import ConvpipeError
+from convpipe.files.paths import expand_home
+from convpipe.sdk.events import RunRecord
+from convpipe.system import seeds
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    out: Annotated[
+        Path | None,
+        typer.Option("-o", "--out", help="Output folder.  [default: runs/<name>-<n>]"),
+    ] = None
+    json: Annotated[bool, typer.Option("--json", help="Print the run record.")] = False
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a JUnit report.")
+    ] = None
+    device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DEVICES",
+            help="cpu (the default), auto, cuda:N, cuda:free, cuda:free:N, an OpenVINO device, "
+            "or several with commas.",
+        ),
+    ] = None
+    seed: Annotated[str | None, typer.Option(metavar="N|random", help="Seed for every stage.")] = (
+        None
+    )
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Let code inside a model file run.")
+    ] = False
+    jobs: Annotated[
+        int | None, typer.Option("-j", "--jobs", help="Stages at a time.  [default: one a core]")
+    ] = None
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Neither read nor write the cache.")
+    ] = False
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask scheduler, or on `local`.")
+    ] = None
+    no_diagnose: Annotated[
+        bool, typer.Option("--no-diagnose", help="Do not look for the cause of a failed check.")
+    ] = False
+    verbose: Annotated[
+        bool, typer.Option("-v", "--verbose", help="Show every call, and the stages' logs.")
+    ] = False
+
+    @cached_property
+    def chosen_seed(self) -> int | None:
+        """Kept, so that the run and a saved pipeline get the same number for `random`."""
+        return seeds.override(self.seed)
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread a command's keyword-only dataclass arguments into one flag for each field."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if p.kind is p.KEYWORD_ONLY}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def spread(**values: Any) -> None:
+        packed = {n: groups[n](**{f: values.pop(f) for f in fields[n]}) for n in groups}
+        command(**values, **packed)
+
+    flat = [p for p in own if p.name not in groups]
+    flat += [parameter for group in fields.values() for parameter in group.values()]
+    spread.__name__, spread.__doc__ = command.__name__, command.__doc__
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    return spread
+
+
+def run_and_exit(
+    name: str,
+    build: Callable[[], tuple[Path | Mapping[str, Any], Mapping[str, Any]]],
+    flags: RunFlags,
+    show: Callable[[RunRecord], None] | None = None,
+) -> None:
+    """Run the pipeline and parameters that `build` gives. A mistake in them is a record too.
+
+    `show` prints the result of a run that passed, in place of the usual lines and summary.
+    """
+    from convpipe.cli import junit
+    from convpipe.cli.progress import Progress
+    from convpipe.engine.output.record import add_failure, new_record
+
+    if flags.junit:
+        junit.demand_free(expand_home(flags.junit))
+    record: RunRecord
+    try:
+        options = api.RunOptions(
+            output=flags.out,
+            device=flags.device,
+            seed=flags.chosen_seed,
+            trust_code=flags.trust_code,
+            jobs=flags.jobs,
+            cache=not flags.no_cache,
+            cluster=flags.cluster,
+            diagnose=not flags.no_diagnose,
+            command=partial(rerun_command.command, sys.argv[1:]),
+        )
+        with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
+            record = api.start(
+                *build(),
+                options,
+                [Progress(verbose=flags.verbose, quiet=bool(show) and not flags.verbose)],
+            )
+    except ConvpipeError as error:
+        complain(str(error))
+        add_failure(record := new_record(name), error.exit_status, str(error))
+    if flags.json:
+        say_json(record)
+    elif show and record["status"] == "passed":
+        show(record)
+    if flags.junit:
+        junit.write(record, expand_home(flags.junit))
+    raise typer.Exit(record["exit_status"])

@@ -1,0 +1,1 @@
+"""The cache: keys, the store on disk, digests, and upkeep."""

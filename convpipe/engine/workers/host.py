@@ -1,0 +1,137 @@
+"""A worker host: `python -m convpipe.engine.workers.host fork|spawn`.
+
+It imports libraries and never runs an operation, since a fork of TensorFlow or torch hangs
+after one. Messages are lines of JSON. When its input closes, the main process is gone, and the
+host ends with all that it started.
+"""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+from convpipe.system.libraries import SPARED
+
+_PR_SET_PDEATHSIG = 1
+
+
+class _Host:
+    def __init__(self) -> None:
+        self.pending: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
+        self.children: dict[str, int] = {}
+        # The pipes move out of the way of anything that reads stdin or prints.
+        self.orders, self.replies = os.dup(0), os.dup(1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        threading.Thread(target=self.listen, daemon=True).start()
+
+    def send(self, **message: Any) -> None:
+        with contextlib.suppress(OSError):
+            os.write(self.replies, json.dumps(message).encode() + b"\n")
+
+    def listen(self) -> NoReturn:
+        pending = b""
+        while data := os.read(self.orders, 65536):
+            *lines, pending = (pending + data).split(b"\n")
+            for line in lines:
+                self.pending.put(json.loads(line))
+        for pid in [*self.children.values(), os.getpid()]:
+            _kill(pid)
+        os._exit(1)
+
+    def serve(self, fork: bool) -> NoReturn:
+        gc.disable()
+        from convpipe.engine.workers.job import execute, warm_up
+        from convpipe.registry.plugins import Registry
+
+        registry = Registry()
+        _import(["numpy.random"])  # Every call seeds it.
+        while True:
+            order = self.pending.get()
+            if "import" in order:
+                _import(order["import"].split())
+                self.send(imported=order["import"])
+            elif "kill" in order:
+                if pid := self.children.get(order["kill"]):
+                    _kill(pid)
+            else:
+                warm_up(Path(job := order["start"]), registry)
+                if fork and not self.fork(job):
+                    continue
+                try:
+                    execute(Path(job), registry, lambda *n, j=job: self.send(job=j, progress=n))
+                except BaseException:
+                    traceback.print_exc()
+                    os._exit(1)
+                os._exit(0)
+
+    def fork(self, job: str) -> bool:
+        """Returns True in the child."""
+        host = os.getpid()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pid = os.fork()
+        if pid == 0:
+            os.setpgid(0, 0)
+            if sys.platform == "linux":
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            if os.getppid() != host:
+                os._exit(1)
+            return True
+        self.children[job] = pid
+        self.send(job=job, pid=pid)
+        threading.Thread(target=self.reap, args=(job, pid), daemon=True).start()
+        return False
+
+    def reap(self, job: str, pid: int) -> None:
+        _, status = os.waitpid(pid, 0)
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)  # Whatever the stage left running.
+        del self.children[job]
+        self.send(job=job, exit=os.waitstatus_to_exitcode(status))
+
+
+def _import(modules: list[str]) -> None:
+    gc.disable()  # Collecting during a large import only costs time.
+    for module in modules:
+        try:
+            with _hidden(SPARED.get(module)):
+                importlib.import_module(module)
+        except Exception:  # The stage will meet the same error, and report it.
+            traceback.print_exc()
+    gc.freeze()
+    gc.enable()
+
+
+@contextlib.contextmanager
+def _hidden(module: str | None) -> Iterator[None]:
+    """Meanwhile, importing it fails."""
+    if module is None or module in sys.modules:
+        yield
+        return
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
+
+
+def _kill(pid: int) -> None:
+    if hasattr(os, "killpg"):
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(OSError):
+                kill(pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    _Host().serve(sys.argv[1] == "fork")

@@ -1,0 +1,1 @@
+"""Paths, readers for the files that people save, and users' code."""

@@ -1,0 +1,106 @@
+"""Read the files that people save: text, settings and arrays."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from convpipe.errors import InputError
+from convpipe.files.paths import check_file, describe_file
+from convpipe.sdk.backends import Tensors
+
+_BOMS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+_OLD_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+
+def read_text(path: Path, *, limit: int = -1) -> str:
+    """A file in UTF-8, UTF-16 or UTF-32, with or without a BOM; or its first `limit` bytes."""
+    check_file(path)
+    with path.open("rb") as file:
+        data = file.read(limit)
+    try:
+        return data.decode(_encoding(data), "strict" if limit < 0 else "replace")
+    except UnicodeDecodeError as error:
+        raise _undecodable(path, data.count(b"\n", 0, error.start) + 1) from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The same, line by line, each with its own ending."""
+    check_file(path)
+    with path.open("rb") as file:
+        encoding = _encoding(file.read(4))
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+    with path.open(encoding=encoding, errors=errors, newline="") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                raise _undecodable(path, number)
+            yield line
+
+
+def _encoding(data: bytes) -> str:
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
+    if encoding == "utf-8-sig" and data[:2].count(0) == 1:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return encoding
+
+
+def _undecodable(path: Path, line: int) -> InputError:
+    return InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.")
+
+
+def read_settings(path: Path, *, unambiguous: bool = False) -> dict[str, Any]:
+    """A mapping from a JSON or YAML file.
+
+    `unambiguous` refuses a bare yes, no, on or off: PyYAML reads a boolean, and YAML 1.2 text.
+    """
+    from convpipe.files import yaml_document
+
+    try:
+        settings = json.loads(read_text(path), object_pairs_hook=_once_each)
+    except (ValueError, RecursionError):  # YAML's errors come with a line and with advice.
+        mistakes = yaml_document.Mistakes(str(path))
+        root = yaml_document.read(path, mistakes)
+        for item in root.scalars() if unambiguous else ():
+            if not item.quoted and (meant := _OLD_BOOLEANS.get(str(item.text).lower())):
+                advice = f"Write {meant}, or put it in quotes."
+                mistakes.add(item.place, f"{item.text} may be a boolean or text. {advice}")
+        settings = root.plain()
+        if mistakes.found:
+            raise mistakes.error() from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold names with values, in JSON or YAML.")
+    return settings
+
+
+def read_arrays(path: Path) -> Tensors:
+    """The arrays of an .npz file. The one array of an .npy file has the empty name."""
+    import numpy as np
+
+    check_file(path)
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except Exception as error:
+        if "Object arrays" in str(error):
+            cause = "it holds pickled Python objects. Save arrays of numbers or of fixed-size text"
+        elif describe_file(path) in ("a zip archive", "a NumPy array"):
+            cause = "it is cut short or damaged. Save it again"
+        else:
+            cause = f"it is {describe_file(path)}. Save the inputs with numpy.savez"
+        raise InputError(f"{path} cannot be read as .npz or .npy: {cause}.") from error
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key is set twice")
+    return dict(pairs)

@@ -1,0 +1,165 @@
+"""`convert`: try the routes to a target until one verifies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from convpipe.errors import CheckError, ConvpipeError, StageError
+from convpipe.files.readers import read_arrays
+from convpipe.files.user_code import PythonCode
+from convpipe.registry import routes
+from convpipe.registry.routes import Route
+from convpipe.sdk.artifacts import Model, Verdict
+from convpipe.sdk.context import FlowContext
+from convpipe.sdk.datasets import DataPath, Dataset
+from convpipe.sdk.parameters import Target
+from convpipe.sdk.signatures import TensorSpec
+from convpipe.sdk.stages import flow
+
+
+@flow("convert")
+def convert(
+    ctx: FlowContext,
+    model: Model,
+    to: Target = "openvino",
+    precision: Literal["f32", "f16"] = "f32",
+    opset: Annotated[int, Field(ge=7)] | None = None,
+    extensions: list[PythonCode] | None = None,
+    example: list[Path] | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None,
+    validate: bool = True,
+) -> Model:
+    """Convert a model to a target type, by the first route whose result verifies.
+
+    `precision`, `opset` and `extensions` go to the converters that have those options. `example`,
+    `data`, `dataset` and `tolerance` go to `validate`. To publish the result, add a `validate`
+    stage with the same options: it reuses the check that was made here.
+    """
+    goal = routes.target(ctx._registry, to)
+    search = _Search(
+        ctx,
+        source=model,
+        options={"precision": precision, "opset": opset, "extensions": extensions},
+        checking={"example": example, "data": data, "dataset": dataset, "tolerance": tolerance}
+        if validate
+        else None,
+    )
+    demands = ["precision"] * (precision != "f32") + ["opset"] * bool(opset and to == "onnx")
+    found = routes.between(ctx._registry, type(model), goal, demands)
+    ctx.result["routes"] = search.tried
+    if validate and ctx._shares_calls:
+        ctx.submit("validate.ahead", reference=model, example=example, data=data, dataset=dataset)
+    for start in _ever_narrower(model, example):
+        for route in found if start is model else found[:1]:
+            if converted := search.attempt(start, route):
+                if start is not model:
+                    fixed = ", ".join(map(str, start.signature.inputs))
+                    ctx.warn(f"No route to {to} kept every dynamic axis. It takes only {fixed}.")
+                for failure in search.tried[:-1]:
+                    ctx.note(
+                        f"The route {_title(failure)} failed: {failure['error'].splitlines()[0]}"
+                    )
+                return converted
+    raise search.failure(to)
+
+
+@dataclass
+class _Search:
+    ctx: FlowContext
+    source: Model
+    options: dict[str, Any]
+    checking: dict[str, Any] | None
+    tried: list[dict[str, Any]] = field(default_factory=list)
+    errors: list[ConvpipeError] = field(default_factory=list)
+    dead_ends: list[tuple[Model, Route]] = field(default_factory=list)
+
+    def attempt(self, start: Model, route: Route) -> Model | None:
+        if any(start is begun and route[: len(steps)] == steps for begun, steps in self.dead_ends):
+            return None
+        entry = {"stages": [stage.name for stage in route], "status": "failed"}
+        self.tried.append(entry)
+        try:
+            converted = self.follow(start, route)
+            verdict = self.check(converted)
+        except StageError as error:
+            self.errors.append(error)
+        else:
+            if verdict is None or verdict.status == "passed":
+                entry["status"] = "passed" if verdict else "unverified"
+                return converted
+            if verdict.status == "inconclusive" or _blames_the_source(verdict):
+                raise CheckError(verdict.message)  # No other route would fare better.
+            self.errors.append(CheckError(verdict.message))
+        entry["error"] = str(self.errors[-1])
+        return None
+
+    def follow(self, start: Model, route: Route) -> Model:
+        model = start
+        for done, stage in enumerate(route, 1):
+            assert stage.subject
+            options = {n: v for n, v in self.options.items() if v and n in stage._parameters}
+            if done < len(route):  # Precision is lowered once, at the end.
+                options.pop("precision", None)
+            try:
+                model = self.ctx.submit(stage, **{stage.subject: model}, **options).result()
+            except StageError:
+                self.dead_ends.append((start, route[:done]))
+                raise
+        return model
+
+    def check(self, converted: Model) -> Verdict | None:
+        if self.checking is None:
+            return None
+        pair = {"reference": self.source, "candidate": converted}
+        verdict: Verdict = self.ctx.submit("validate", **pair, **self.checking).result()
+        return verdict
+
+    def failure(self, to: str) -> ConvpipeError:
+        """The best route's error, and the others' where they say something else."""
+        lines, seen = [str(self.errors[0])], {str(self.errors[0]).splitlines()[0]}
+        for entry in self.tried[1:]:
+            if (gist := entry["error"].splitlines()[0]) not in seen:
+                seen.add(gist)
+                lines.append(f"The route {_title(entry)} failed too: {gist[:240]}")
+        return type(self.errors[0])(
+            "\n".join([f"No route to {to} worked. {lines[0]}", *lines[1:3]])
+        )
+
+
+def _blames_the_source(verdict: Verdict) -> bool:
+    return verdict.figures.get("repeatable") is False and not verdict.figures.get("state")
+
+
+def _title(entry: dict[str, Any]) -> str:
+    return " > ".join(entry["stages"])
+
+
+def _ever_narrower(model: Model, examples: list[Path] | None) -> Iterator[Model]:
+    """The model; then, since some operations convert only so, with the examples' fixed sizes."""
+    yield model
+    calls = [read_arrays(path) for path in examples or []]
+    seen = [model.signature.inputs]
+
+    def narrowed(spec: TensorSpec, first_axis: int) -> TensorSpec:
+        alone = len(model.signature.inputs) == 1
+        arrays = (
+            a
+            for call in calls
+            for n, a in call.items()
+            if n.removesuffix(":0") == spec.name or (alone and len(call) == 1)
+        )
+        shapes = {array.shape for array in arrays}
+        if len(shapes) != 1 or spec.shape is None or len(shape := shapes.pop()) != len(spec.shape):
+            return spec
+        return replace(spec, shape=(*spec.shape[:first_axis], *shape[first_axis:]))
+
+    for first_axis in (1, 0):
+        inputs = tuple(narrowed(spec, first_axis) for spec in model.signature.inputs)
+        if inputs not in seen:
+            seen.append(inputs)
+            yield replace(model, signature=replace(model.signature, inputs=inputs))

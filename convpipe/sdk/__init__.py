@@ -1,0 +1,1 @@
+"""What plugins are written against. `convpipe` exports the public part."""

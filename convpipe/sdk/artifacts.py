@@ -1,0 +1,191 @@
+"""Artifacts: immutable folders, each with a type and a little JSON."""
+
+import importlib
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any, ClassVar, Literal, dataclass_transform
+
+from pydantic import TypeAdapter
+
+from convpipe.files.json_values import plain
+from convpipe.sdk.signatures import Signature
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+class _Fields:
+    """Makes each subclass a frozen dataclass, so a new type cannot forget the decorator."""
+
+    kind: ClassVar[str] = "artifact"
+
+    def __init_subclass__(cls) -> None:
+        if "kind" not in vars(cls):
+            cls.kind = cls.__name__.lower()
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Artifact(_Fields):
+    """What a stage returns. A subclass sets `kind` and may add fields that fit in JSON."""
+
+    path: Path = field(kw_only=False)
+    """The folder. Never write to one that a stage was given."""
+    digest: str = ""
+    """The SHA-256 over the folder's files, which the engine sets."""
+
+
+class Files(Artifact):
+    """Any files. They are published into `DIR/<name>/`."""
+
+
+class Model(Artifact):
+    """A model that a backend can run."""
+
+    entry: ClassVar[str] = "model"
+    """The file that a runtime opens. If it is called `model.*`, publishing puts the published
+    name in place of `model`. Otherwise the whole folder is published under that name."""
+    intermediate: ClassVar[bool] = False
+    """Whether the type is a step on the way to a runtime, so that `optimize` passes over it."""
+
+    signature: Signature
+    precision: Literal["f32", "bf16", "f16", "int8"] = "f32"
+    """The lowest precision in the weights or the arithmetic. It sets the limit of a check."""
+    device: str | None = None
+    """Where to run it, if not on the run's device."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Runtime settings, for the backend."""
+    converted: bool = False
+    """Whether a converter made it, which the engine sets."""
+    partial: bool = False
+    """Whether some weights kept their initial values. What is made of it is `unverified`."""
+    rebatched: tuple[str, ...] = ()
+    """The inputs whose batch size the file fixes and a hint changed. A check then demands that
+    the samples of a batch stay apart."""
+
+    @property
+    def file(self) -> Path:
+        """The path of the entry file."""
+        return self.path / self.entry
+
+
+class TensorFlowGraph(Model):
+    """A TensorFlow graph as its author wrote it, cut at its inputs and outputs."""
+
+    kind = "tf_graph"
+    entry = "graph.pb"
+
+    feeds: dict[str, str]
+    """The placeholder of each input."""
+    fetches: dict[str, str]
+    """The tensor of each output."""
+    constants: dict[str, Any] = field(default_factory=dict)
+    """Values to feed on every call, by placeholder."""
+    variables: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each variable that the outputs need, and the names that a checkpoint may have for it.
+    Once they are restored, `variables.npz` holds their values in this order."""
+
+
+class SavedModel(Model):
+    """A TensorFlow SavedModel, and the signature to serve."""
+
+    kind = "saved_model"
+    entry = "saved_model.pb"
+    intermediate = True
+
+    signature_key: str = "serving_default"
+    tags: tuple[str, ...] = ("serve",)
+
+
+class KerasModel(Model):
+    """A Keras model or a tf.Module: its saved files, and the user's code that it needs."""
+
+    kind = "keras"
+    entry = "source"
+
+    recipe: dict[str, Any]
+    """How to build it again from those files. Only its backend reads this."""
+
+
+class TorchModel(Model):
+    """A PyTorch model as its author wrote it: its saved files, and the code that it needs."""
+
+    kind = "torch"
+    entry = "source"
+
+    recipe: dict[str, Any]
+    """How to build it again from those files. Only its own plugin reads this."""
+
+
+class ExportedProgram(Model):
+    """A graph from torch.export. It takes and gives flat tuples, in the signature's order."""
+
+    kind = "pt2"
+    entry = "model.pt2"
+    intermediate = True
+
+
+class TorchScript(Model):
+    """A traced graph. It takes and gives flat tuples, in the signature's order."""
+
+    kind = "torchscript"
+    entry = "model.pt"
+    intermediate = True
+
+    sizes: tuple[tuple[int, ...], ...]
+    """A shape for each input that the model takes."""
+
+
+class OnnxModel(Model):
+    """An ONNX model. Over 2 GB, its weights lie in a file beside it."""
+
+    kind = "onnx"
+    entry = "model.onnx"
+
+
+class OpenVINOModel(Model):
+    """An OpenVINO IR: `model.xml` and `model.bin`."""
+
+    kind = "openvino"
+    entry = "model.xml"
+
+
+class Description(Artifact):
+    """What `inspect` shows of a model, besides its signature."""
+
+    parameters: int
+    operations: dict[str, int]
+    """How often each kind of operation or layer occurs."""
+    obstacles: tuple[str, ...] = ()
+    """What stands in the way of converting it."""
+    layers: tuple[dict[str, Any], ...] = ()
+    """Each layer's `name`, `kind`, output `shapes` and number of `parameters`."""
+
+
+class Verdict(Artifact):
+    """The outcome of a check. An `example.npz` in its folder tells `diagnose` where to look."""
+
+    status: Literal["passed", "failed", "inconclusive"]
+    message: str
+    figures: dict[str, Any] = field(default_factory=dict)
+    judged: tuple[str, ...] = ()
+    """The digests of the models that this verdict vouches for, if it passed."""
+    reference: str | None = None
+    """The digest of the model that they were compared with."""
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Artifact]:
+    return TypeAdapter(kind)
+
+
+def encode(artifact: Artifact) -> dict[str, Any]:
+    """An artifact's type and fields as JSON. Where its folder lies is left out."""
+    kind: type = type(artifact)
+    fields = _adapter(kind).dump_python(artifact, exclude={"path"}, warnings=False)
+    return {"type": f"{kind.__module__}:{kind.__qualname__}", "fields": plain(fields)}
+
+
+def decode(data: dict[str, Any], path: Path) -> Artifact:
+    """The artifact that `encode` described, with its files in `path`."""
+    module, name = data["type"].split(":")
+    kind: Any = reduce(getattr, name.split("."), importlib.import_module(module))
+    return _adapter(kind).validate_python({**data["fields"], "path": path})

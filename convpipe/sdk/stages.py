@@ -1,0 +1,132 @@
+"""Stages and flows: plain functions whose annotations are their schema."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, get_args, get_type_hints
+
+from convpipe.errors import InputError, suggest
+from convpipe.sdk.artifacts import Artifact
+from convpipe.sdk.parameters import Parameter, artifact_types
+
+Role: TypeAlias = Literal["convert", "describe", "variant", "tap", "cut"]
+ROLES: tuple[str, ...] = get_args(Role)
+Function: TypeAlias = Callable[..., Artifact]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stage:
+    """What `@stage` and `@flow` make of a function."""
+
+    name: str
+    function: Function
+    imports: tuple[str, ...] = ()
+    cache: bool = True
+    hardware: bool = False
+    alone: bool = False
+    role: Role | None = None
+    is_flow: bool = False
+    internal: bool = False
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        try:
+            return get_type_hints(self.function, include_extras=True)
+        except NameError as error:
+            raise TypeError(f"an annotation cannot be resolved: {error}") from error
+
+    @cached_property
+    def _parameters(self) -> dict[str, Parameter]:
+        declared = list(inspect.signature(self.function).parameters.values())
+        if not declared:
+            raise TypeError("its first argument must be the context")
+        return {p.name: Parameter.declared(p, self._hints.get(p.name)) for p in declared[1:]}
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The names of its arguments after the context."""
+        return tuple(self._parameters)
+
+    @cached_property
+    def returns(self) -> type[Artifact]:
+        """The type of artifact that it gives."""
+        kinds = artifact_types(self._hints.get("return"))
+        if len(kinds) != 1:
+            raise TypeError("its return annotation must be one artifact type, such as Files")
+        return kinds[0]
+
+    @property
+    def subject(self) -> str | None:
+        """The name of its first artifact argument: the model that a stage with a role works on."""
+        return next((p.name for p in self._parameters.values() if p.accepts), None)
+
+    @property
+    def _works_on(self) -> tuple[type[Artifact], ...]:
+        return self._parameters[self.subject].accepts if self.subject else ()
+
+
+def bind(stage: Stage, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked arguments of a call, with the defaults filled in."""
+    for name in arguments.keys() - stage._parameters.keys():
+        advice = suggest(name, stage._parameters)
+        raise InputError(f"{stage.name} has no option '{name}'. {advice}")
+    bound = {}
+    for name, parameter in stage._parameters.items():
+        if name not in arguments and parameter.required:
+            raise InputError(f"{stage.name} needs '{name}'.")
+        try:
+            bound[name] = parameter.check(arguments.get(name, parameter.default))
+        except ValueError as error:
+            raise InputError(f"'{name}' of {stage.name}: {error}") from error
+    return bound
+
+
+def stage(
+    name: str,
+    *,
+    imports: Sequence[str] = (),
+    cache: bool = True,
+    hardware: bool = False,
+    alone: bool = False,
+    role: Role | None = None,
+    internal: bool = False,
+) -> Callable[[Function], Stage]:
+    """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
+
+    `imports` names the libraries that the function imports: they are loaded ahead of the call,
+    and their versions enter the cache key. With `cache=False` it runs every time. With
+    `hardware=True` its result is reused only on the same kind of CPU. With `alone=True` no other
+    stage of the run works beside it. Flows find stages by `role`. An `internal` stage serves one
+    of its plugin's flows, and is left out of `convpipe stages`.
+    """
+    _check_name(name)
+    modules = (imports,) if isinstance(imports, str) else tuple(imports)
+    return lambda function: Stage(
+        name=name,
+        function=function,
+        imports=modules,
+        cache=cache,
+        hardware=hardware,
+        alone=alone,
+        role=role,
+        internal=internal,
+    )
+
+
+def flow(name: str, *, internal: bool = False) -> Callable[[Function], Stage]:
+    """Make a flow of `function(ctx: FlowContext, ...) -> Artifact`.
+
+    A flow runs in the main process. It submits stages and returns one of their artifacts.
+    """
+    _check_name(name)
+    return lambda function: Stage(name=name, function=function, is_flow=True, internal=internal)
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise TypeError('a stage needs a name, as in @stage("acme.greet")')
