@@ -31,16 +31,16 @@ def _opener(*, scores: bool) -> Any:
 
 
 def _open_native(model: TorchModel) -> Any:
-    from convpipe_torch import building
+    from convpipe_torch.load import builder
 
-    return building.build(model.path, model.recipe).model
+    return builder.build(model.path, model.recipe).model
 
 
 def _step_metric(step: str, key: str = "") -> Metric:
     def steps() -> Any:
-        from convpipe_torch import steps  # Not before it is used, since it imports torch.
+        from convpipe_torch import lightning_metric  # Only now, since it imports torch.
 
-        return steps
+        return lightning_metric
 
     return Metric(
         name=f"{step}:{key}" if key else step,

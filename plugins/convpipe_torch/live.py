@@ -13,8 +13,9 @@ from typing import Any
 import torch
 
 from convpipe import InputError, LiveExport, Tensors, TensorSpec, UnsupportedError
-from convpipe_torch import branches, examples, probing
+from convpipe_torch.capture import branches, size_probes
 from convpipe_torch.flat import Call, Flat, clones
+from convpipe_torch.load import examples
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -134,7 +135,7 @@ def _traced(
 ) -> LiveExport:
     names = [spec.name for spec in inputs]
     wrapped = Flat(flat, Call(names, [{"$tensor": n} for n in names], {}))
-    found = branches.find(wrapped, tensors, probing.doubled(tensors, inputs))
+    found = branches.find(wrapped, tensors, size_probes.doubled(tensors, inputs))
     if found.lines:
         raise UnsupportedError(
             f"Tracing bakes in what the example gave at {found.lines[0]}\nOther inputs would get "

@@ -17,7 +17,7 @@ from convpipe import (
     TorchScript,
     UnsupportedError,
 )
-from convpipe_torch import examples
+from convpipe_torch.load import examples
 
 _ONE_FILE = (2 << 30) - (64 << 20)
 

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
-from convpipe_torch import building, flat, watching
+from convpipe_torch import flat, operations
+from convpipe_torch.load import builder
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
 
@@ -14,7 +15,7 @@ AnyTorch = TorchModel | ExportedProgram | TorchScript
 def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
     """A module that takes and gives flat rows of tensors, in the signature's order."""
     if isinstance(model, TorchModel):
-        built = building.build(model.path, model.recipe, on_gpu=on_gpu)
+        built = builder.build(model.path, model.recipe, on_gpu=on_gpu)
         return flat.Flat(built.model, flat.Call(**model.recipe["call"]))
     if isinstance(model, ExportedProgram):
         return unguarded(torch.export.load(model.file))
@@ -40,7 +41,7 @@ def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores
     def predict(tensors: Tensors) -> Tensors:
         inputs = [flat.to_tensor(tensors[spec.name], spec.dtype).to(device) for spec in specs]
         with torch.no_grad(), torch.jit.optimized_execution(False):
-            outputs = watching.scores(module, inputs) if scores else module(*inputs)
+            outputs = operations.scores(module, inputs) if scores else module(*inputs)
         return {n: flat.to_numpy(y) for n, y in zip(names, outputs, strict=True) if y is not None}
 
     return predict

@@ -42,11 +42,11 @@ def load(
     `hparams`. `weights_key` says where in it the weights are. With `partial`, whatever fits is
     loaded. `inputs` or `example` give the shapes, and `constants` the other arguments of `forward`.
     """
-    from convpipe_torch import interface, loading
+    from convpipe_torch.load import interface, loader
 
-    recipe = loading.keep_sources(ctx, path, model_class, hparams, weights_key, partial)
+    recipe = loader.keep_sources(ctx, path, model_class, hparams, weights_key, partial)
     hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
-    return loading.load(ctx, recipe, hints)
+    return loader.load(ctx, recipe, hints)
 
 
 @stage("hf.load", imports=["torch", "transformers", "transformers.modeling_utils"])
@@ -64,18 +64,19 @@ def load_transformers(
 
     `name` is a model on the hub, as NAME or NAME@REVISION. `path` is a local folder.
     """
-    from convpipe_torch import hub, interface
+    from convpipe_torch.hub import hub_loader
+    from convpipe_torch.load import interface
 
     hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
-    return hub.load(ctx, name, path, partial, hints)
+    return hub_loader.load(ctx, name, path, partial, hints)
 
 
 @stage("torch.export", imports=_EXPORT, role="convert")
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     """Capture a model with torch.export."""
-    from convpipe_torch import capturing
+    from convpipe_torch.capture import artifacts
 
-    return capturing.export(ctx, model)
+    return artifacts.export(ctx, model)
 
 
 @stage("torch.trace", imports=["torch"], role="convert")
@@ -84,9 +85,9 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool = False) -> Torch
 
     `bake_branches` accepts a trace that always goes the way that the example went.
     """
-    from convpipe_torch import capturing
+    from convpipe_torch.capture import artifacts
 
-    return capturing.trace(ctx, model, bake_branches)
+    return artifacts.trace(ctx, model, bake_branches)
 
 
 @stage("torch.to_onnx", imports=[*_EXPORT, "onnx", "onnxscript"], role="convert")
@@ -102,17 +103,17 @@ def to_onnx(
 @stage("torch.describe", imports=["torch"], role="describe")
 def describe(ctx: Context, model: TorchModel) -> Description:
     """List a model's layers, with their output shapes and parameter counts."""
-    from convpipe_torch import describing
+    from convpipe_torch import description
 
-    return describing.describe(ctx, model)
+    return description.describe(ctx, model)
 
 
 @stage("torch.tap", imports=["torch"], role="tap", hardware=True)
 def tap(ctx: Context, model: TorchModel | ExportedProgram | TorchScript, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_torch import tapping
+    from convpipe_torch import tensor_tap
 
-    return tapping.tap(ctx, model, call.call())
+    return tensor_tap.tap(ctx, model, call.call())
 
 
 @stage("torch.save_checkpoint", imports=["torch"])
@@ -125,9 +126,9 @@ def save_checkpoint(
     """Write the plain single model's weights under `key`, or at the top level if it is null."""
     import torch
 
-    from convpipe_torch import building
+    from convpipe_torch.load import builder
 
-    weights = building.build(model.path, model.recipe).model.state_dict()
+    weights = builder.build(model.path, model.recipe).model.state_dict()
     if model.partial:
         ctx.warn(f"{name} holds initial values for the weights that were not loaded.")
     torch.save({key: weights} if key else weights, ctx.out / name)

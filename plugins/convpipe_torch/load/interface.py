@@ -10,10 +10,11 @@ from typing import Any
 import torch
 
 from convpipe import Context, InputError, Shape, Signature, TensorSpec, suggest
-from convpipe_torch import examples, flat, hyperparameters, watching
-from convpipe_torch.building import Built
-from convpipe_torch.examples import Example, Parameters
+from convpipe_torch import flat, operations
 from convpipe_torch.flat import Call, Flat
+from convpipe_torch.load import examples, hyperparameters
+from convpipe_torch.load.builder import Built
+from convpipe_torch.load.examples import Example, Parameters
 
 _HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
 
@@ -47,7 +48,7 @@ def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None
     example, model, tensors = _first_taken(built, parameters, hints, suited)
     shapes = _declared(model, tensors, example, {**(suited.shapes if suited else {})}, hints)
     inputs = _at_least_two(model, tensors, shapes)
-    bounds = watching.table_rows(model, inputs)
+    bounds = operations.table_rows(model, inputs)
     specs = tuple(
         TensorSpec(name=name, dtype=flat.dtype_of(x), shape=shapes[name], bounds=bounds.get(i))
         for i, (name, x) in enumerate(zip(tensors, inputs, strict=True))
@@ -72,7 +73,7 @@ def _check_declared_sizes(ctx: Context, program: Any, own: Example, hints: Hints
                     "that. Export it again, with other inputs or with dynamic_shapes."
                 )
     values = {node.name: node.meta.get("val") for node in program.graph.nodes}
-    inputs = watching.tensors_in([values.get(n) for n in program.graph_signature.user_inputs])
+    inputs = operations.tensors_in([values.get(n) for n in program.graph_signature.user_inputs])
     for name, x in zip(own.shapes, inputs, strict=True):
         for axis, size in enumerate(x.shape):
             span = None if isinstance(size, int) else program.range_constraints.get(size.node.expr)

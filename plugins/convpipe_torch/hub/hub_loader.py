@@ -11,8 +11,8 @@ import torch
 import transformers
 
 from convpipe import Context, InputError, Shape, TorchModel
-from convpipe_torch import examples, interface, loading
-from convpipe_torch.building import Built
+from convpipe_torch.load import examples, interface, loader, pretrained
+from convpipe_torch.load.builder import Built
 
 _IMAGE_SETTINGS = "preprocessor_config.json"
 
@@ -25,7 +25,7 @@ def load(
     source, _, revision = (str(path), "", "") if path else str(name).partition("@")
     options = {"revision": revision or None, "local_files_only": bool(path)}
     try:
-        model, report = _from_pretrained(source, ctx.trust_code, **options)
+        model, report = pretrained.read(source, ctx.trust_code, **options)
     except Exception as error:
         raise InputError(f"{source} cannot be loaded: {_why(error)}") from error
     initial = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
@@ -69,41 +69,11 @@ def load(
         )
     found = interface.find(ctx, Built(model.requires_grad_(False)), hints, suited)
     recipe = {"format": "transformers", "file": TorchModel.entry, "trusted": ctx.trust_code}
-    return loading.artifact(ctx, recipe, found, bool(initial))
+    return loader.artifact(ctx, recipe, found, bool(initial))
 
 
 def _unnumbered(name: str, model: Any) -> str:
     return re.sub(r"\.\d+\.", ".N.", name.removeprefix(f"{model.base_model_prefix}."))
-
-
-def from_folder(folder: Path, trusted: bool) -> Any:
-    return _from_pretrained(str(folder), trusted, local_files_only=True)[0]
-
-
-def _from_pretrained(source: str, trusted: bool, **options: Any) -> tuple[Any, Any]:
-    transformers.utils.logging.disable_progress_bar()
-    options["trust_remote_code"] = trusted
-    config = transformers.AutoConfig.from_pretrained(source, **options)
-    if config.is_encoder_decoder:
-        raise ValueError("it is an encoder-decoder, and convpipe takes encoders and classifiers.")
-    config.use_cache = False
-    named = (config.architectures or [""])[0]
-    remote = (
-        auto for auto, code in getattr(config, "auto_map", {}).items() if code.endswith(named)
-    )
-    kind = next((auto for auto in remote if trusted and named), named)
-    builder = getattr(transformers, kind or "AutoModel", transformers.AutoModel)
-    model, report = builder.from_pretrained(
-        source,
-        config=config,
-        dtype=torch.float32,
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,
-        **options,
-    )
-    if named and type(model).__name__ != named:
-        raise ValueError(f"it is a {named}, which this transformers lacks. Upgrade it.")
-    return model, report
 
 
 def _keep_tokenizer(model: Any, source: str, folder: Path, options: dict[str, Any]) -> list[str]:

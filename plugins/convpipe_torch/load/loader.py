@@ -7,9 +7,17 @@ import numpy as np
 import torch
 
 from convpipe import Context, InputError, TorchModel, check_file, describe_file
-from convpipe_torch import building, checkpoints, flat, hyperparameters, interface, screening, state
-from convpipe_torch.building import Built, Recipe
+from convpipe_torch import flat
 from convpipe_torch.detection import format_of
+from convpipe_torch.load import (
+    archive_check,
+    builder,
+    checkpoints,
+    hyperparameters,
+    interface,
+    state_check,
+)
+from convpipe_torch.load.builder import Built, Recipe
 
 
 def keep_sources(
@@ -31,7 +39,7 @@ def keep_sources(
             flags = "--model-class, --hparams, --weights-key and --partial"
             raise InputError(f"{path.name} holds the whole model. Leave out {flags}.")
         if not ctx.trust_code:
-            screening.refuse_code(path, kind)
+            archive_check.refuse_code(path, kind)
     elif model_class and not hparams:
         hparams = _logged_hparams(ctx, path)
     if hparams:
@@ -52,14 +60,14 @@ def keep_sources(
 
 
 def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
-    built = building.build(ctx.out, recipe)
+    built = builder.build(ctx.out, recipe)
     for note in built.notes:
         ctx.note(note)
     for warning in built.warnings:
         ctx.warn(warning)
     partial = _judge_weights(ctx, built, recipe)
     found = interface.find(ctx, built, hints)
-    state.check(flat.Flat(built.model, found.call), found.example)
+    state_check.check(flat.Flat(built.model, found.call), found.example)
     if built.weights and not partial and _depends_on_the_seed(ctx, recipe, found):
         text = (
             "The model draws random values when it is built, and the checkpoint does not hold "
@@ -113,7 +121,7 @@ def _depends_on_the_seed(ctx: Context, recipe: Recipe, found: interface.Found) -
     """Comparing cannot show this, since both sides would share the same draw."""
     answers = []
     for seed in (ctx.seed, ctx.seed ^ 1):
-        model = building.build(ctx.out, {**recipe, "seed": seed}).model
+        model = builder.build(ctx.out, {**recipe, "seed": seed}).model
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             np.random.seed(0)

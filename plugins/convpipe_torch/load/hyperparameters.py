@@ -86,7 +86,7 @@ def arguments_for(
     ignored = [name for name in values if name not in named]
     for name in (name for name in ignored if name in given):
         # A misspelt name would leave the default in place, and so give another model.
-        if (advice := suggest(name, named.keys() - given.keys())).startswith("Did"):
+        if advice := suggest(name, named.keys() - given.keys(), only_close=True):
             raise InputError(f"The model has no argument '{name}'. {advice}")
         if place := next(_nested(given[name], name, named.keys() - values.keys()), None):
             raise InputError(

@@ -8,7 +8,7 @@ import torch
 from commands import write
 from converting import converted
 from convpipe import InputError
-from convpipe_torch import hyperparameters
+from convpipe_torch.load import hyperparameters
 from torch_models import same_answer
 
 pytestmark = pytest.mark.slow

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from convpipe_torch import flat
-from convpipe_torch.watching import tensors_in
+from convpipe_torch.operations import tensors_in
 
 _TO_PYTHON = {
     "__bool__",

@@ -7,7 +7,7 @@ import torch
 
 from convpipe import Context, Description, TorchModel
 from convpipe_torch import flat, runtime
-from convpipe_torch.watching import tensors_in
+from convpipe_torch.operations import tensors_in
 
 
 def describe(ctx: Context, model: TorchModel) -> Description:

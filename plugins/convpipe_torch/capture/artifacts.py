@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from convpipe import Context, ExportedProgram, TensorSpec, TorchModel, TorchScript, UnsupportedError
-from convpipe_torch import branches, flat, probing, runtime
+from convpipe_torch import flat, runtime
+from convpipe_torch.capture import branches, size_probes
 
 
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
@@ -20,7 +21,7 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
         raise UnsupportedError("torch.export does not take TorchScript.")
     dynamic = tuple(
-        dict.fromkeys(probing.dynamic_axes(spec), torch.export.Dim.AUTO) for spec in specs
+        dict.fromkeys(size_probes.dynamic_axes(spec), torch.export.Dim.AUTO) for spec in specs
     )
     try:
         with torch.no_grad():
@@ -32,14 +33,16 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
     for spec, name in zip(specs, program.graph_signature.user_inputs, strict=True):
         sizes = declared[name].shape
-        if fixed := [axis for axis in probing.dynamic_axes(spec) if str(sizes[axis]).isdecimal()]:
+        if fixed := [
+            axis for axis in size_probes.dynamic_axes(spec) if str(sizes[axis]).isdecimal()
+        ]:
             raise UnsupportedError(
                 f"torch.export fixed axis {fixed[0]} of {spec.name}, since the model's code "
                 f"depends on its size. To convert one size, give it with --input."
             )
     # Converters drop the conditions under which the graph holds.
-    beyond = probing.beyond_guards(program, example, specs)
-    probing.compare(module, runtime.unguarded(program), specs, beyond)
+    beyond = size_probes.beyond_guards(program, example, specs)
+    size_probes.compare(module, runtime.unguarded(program), specs, beyond)
     for part in program.graph_module.modules():
         for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else []:
             node.meta.pop("stack_trace", None)  # It holds paths of this machine.
@@ -70,7 +73,7 @@ def _first_faithful(
     bake_branches: bool,
 ) -> tuple[Any, Sequence[Any]]:
     """A trace that holds for other inputs, and the example that it was made from."""
-    found = branches.find(module, example, probing.doubled(example, specs))
+    found = branches.find(module, example, size_probes.doubled(example, specs))
     try:
         return _traced(ctx, module, example, found, specs, bake_branches), example
     except UnsupportedError as error:
@@ -80,13 +83,13 @@ def _first_faithful(
         # One less than a power of two stays odd however often it is halved.
         odd = [
             flat.resized(
-                x, {i: (1 << x.shape[i].bit_length()) - 1 for i in probing.dynamic_axes(s) if i}
+                x, {i: (1 << x.shape[i].bit_length()) - 1 for i in size_probes.dynamic_axes(s) if i}
             )
             for x, s in zip(example, specs, strict=True)
         ]
         with contextlib.suppress(Exception):
-            again = branches.find(module, odd, probing.doubled(odd, specs))
-            again.sizes |= found.sizes | probing.dynamic_sizes(example, specs)
+            again = branches.find(module, odd, size_probes.doubled(odd, specs))
+            again.sizes |= found.sizes | size_probes.dynamic_sizes(example, specs)
             return _traced(ctx, module, odd, again, specs, False), odd
     try:
         scripted = flat.Flat(torch.jit.script(module.model), module.call)
@@ -117,8 +120,10 @@ def _traced(
     with torch.no_grad(), warnings.catch_warnings(record=True, action="always") as heard:
         traced = torch.jit.trace(module, flat.clones(example), check_trace=False)
     # A comparison of two sizes names no number, and mostly turns on whether they are even.
-    own = probing.dynamic_sizes(example, specs) if found.decides_by_size else set()
-    probing.compare(module, traced, specs, probing.around(example, specs, found.sizes | own))
+    own = size_probes.dynamic_sizes(example, specs) if found.decides_by_size else set()
+    size_probes.compare(
+        module, traced, specs, size_probes.around(example, specs, found.sizes | own)
+    )
     ctx.note("Captured by tracing.")
     told = (
         f"TracerWarning at {Path(w.filename).name}:{w.lineno}: {str(w.message).split('. ')[0]}."

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from convpipe import Context, Step, Tensors, Trace
-from convpipe_torch import flat, runtime, watching
+from convpipe_torch import flat, operations, runtime
 
 _TO_PYTHON = ("_local_scalar_dense", "is_nonzero", "equal")
 
@@ -45,10 +45,10 @@ def tap(ctx: Context, model: runtime.AnyTorch, inputs: Tensors) -> Trace:
     for spec, tensor in zip(model.signature.inputs, tensors, strict=True):
         add(tensor, layer=spec.name, operation="input")
     torch.backends.mha.set_fastpath_enabled(False)
-    with torch.no_grad(), torch.jit.optimized_execution(False), watching.Operations(step):
+    with torch.no_grad(), torch.jit.optimized_execution(False), operations.Operations(step):
         outputs = module(*tensors)
     # No converter keeps what the outputs do not need, such as the statistics of a layer norm.
-    needed.update(latest[id(y)][1] for y in watching.tensors_in(outputs) if id(y) in latest)
+    needed.update(latest[id(y)][1] for y in operations.tensors_in(outputs) if id(y) in latest)
     for one, _ in reversed(steps):
         if one.key in needed or one.sign or one.operation == "input":
             needed.update([one.key, *one.sources])

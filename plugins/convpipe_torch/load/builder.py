@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from convpipe import InputError, import_object
-from convpipe_torch import checkpoints, hyperparameters, weights
+from convpipe_torch.load import checkpoints, hyperparameters, weights
 
 Recipe = dict[str, Any]
 
@@ -36,9 +36,9 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
     if recipe["format"] == "script":
         built = Built(torch.jit.load(file, map_location="cpu"))
     elif recipe["format"] == "transformers":
-        from convpipe_torch import hub
+        from convpipe_torch.load import pretrained  # Transformers may not be installed.
 
-        built = Built(hub.from_folder(file, recipe["trusted"]))
+        built = Built(pretrained.read(str(file), recipe["trusted"], local_files_only=True)[0])
     else:
         with _seeded(recipe["seed"]):
             built = _from_checkpoint(folder, recipe, on_gpu)

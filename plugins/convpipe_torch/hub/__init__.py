@@ -1,0 +1,1 @@
+"""Transformers models, from the Hugging Face hub or from a folder."""
