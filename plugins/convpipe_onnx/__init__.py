@@ -72,33 +72,33 @@ def quantize(
     samples: Annotated[int, Field(ge=1)] = 300,
 ) -> OnnxModel:
     """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
-    from convpipe_onnx import quantizing
+    from convpipe_onnx import quantization
 
-    return quantizing.quantize(ctx, model, dataset, samples)
+    return quantization.quantize(ctx, model, dataset, samples)
 
 
 @stage("onnx.quantize_weights", imports=IMPORTS, role="variant")
 def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
     """Store the weights of matrix products as int8. Their inputs are quantised on each call."""
-    from convpipe_onnx import quantizing
+    from convpipe_onnx import quantization
 
-    return quantizing.quantize_weights(ctx, model)
+    return quantization.quantize_weights(ctx, model)
 
 
 @stage("onnx.tap", imports=IMPORTS, role="tap", hardware=True)
 def tap(ctx: Context, model: OnnxModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_onnx import tapping
+    from convpipe_onnx import traces
 
-    return tapping.tap(ctx, model, call.call())
+    return traces.tap(ctx, model, call.call())
 
 
 @stage("onnx.cut", imports=IMPORTS, role="cut")
 def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel:
     """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
-    from convpipe_onnx import tapping
+    from convpipe_onnx import traces
 
-    return tapping.cut(ctx, model, call.call(), output)
+    return traces.cut(ctx, model, call.call(), output)
 
 
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:

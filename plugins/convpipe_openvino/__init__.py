@@ -46,9 +46,9 @@ def convert(
     `extensions` are Python files, folders of them or shared libraries that convert operations
     which OpenVINO lacks.
     """
-    from convpipe_openvino import converting
+    from convpipe_openvino import conversion
 
-    return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+    return conversion.to_ir(ctx, model, inputs or {}, precision, extensions or [])
 
 
 @stage("openvino.convert_torch", imports=["torch", "torch._dynamo", *IMPORTS], role="convert")
@@ -60,9 +60,9 @@ def convert_torch(
     extensions: list[PythonCode] | None = None,
 ) -> OpenVINOModel:
     """Like `openvino.convert`, for what `torch.export` or `torch.trace` captured."""
-    from convpipe_openvino import converting
+    from convpipe_openvino import conversion
 
-    return converting.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+    return conversion.to_ir(ctx, model, inputs or {}, precision, extensions or [])
 
 
 def _with_weights(path: Path) -> list[Path]:
@@ -77,17 +77,17 @@ def read(
     inputs: InputShapes | None = None,
 ) -> OpenVINOModel:
     """Read an IR's .xml file, with the .bin beside it or in `weights`."""
-    from convpipe_openvino import reading
+    from convpipe_openvino import ir_files
 
-    return reading.read_ir(ctx, path, weights or path.with_suffix(".bin"), inputs or {})
+    return ir_files.read_ir(ctx, path, weights or path.with_suffix(".bin"), inputs or {})
 
 
 @stage("openvino.describe", imports=IMPORTS, role="describe")
 def describe(ctx: Context, model: OpenVINOModel) -> Description:
     """Count an IR's parameters and operations."""
-    from convpipe_openvino import reading
+    from convpipe_openvino import ir_files
 
-    return reading.describe(ctx, model)
+    return ir_files.describe(ctx, model)
 
 
 @stage("openvino.load", imports=IMPORTS, hardware=True)
@@ -123,17 +123,17 @@ def quantize(
     samples: Annotated[int, Field(ge=1)] = 300,
 ) -> OpenVINOModel:
     """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
-    from convpipe_openvino import quantizing
+    from convpipe_openvino import quantization
 
-    return quantizing.quantize(ctx, model, dataset, samples)
+    return quantization.quantize(ctx, model, dataset, samples)
 
 
 @stage("openvino.quantize_weights", imports=[*IMPORTS, "nncf"], role="variant")
 def quantize_weights(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
     """Store the weights as int8. It needs no data."""
-    from convpipe_openvino import quantizing
+    from convpipe_openvino import quantization
 
-    return quantizing.quantize_weights(ctx, model)
+    return quantization.quantize_weights(ctx, model)
 
 
 @stage("openvino.quantize_within", imports=[*IMPORTS, "nncf"], role="variant", hardware=True)
@@ -150,25 +150,25 @@ def quantize_within(
 
     That is measured on the calibration samples, as agreement unless you name a `metric`.
     """
-    from convpipe_openvino import quantizing
+    from convpipe_openvino import quantization
 
-    return quantizing.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
+    return quantization.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
 
 
 @stage("openvino.tap", imports=IMPORTS, role="tap", hardware=True)
 def tap(ctx: Context, model: OpenVINOModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_openvino import tapping
+    from convpipe_openvino import traces
 
-    return tapping.tap(ctx, model, call.call())
+    return traces.tap(ctx, model, call.call())
 
 
 @stage("openvino.cut", imports=IMPORTS, role="cut")
 def cut(ctx: Context, model: OpenVINOModel, call: Dataset, output: str) -> OpenVINOModel:
     """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
-    from convpipe_openvino import tapping
+    from convpipe_openvino import traces
 
-    return tapping.cut(ctx, model, call.call(), output)
+    return traces.cut(ctx, model, call.call(), output)
 
 
 def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:

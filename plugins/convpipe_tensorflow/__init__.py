@@ -17,9 +17,10 @@ from convpipe import (
     TensorFlowGraph,
     hookimpl,
 )
-from convpipe_tensorflow import detection, stages
+from convpipe_tensorflow import stages
 from convpipe_tensorflow.keras_models import detection as keras_detection
 from convpipe_tensorflow.keras_models import stages as keras_stages
+from convpipe_tensorflow.load import detection
 
 
 def _opener(*, scores: bool) -> Any:
@@ -31,9 +32,9 @@ def _opener(*, scores: bool) -> Any:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
             tf.config.threading.set_inter_op_parallelism_threads(settings.get("callers", 1))
         if isinstance(model, KerasModel):
-            from convpipe_tensorflow.keras_models import calling
+            from convpipe_tensorflow.keras_models import runtime
 
-            return calling.open_model(model, scores=scores)
+            return runtime.open_model(model, scores=scores)
         from convpipe_tensorflow import sessions
 
         assert isinstance(model, TensorFlowGraph | SavedModel)

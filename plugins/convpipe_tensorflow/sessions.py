@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Predict, SavedModel, TensorFlowGraph, Tensors
-from convpipe_tensorflow import analysis, functions, layouts, saved_models, stored
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph import analysis, artifact_files, channels_first, functions
+from convpipe_tensorflow.graph.graph import (
     Graph,
     data_inputs,
     full,
@@ -17,7 +17,8 @@ from convpipe_tensorflow.graph import (
     node_of,
     port_of,
 )
-from convpipe_tensorflow.saved_models import Step
+from convpipe_tensorflow.load import saved_model_files
+from convpipe_tensorflow.load.saved_model_files import Step
 
 
 def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
@@ -28,11 +29,11 @@ def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[Step], di
     """Its graph, the steps that load its variables, and the constants to feed."""
     constants: dict[str, Any] = {}
     if isinstance(model, SavedModel):
-        served = saved_models.read(model.path, model.tags, model.signature_key)
+        served = saved_model_files.read(model.path, model.tags, model.signature_key)
         graph, steps = served.graph, [*served.restore, *served.initialise]
     else:
-        graph, constants = stored.graph_of(model), model.constants
-        steps = assignments(graph, stored.values_of(model, graph))
+        graph, constants = artifact_files.graph_of(model), model.constants
+        steps = assignments(graph, artifact_files.values_of(model, graph))
     return graph, steps, constants
 
 
@@ -55,7 +56,7 @@ def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores
 
 def start(graph: Graph, tensors: list[str], steps: list[Step]) -> Any:
     """A session that can give these tensors, once the steps have run."""
-    session = analysis.session(layouts.runnable(graph.only([*tensors, *nodes_of(steps)])))
+    session = analysis.session(channels_first.runnable(graph.only([*tensors, *nodes_of(steps)])))
     for targets, feed in steps:
         session.run(targets, {full(name): value for name, value in feed.items()})
     return session

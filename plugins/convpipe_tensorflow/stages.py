@@ -21,7 +21,7 @@ from convpipe import (
     flow,
     stage,
 )
-from convpipe_tensorflow import checkpoint_files
+from convpipe_tensorflow.load import checkpoint_files
 
 IMPORTS = ["tensorflow"]
 ONNX_IMPORTS = [*IMPORTS, "tf2onnx", "onnx", "onnxruntime"]
@@ -52,10 +52,10 @@ def load_graph(
     the graph's structure, and from the shapes in `example`. With `incomplete`, an ambiguous
     interface is a warning.
     """
-    from convpipe_tensorflow import loading
+    from convpipe_tensorflow.load import graphs
 
-    hints = loading.Hints(inputs or {}, outputs or [], constants or {}, example, incomplete)
-    return loading.load_graph(ctx, path, hints)
+    hints = graphs.Hints(inputs or {}, outputs or [], constants or {}, example, incomplete)
+    return graphs.load_graph(ctx, path, hints)
 
 
 @stage("tf.restore_checkpoint", imports=IMPORTS)
@@ -66,9 +66,9 @@ def restore_checkpoint(
 
     `checkpoint` is its prefix, any one of its files, or its folder.
     """
-    from convpipe_tensorflow import restoring
+    from convpipe_tensorflow.load import checkpoint_values
 
-    return restoring.restore(ctx, graph, checkpoint)
+    return checkpoint_values.restore(ctx, graph, checkpoint)
 
 
 @flow("tf.load")
@@ -126,50 +126,51 @@ def load_saved_model(
     It gives a saved_model if converters can take it as it is, and otherwise a tf_graph. The other
     options are those of tf.load_graph, and take the signature's keys as names too.
     """
-    from convpipe_tensorflow import loading, saved_model_loading
+    from convpipe_tensorflow.load import graphs, saved_models
 
-    hints = loading.Hints(inputs or {}, outputs or [], constants or {}, example, incomplete)
-    return saved_model_loading.load(ctx, path, tags, signature, hints)
+    hints = graphs.Hints(inputs or {}, outputs or [], constants or {}, example, incomplete)
+    return saved_models.load(ctx, path, tags, signature, hints)
 
 
 @stage("tf.export_saved_model", imports=IMPORTS, role="convert")
 def export_saved_model(ctx: Context, model: TensorFlowGraph) -> SavedModel:
     """Write the inference graph as a SavedModel, rewritten so that converters can take it."""
-    from convpipe_tensorflow import exporting, stored
+    from convpipe_tensorflow.export import saved_model
+    from convpipe_tensorflow.graph import artifact_files
 
-    graph = stored.graph_of(model)
-    values = stored.values_of(model, graph)
-    signature = exporting.for_inference(ctx, graph, model.signature, model.constants, values)
-    return exporting.write(ctx, graph, signature)
+    graph = artifact_files.graph_of(model)
+    values = artifact_files.values_of(model, graph)
+    signature = saved_model.for_inference(ctx, graph, model.signature, model.constants, values)
+    return saved_model.write(ctx, graph, signature)
 
 
 @stage("tf.export_onnx", imports=ONNX_IMPORTS, role="convert")
 def export_onnx(ctx: Context, model: SavedModel, opset: int | None = None) -> OnnxModel:
     """Convert to ONNX, keeping the weights out of tf2onnx's graph. The default opset is 17."""
-    from convpipe_tensorflow import onnx_exporting
+    from convpipe_tensorflow.export import onnx_model
 
-    return onnx_exporting.export(ctx, model, opset, weights_aside=True)
+    return onnx_model.export(ctx, model, opset, weights_aside=True)
 
 
 @stage("tf.export_onnx_plain", imports=ONNX_IMPORTS, role="convert")
 def export_onnx_plain(ctx: Context, model: SavedModel, opset: int | None = None) -> OnnxModel:
     """Convert to ONNX as tf2onnx does by itself, which takes more time and memory."""
-    from convpipe_tensorflow import onnx_exporting
+    from convpipe_tensorflow.export import onnx_model
 
-    return onnx_exporting.export(ctx, model, opset, weights_aside=False)
+    return onnx_model.export(ctx, model, opset, weights_aside=False)
 
 
 @stage("tf.tap", imports=IMPORTS, role="tap", hardware=True)
 def tap(ctx: Context, model: TensorFlowGraph | SavedModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_tensorflow import tapping
+    from convpipe_tensorflow import traces
 
-    return tapping.tap_graph(ctx, model, call.call())
+    return traces.tap_graph(ctx, model, call.call())
 
 
 @stage("tf.describe", imports=IMPORTS, role="describe")
 def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
     """Count the parameters and operations that are live at inference."""
-    from convpipe_tensorflow import describing
+    from convpipe_tensorflow import description
 
-    return describing.describe(ctx, model)
+    return description.describe(ctx, model)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 
-from convpipe_tensorflow.graph import Node
+from convpipe_tensorflow.graph.graph import Node
 from convpipe_tensorflow.interface.roles import Roles
 
 

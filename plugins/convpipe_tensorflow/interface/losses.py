@@ -5,8 +5,8 @@ from functools import partial
 
 import tensorflow as tf
 
-from convpipe_tensorflow.analysis import declared_shape
-from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of
+from convpipe_tensorflow.graph.analysis import declared_shape
+from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of
 from convpipe_tensorflow.interface import critics
 from convpipe_tensorflow.interface.roles import Roles
 

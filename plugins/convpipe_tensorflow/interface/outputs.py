@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import networkx as nx
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph.graph import (
     Node,
     control_inputs,
     data_inputs,

@@ -7,8 +7,15 @@ from functools import cached_property
 import numpy as np
 import tensorflow as tf
 
-from convpipe_tensorflow.analysis import SHAPE_OPS, declared_shape
-from convpipe_tensorflow.graph import PLACEHOLDERS, VARIABLES, Graph, Node, data_inputs, node_of
+from convpipe_tensorflow.graph.analysis import SHAPE_OPS, declared_shape
+from convpipe_tensorflow.graph.graph import (
+    PLACEHOLDERS,
+    VARIABLES,
+    Graph,
+    Node,
+    data_inputs,
+    node_of,
+)
 from convpipe_tensorflow.rewrites.state import is_write
 
 FEEDERS = re.compile(

@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import InputError
-from convpipe_tensorflow import functions
-from convpipe_tensorflow.analysis import constant_values, declared_shape
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.analysis import constant_values, declared_shape
+from convpipe_tensorflow.graph.graph import (
     PLACEHOLDERS,
     VARIABLES,
     Graph,
@@ -23,7 +23,7 @@ from convpipe_tensorflow.graph import (
     make_constant,
     node_of,
 )
-from convpipe_tensorflow.rewrites import branches, calls, dropout
+from convpipe_tensorflow.rewrites import branches, dropout, inlining
 
 RANDOM = re.compile(r"(Stateless|Stateful)?(Random|TruncatedNormal|Multinomial|Parameterized)")
 _CONDITIONS = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0, "Select": 0, "SelectV2": 0}
@@ -125,7 +125,7 @@ def settled(graph: Graph, outputs: Collection[str], values: Mapping[str, Any]) -
     for node in part.having("ReadVariableOp"):
         if node.input[0] in values:
             part.forward(node, node.input[0])
-    calls.inline_calls(part)
+    inlining.inline_calls(part)
     try:
         branches.fold_branches(part)
     except InputError:  # The outputs are dead: as good as no inference at all.

@@ -25,11 +25,12 @@ from convpipe import (
     read_settings,
     suggest,
 )
-from convpipe_tensorflow import checkpoint_files, functions, layouts, trust
-from convpipe_tensorflow.input_shapes import Needs
+from convpipe_tensorflow.graph import channels_first, functions
 from convpipe_tensorflow.interface import switches
-from convpipe_tensorflow.keras_models import building, calling, configs, detection
-from convpipe_tensorflow.keras_models.building import Recipe
+from convpipe_tensorflow.interface.input_shapes import Needs
+from convpipe_tensorflow.keras_models import configs, detection, recipes, runtime
+from convpipe_tensorflow.keras_models.recipes import Recipe
+from convpipe_tensorflow.load import checkpoint_files, trust
 
 
 def keep_sources(
@@ -79,24 +80,24 @@ def load(
     example: Path | None,
 ) -> KerasModel:
     recipe = {**recipe, "outputs": list(outputs)}
-    model = building.build(ctx.out, recipe)
+    model = recipes.build(ctx.out, recipe)
     if not callable(model):
         raise InputError(f"--model-class gave {type(model).__name__}, which cannot be called.")
     specs = _inputs(model, shapes, example)
     named: dict[str, Any] = {}
     try:
-        call = calling.ready(ctx.out, recipe, model, specs)
-        function = calling.trace(lambda inputs: named.update(call(inputs)) or named, specs)
+        call = runtime.ready(ctx.out, recipe, model, specs)
+        function = runtime.trace(lambda inputs: named.update(call(inputs)) or named, specs)
     except (ValueError, TypeError, tf.errors.OpError) as error:
         cause = " ".join(str(error).split())[-300:]
         raise InputError(
             f"The model does not take {', '.join(map(str, specs))}: {cause}"
         ) from error
-    graph = functions.inlined(calling.as_graph(function, specs)[0])
+    graph = functions.inlined(runtime.as_graph(function, specs)[0])
     trust.screen(graph, trusted=ctx.trust_code)
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
-    recipe["needs_gpu"] = any(map(layouts.needs_gpu, graph.nodes.values()))
+    recipe["needs_gpu"] = any(map(channels_first.needs_gpu, graph.nodes.values()))
     needs = Needs(graph)
     inputs = tuple(replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in specs)
     results = tuple(
@@ -109,13 +110,13 @@ def load(
 
 
 def describe(ctx: Context, model: KerasModel) -> Description:
-    built = building.build(model.path, model.recipe)
-    calling.ready(model.path, model.recipe, built, model.signature.inputs)
-    layers = [layer for layer in building.layers(built) if type(layer).__name__ != "InputLayer"]
+    built = recipes.build(model.path, model.recipe)
+    runtime.ready(model.path, model.recipe, built, model.signature.inputs)
+    layers = [layer for layer in recipes.layers(built) if type(layer).__name__ != "InputLayer"]
     stateful = [layer.name for layer in layers if getattr(layer, "stateful", False)]
     return Description(
         ctx.out,
-        parameters=sum(math.prod(variable.shape) for variable in building.variables(built)),
+        parameters=sum(math.prod(variable.shape) for variable in recipes.variables(built)),
         operations=Counter(type(layer).__name__ for layer in layers),
         obstacles=tuple(
             f"'{name}' keeps state, which must become inputs and outputs." for name in stateful
@@ -157,7 +158,7 @@ def _screened(ctx: Context, path: Path, recipe: Recipe) -> Recipe:
     inner = configs.without_gpu_wrapper(config) if generation == 2 else None
     if inner:
         ctx.note(f"Took '{inner}', the single model within a multi_gpu_model wrapper.")
-    code = configs.code_in(config, building.custom_objects(ctx.out, recipe))
+    code = configs.code_in(config, recipes.custom_objects(ctx.out, recipe))
     if code and not ctx.trust_code:
         raise InputError(
             f"{path.name} holds or names code that would run: {', '.join(code[:5])}. Pass the file "
@@ -169,7 +170,7 @@ def _screened(ctx: Context, path: Path, recipe: Recipe) -> Recipe:
 def _inputs(
     model: Any, shapes: Mapping[str, Shape | None], example: Path | None
 ) -> list[TensorSpec]:
-    if declared := {spec.name: spec for spec in calling.declared_inputs(model)}:
+    if declared := {spec.name: spec for spec in runtime.declared_inputs(model)}:
         for name, shape in shapes.items():
             if name not in declared:
                 raise InputError(f"The model has no input '{name}'. {suggest(name, declared)}")

@@ -16,7 +16,7 @@ from convpipe import (
     Trace,
     stage,
 )
-from convpipe_tensorflow import checkpoint_files
+from convpipe_tensorflow.load import checkpoint_files
 
 IMPORTS = ["tensorflow", "keras", "tf_keras"]
 
@@ -53,21 +53,21 @@ def load(
 @stage("keras.export_saved_model", imports=IMPORTS, role="convert")
 def export_saved_model(ctx: Context, model: KerasModel) -> SavedModel:
     """Trace a Keras model for inference, and write it as a SavedModel."""
-    from convpipe_tensorflow import exporting
-    from convpipe_tensorflow.keras_models import calling
+    from convpipe_tensorflow.export import saved_model
+    from convpipe_tensorflow.keras_models import runtime
 
-    graph, values = calling.graph_of(model)
-    return exporting.write(
-        ctx, graph, exporting.for_inference(ctx, graph, model.signature, {}, values)
+    graph, values = runtime.graph_of(model)
+    return saved_model.write(
+        ctx, graph, saved_model.for_inference(ctx, graph, model.signature, {}, values)
     )
 
 
 @stage("keras.tap", imports=IMPORTS, role="tap", hardware=True)
 def tap(ctx: Context, model: KerasModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_tensorflow import tapping
+    from convpipe_tensorflow import traces
 
-    return tapping.tap_keras(ctx, model, call.call())
+    return traces.tap_keras(ctx, model, call.call())
 
 
 @stage("keras.describe", imports=IMPORTS, role="describe")

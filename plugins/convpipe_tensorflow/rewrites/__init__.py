@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from convpipe_tensorflow.graph import Graph
+from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.rewrites import (
     branches,
-    calls,
     cleanup,
     complex_numbers,
     dropout,
+    inlining,
     loops,
     precision,
     rare_ops,
@@ -47,7 +47,7 @@ def for_inference(
     """Apply every rewrite, in order, and return their notes."""
     carried: dict[str, str] = {}
     order: list[Callable[[Graph], str | None]] = [
-        calls.inline_calls,
+        inlining.inline_calls,
         partial(variables.bake_constants, constants=constants),
         branches.fold_branches,
         partial(state.take_out_writes, state=carried),

@@ -6,10 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import InputError
-from convpipe_tensorflow import functions
-from convpipe_tensorflow.analysis import Shapes, constant_values
-from convpipe_tensorflow.graph import Graph, Node, data_inputs, make_node, node_of
-from convpipe_tensorflow.rewrites import calls
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.analysis import Shapes, constant_values
+from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, make_node, node_of
+from convpipe_tensorflow.rewrites import inlining
 from convpipe_tensorflow.rewrites.notes import count
 
 
@@ -80,7 +80,7 @@ def _fold_ifs(graph: Graph) -> int:
         branch = node.attr["then_branch" if conditions[node.input[0]] else "else_branch"]
         functions.inline(graph, node, branch.func.name, data_inputs(node)[1:])
     if decided:
-        calls.inline_calls(graph)
+        inlining.inline_calls(graph)
     return len(decided)
 
 

@@ -1,7 +1,7 @@
 """Remove what has no part in the outputs, and spell out what converters would have to guess."""
 
-from convpipe_tensorflow.analysis import Shapes
-from convpipe_tensorflow.graph import Graph, Node, control_inputs, data_inputs, make_node
+from convpipe_tensorflow.graph.analysis import Shapes
+from convpipe_tensorflow.graph.graph import Graph, Node, control_inputs, data_inputs, make_node
 from convpipe_tensorflow.rewrites.notes import count
 
 _PASS_THROUGH = ("CheckNumerics", "CheckNumericsV2", "Print", "PreventGradient")

@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 import tensorflow as tf
 
-from convpipe_tensorflow.analysis import Shapes, constant_values
-from convpipe_tensorflow.graph import Graph, Node, data_inputs, make_node, node_of, short
+from convpipe_tensorflow.graph.analysis import Shapes, constant_values
+from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, make_node, node_of, short
 
 Pair: TypeAlias = tuple[Any, Any]
 _COMPLEX: int = tf.complex64.as_datatype_enum

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from convpipe_tensorflow import functions
-from convpipe_tensorflow.analysis import constant_values
-from convpipe_tensorflow.graph import Graph, Node, node_of
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.analysis import constant_values
+from convpipe_tensorflow.graph.graph import Graph, Node, node_of
 from convpipe_tensorflow.rewrites.notes import count
 
 _UNIFORM = ("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2")

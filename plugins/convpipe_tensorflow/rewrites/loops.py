@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of, short
+from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of, short
 from convpipe_tensorflow.rewrites.notes import count
 
 _LOOPS = ({"Enter"}, {"While"}, {"StatelessWhile"})

@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import Graph, Node
+from convpipe_tensorflow.graph.graph import Graph, Node
 
 _DOUBLE, _FLOAT = tf.float64.as_datatype_enum, tf.float32.as_datatype_enum
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from convpipe_tensorflow.analysis import Shapes, constant_values
-from convpipe_tensorflow.graph import Graph, Node, make_constant
-from convpipe_tensorflow.respelling import attributes, respell
+from convpipe_tensorflow.graph.analysis import Shapes, constant_values
+from convpipe_tensorflow.graph.graph import Graph, Node, make_constant
+from convpipe_tensorflow.graph.replacement import attributes, respell
 
 Options = dict[str, Any]
 Spelling = Callable[..., list[Any]]

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from convpipe_tensorflow.analysis import constant_values
-from convpipe_tensorflow.graph import Graph, make_constant, make_node
+from convpipe_tensorflow.graph.analysis import constant_values
+from convpipe_tensorflow.graph.graph import Graph, make_constant, make_node
 
 
 def respell_sign_bits(graph: Graph) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convpipe import InputError
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph.graph import (
     VARIABLES,
     Graph,
     Node,

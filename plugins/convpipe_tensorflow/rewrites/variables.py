@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import VARIABLES, Graph, make_constant, make_node
+from convpipe_tensorflow.graph.graph import VARIABLES, Graph, make_constant, make_node
 from convpipe_tensorflow.rewrites.notes import count
 
 

@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from commands import write
-from convpipe_tensorflow.detection import detect
+from convpipe_tensorflow.load.detection import detect
 
 
 @pytest.mark.parametrize(("on_disk", "typed"), [("NFC", "NFD"), ("NFD", "NFC")])

@@ -5,10 +5,11 @@ from collections import Counter
 import tensorflow as tf
 
 from convpipe import Context, Description, SavedModel, TensorFlowGraph
-from convpipe_tensorflow import functions, saved_models, stored
-from convpipe_tensorflow.analysis import declared_shape
-from convpipe_tensorflow.graph import PLACEHOLDERS, VARIABLES
+from convpipe_tensorflow.graph import artifact_files, functions
+from convpipe_tensorflow.graph.analysis import declared_shape
+from convpipe_tensorflow.graph.graph import PLACEHOLDERS, VARIABLES
 from convpipe_tensorflow.interface import switches
+from convpipe_tensorflow.load import saved_model_files
 from convpipe_tensorflow.rewrites.state import is_write
 
 _PLUMBING = {*PLACEHOLDERS, *VARIABLES, "Const", "Identity", "IdentityN", "NoOp", "ReadVariableOp"}
@@ -16,10 +17,13 @@ _PLUMBING = {*PLACEHOLDERS, *VARIABLES, "Const", "Identity", "IdentityN", "NoOp"
 
 def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
     if isinstance(model, SavedModel):
-        graph, constants = saved_models.read(model.path, model.tags, model.signature_key).graph, {}
+        graph, constants = (
+            saved_model_files.read(model.path, model.tags, model.signature_key).graph,
+            {},
+        )
         graph.prune()
     else:
-        graph, constants = stored.graph_of(model), model.constants
+        graph, constants = artifact_files.graph_of(model), model.constants
     graph = functions.inlined(graph)
     live = switches.settled(graph, list(graph.fetches.values()), constants).all_nodes()
     stores = [node for node in live if node.op in VARIABLES] or [

@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from convpipe import InputError, Source, read_settings, read_text
-from convpipe_tensorflow import checkpoint_files
+from convpipe_tensorflow.load import checkpoint_files
 
 _TEXT_GRAPH = re.compile(
     r"\s*(#.*\s*)*(node|meta_info_def|graph_def|versions|library)\s*:?\s*[{<]\s*\w+\s*[:{]"

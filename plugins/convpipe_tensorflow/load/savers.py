@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import VARIABLES, Graph, node_of, port_of
+from convpipe_tensorflow.graph.graph import VARIABLES, Graph, node_of, port_of
 
 SLICE = "|"
 """Parts a checkpoint's name from the slice that a partitioned variable takes of it."""

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import InputError, Shape, suggest
-from convpipe_tensorflow.analysis import Shapes, as_shape, declared_shape
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph.analysis import Shapes, as_shape, declared_shape
+from convpipe_tensorflow.graph.graph import (
     PLACEHOLDERS,
     Graph,
     make_placeholder,
@@ -19,7 +19,7 @@ from convpipe_tensorflow.graph import (
     port_of,
     short,
 )
-from convpipe_tensorflow.interface.finding import Interface
+from convpipe_tensorflow.interface.completion import Interface
 from convpipe_tensorflow.interface.roles import FRONT_ENDS, Roles
 
 _KNOWS_SCALARS = 22

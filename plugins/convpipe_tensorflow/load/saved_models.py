@@ -9,11 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Model, SavedModel, check_file
-from convpipe_tensorflow import functions, loading, rewrites, saved_models, sessions, stored, trust
-from convpipe_tensorflow.analysis import as_shape, declared_shape
-from convpipe_tensorflow.graph import VARIABLES, make_node
-from convpipe_tensorflow.loading import Cut, Hints
-from convpipe_tensorflow.saved_models import Served
+from convpipe_tensorflow import rewrites, sessions
+from convpipe_tensorflow.graph import artifact_files, functions
+from convpipe_tensorflow.graph.analysis import as_shape, declared_shape
+from convpipe_tensorflow.graph.graph import VARIABLES, make_node
+from convpipe_tensorflow.load import graphs, saved_model_files, trust
+from convpipe_tensorflow.load.graphs import Cut, Hints
+from convpipe_tensorflow.load.saved_model_files import Served
 
 _NAMED_RIGHTLY = 10
 """OpenVINO sorts a function's results as text, and so gives any more the wrong names."""
@@ -25,13 +27,13 @@ def load(
     for file in (folder / "variables").glob("variables.*"):
         if file.stat().st_size or file.suffix == ".index":
             check_file(file)
-    served = saved_models.read(folder, tags, key)
+    served = saved_model_files.read(folder, tags, key)
     for choice in served.choices:
         ctx.note(choice)
     steps = [*served.restore, *served.initialise]
     trust.screen(served.graph.only(sessions.nodes_of(steps)), trusted=ctx.trust_code, loading=True)
     with restoring(served, folder) as read:
-        cut = loading.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
+        cut = graphs.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
         variables = [node.name for node in cut.graph.having(*VARIABLES)]
         if variables and not served.restore:
             raise InputError(
@@ -42,16 +44,16 @@ def load(
     if is_ready:
         for part in filter(Path.exists, (folder / "variables", folder / "assets")):
             ctx.keep(part, part.name)
-        file = saved_models.proto_file(folder)
+        file = saved_model_files.proto_file(folder)
         if served.others:
-            (ctx.out / file.name).write_bytes(saved_models.without(file, served.others))
+            (ctx.out / file.name).write_bytes(saved_model_files.without(file, served.others))
         else:
             ctx.keep(file)
         return SavedModel(
             ctx.out, signature=cut.signature, signature_key=served.key, tags=served.tags
         )
-    stored.save_values(ctx.out, values)
-    return loading.store(ctx, cut, dict.fromkeys(variables, ()))
+    artifact_files.save_values(ctx.out, values)
+    return graphs.store(ctx, cut, dict.fromkeys(variables, ()))
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Shape
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph.graph import (
     PLACEHOLDERS,
     VARIABLES,
     Graph,

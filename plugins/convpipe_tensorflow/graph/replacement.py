@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import Graph, Node, control_inputs, data_inputs, short
+from convpipe_tensorflow.graph.graph import Graph, Node, control_inputs, data_inputs, short
 
 
 def respell(graph: Graph, node: Node, spell: Callable[..., Sequence[Any]]) -> dict[str, str]:

@@ -8,10 +8,11 @@ from pathlib import Path
 import tensorflow as tf
 
 from convpipe import Context, Shape, Signature, TensorSpec, read_arrays
-from convpipe_tensorflow import cutting, functions
-from convpipe_tensorflow.analysis import Shapes, as_shape, declared_shape
-from convpipe_tensorflow.graph import Graph, make_placeholder
-from convpipe_tensorflow.input_shapes import Needs
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.analysis import Shapes, as_shape, declared_shape
+from convpipe_tensorflow.graph.graph import Graph, make_placeholder
+from convpipe_tensorflow.interface import cuts
+from convpipe_tensorflow.interface.input_shapes import Needs
 from convpipe_tensorflow.interface.roles import FEEDERS
 
 
@@ -45,7 +46,7 @@ def settle(
         known = as_shape(declared_shape(graph[placeholder]))
         shape, reason = _best_shape(known, needs.shape(placeholder), examples.get(name))
         if shape is None:
-            shape = () if cutting.is_ambiguous_scalar(whole, origin) else (None,)
+            shape = () if cuts.is_ambiguous_scalar(whole, origin) else (None,)
             reason = "nothing in the graph asks for more"
         if (
             shape

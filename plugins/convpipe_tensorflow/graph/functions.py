@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from convpipe_tensorflow.graph import (
+from convpipe_tensorflow.graph.graph import (
     Graph,
     Node,
     NodeDef,

@@ -8,9 +8,10 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec
-from convpipe_tensorflow import cutting, functions, graph_files, savers, signatures, trust
-from convpipe_tensorflow.graph import PLACEHOLDERS, Graph, node_of
-from convpipe_tensorflow.interface import finding
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
+from convpipe_tensorflow.interface import completion, cuts, signatures
+from convpipe_tensorflow.load import graph_files, savers, trust
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,10 @@ def cut_graph(
     flat = functions.inlined(whole)
 
     def tensor(name: str, keys: Mapping[str, str], role: str) -> str:
-        return keys.get(name) or cutting.find_tensor(flat, name, role, keys)
+        return keys.get(name) or cuts.find_tensor(flat, name, role, keys)
 
     shapes = {tensor(name, whole.feeds, "an input"): shape for name, shape in hints.inputs.items()}
-    given = finding.Interface(
+    given = completion.Interface(
         inputs=list(shapes),
         outputs=[
             tensor(name, whole.fetches, "an output") for name in hints.outputs or whole.fetches
@@ -70,9 +71,9 @@ def cut_graph(
         fixed = tensor(name, whole.feeds, "a constant")
         if fixed in shapes:
             raise InputError(f"'{name}' is given as an input and as a constant. Choose one.")
-        given.constants[fixed] = cutting.constant_value(flat, fixed, value).tolist()
-    given.inputs += cutting.signature_inputs(flat, given)
-    found = finding.complete(
+        given.constants[fixed] = cuts.constant_value(flat, fixed, value).tolist()
+    given.inputs += cuts.signature_inputs(flat, given)
+    found = completion.complete(
         ctx, flat, given, lenient=hints.incomplete, serving=bool(whole.fetches)
     )
 
@@ -85,17 +86,17 @@ def cut_graph(
         for n, t in zip(hints.outputs or whole.fetches, found.outputs, strict=False)
     ]
     graph.feeds, graph.fetches = {}, dict(zip(names or found.outputs, found.outputs, strict=True))
-    constants = {cutting.fix_at(graph, t, value): value for t, value in found.constants.items()}
+    constants = {cuts.fix_at(graph, t, value): value for t, value in found.constants.items()}
     origins = {keys.get(tensor, tensor): tensor for tensor in found.inputs}
     for name, origin in origins.items():
         shape = (
-            cutting.known_shape(flat, origin, recorded)
+            cuts.known_shape(flat, origin, recorded)
             if shapes.get(origin) is None
             else shapes[origin]
         )
-        graph.feeds[name] = cutting.cut_at(graph, origin, shape)
+        graph.feeds[name] = cuts.cut_at(graph, origin, shape)
     graph.prune()
-    cutting.allow_scalars(graph)
+    cuts.allow_scalars(graph)
     trust.screen(graph, trusted=ctx.trust_code)
 
     open_to_guess = {name: origin for name, origin in origins.items() if shapes.get(origin) is None}
@@ -117,7 +118,7 @@ def _rebatched(
         if shapes.get(tensor) is None or graph[tensor].op not in PLACEHOLDERS:
             continue
         dtype = tf.as_dtype(graph.dtype(tensor)).name
-        own = TensorSpec(name=name, dtype=dtype, shape=cutting.known_shape(graph, tensor, {}))
+        own = TensorSpec(name=name, dtype=dtype, shape=cuts.known_shape(graph, tensor, {}))
         axes = own.overridden_by(shapes[tensor])
         if 0 in axes:
             found.append(name)

@@ -9,7 +9,7 @@ from google.protobuf import message, text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from convpipe import InputError, check_file, describe_file
-from convpipe_tensorflow.graph import Graph, GraphDef, Node, node_of, op_def
+from convpipe_tensorflow.graph.graph import Graph, GraphDef, Node, node_of, op_def
 
 MetaGraphDef = tf.compat.v1.MetaGraphDef
 SavedModelProto = saved_model_pb2.SavedModel

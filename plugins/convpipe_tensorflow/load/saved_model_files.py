@@ -10,8 +10,8 @@ from google.protobuf import message, text_format
 from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef
 
 from convpipe import InputError, check_file, describe_file, suggest
-from convpipe_tensorflow import graph_files
-from convpipe_tensorflow.graph import Graph, node_of, short
+from convpipe_tensorflow.graph.graph import Graph, node_of, short
+from convpipe_tensorflow.load import graph_files
 
 Step: TypeAlias = tuple[list[str], dict[str, Any]]
 """Nodes to run, and values to feed them."""

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Shape
-from convpipe_tensorflow.analysis import Shapes, declared_shape
-from convpipe_tensorflow.graph import VARIABLES, Graph, Node, data_inputs, short
+from convpipe_tensorflow.graph.analysis import Shapes, declared_shape
+from convpipe_tensorflow.graph.graph import VARIABLES, Graph, Node, data_inputs, short
 
 KEEPS_SHAPE = {
     *("Identity", "Cast", "StopGradient", "Snapshot", "CheckNumerics", "Enter", "Switch", "Merge"),

@@ -9,8 +9,9 @@ import networkx as nx
 import tensorflow as tf
 
 from convpipe import Context, KerasModel, SavedModel, Step, TensorFlowGraph, Tensors, Trace
-from convpipe_tensorflow import functions, sessions
-from convpipe_tensorflow.graph import Graph, Node, data_inputs, node_of, output_types, short
+from convpipe_tensorflow import sessions
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of, output_types, short
 from convpipe_tensorflow.rewrites import branches, variables
 
 Naming = Callable[[Node], tuple[str, str]]
@@ -26,10 +27,10 @@ def tap_graph(ctx: Context, model: TensorFlowGraph | SavedModel, inputs: Tensors
 
 def tap_keras(ctx: Context, model: KerasModel, inputs: Tensors) -> Trace:
     """Keras changes the names of its scopes, so each layer gets a mark of its own."""
-    from convpipe_tensorflow.keras_models import building, calling
+    from convpipe_tensorflow.keras_models import recipes, runtime
 
-    built, specs = building.build(model.path, model.recipe), model.signature.inputs
-    call = calling.ready(model.path, model.recipe, built, specs)
+    built, specs = recipes.build(model.path, model.recipe), model.signature.inputs
+    call = runtime.ready(model.path, model.recipe, built, specs)
     layers = list(_outermost_leaves(built, ""))
     for index, (_, layer) in enumerate(layers):
         object.__setattr__(layer, "call", _marked(layer.call, f"tapped{index}layer"))
@@ -40,7 +41,7 @@ def tap_keras(ctx: Context, model: KerasModel, inputs: Tensors) -> Trace:
         name, layer = layers[int(mark[1])]
         return name, f"{type(layer).__name__}: {node.op}"
 
-    graph, values = calling.as_graph(calling.trace(call, specs), specs)
+    graph, values = runtime.as_graph(runtime.trace(call, specs), specs)
     return _traced(ctx, graph, sessions.assignments(graph, values), {}, inputs, naming)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from convpipe import Context, InputError
-from convpipe_tensorflow.graph import PLACEHOLDERS, Graph, node_of
+from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import outputs, switches
 from convpipe_tensorflow.interface.outputs import Output
 from convpipe_tensorflow.interface.roles import FEEDERS, FRONT_ENDS, Roles

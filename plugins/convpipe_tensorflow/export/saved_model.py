@@ -7,8 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, SavedModel, Signature
-from convpipe_tensorflow import graph_files, rewrites, signatures
-from convpipe_tensorflow.graph import Graph, full, make_node
+from convpipe_tensorflow import rewrites
+from convpipe_tensorflow.graph.graph import Graph, full, make_node
+from convpipe_tensorflow.interface import signatures
+from convpipe_tensorflow.load import graph_files
 
 
 def for_inference(

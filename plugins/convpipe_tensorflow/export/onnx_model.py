@@ -18,9 +18,11 @@ import tf2onnx
 from tf2onnx.handler import tf_op
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
-from convpipe_tensorflow import exporting, functions, saved_model_loading, saved_models
-from convpipe_tensorflow.analysis import declared_shape, is_weight
-from convpipe_tensorflow.graph import VARIABLES, Graph, full, make_placeholder, node_of
+from convpipe_tensorflow.export import saved_model
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.analysis import declared_shape, is_weight
+from convpipe_tensorflow.graph.graph import VARIABLES, Graph, full, make_placeholder, node_of
+from convpipe_tensorflow.load import saved_model_files, saved_models
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
@@ -67,15 +69,15 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
 
 
 def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
-    served = saved_models.read(model.path, model.tags, model.signature_key)
+    served = saved_model_files.read(model.path, model.tags, model.signature_key)
     graph = served.graph.copy()
     graph.feeds = {spec.name: graph.feeds[spec.name] for spec in model.signature.inputs}
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     graph.prune()
     names = [node.name for node in graph.having(*VARIABLES)]
-    with saved_model_loading.restoring(served, model.path) as read:
+    with saved_models.restoring(served, model.path) as read:
         values = read(names)
-    return graph, exporting.for_inference(
+    return graph, saved_model.for_inference(
         ctx, graph, model.signature, {}, dict(zip(names, values, strict=True))
     )
 

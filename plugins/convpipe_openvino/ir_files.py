@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from convpipe import Context, Description, InputError, OpenVINOModel, Shape, check_file
-from convpipe_openvino import converting, runtime
+from convpipe_openvino import conversion, runtime
 
 _SMALL = 16
 
@@ -38,7 +38,7 @@ def read_ir(
     signature = runtime.signature_of(network)
     if not signature.outputs:
         raise InputError(f"{xml} has no outputs. Convert its source again, with a signature.")
-    inputs = converting.with_shapes(signature.inputs, shapes)
+    inputs = conversion.with_shapes(signature.inputs, shapes)
     precision = _precision(network)
     return OpenVINOModel(ctx.out, signature=replace(signature, inputs=inputs), precision=precision)
 

@@ -11,11 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import Context, InputError, TensorFlowGraph, check_file, suggest
-from convpipe_tensorflow import checkpoint_files, stored
-from convpipe_tensorflow.analysis import declared_shape
-from convpipe_tensorflow.checkpoint_files import Checkpoint
-from convpipe_tensorflow.graph import Node
-from convpipe_tensorflow.savers import SLICE
+from convpipe_tensorflow.graph import artifact_files
+from convpipe_tensorflow.graph.analysis import declared_shape
+from convpipe_tensorflow.graph.graph import Node
+from convpipe_tensorflow.load import checkpoint_files
+from convpipe_tensorflow.load.checkpoint_files import Checkpoint
+from convpipe_tensorflow.load.savers import SLICE
 
 
 def restore(ctx: Context, model: TensorFlowGraph, path: Path) -> TensorFlowGraph:
@@ -37,7 +38,7 @@ def restore(ctx: Context, model: TensorFlowGraph, path: Path) -> TensorFlowGraph
             f"The checkpoint {checkpoint.prefix} is cut short or damaged ({cause}). Copy it again."
         ) from error
     ctx.keep(model.file)
-    stored.save_values(ctx.out, values)
+    artifact_files.save_values(ctx.out, values)
     ctx.result.update(variables=len(values), parameters=sum(value.size for value in values))
     return replace(model, path=ctx.out)
 
@@ -55,7 +56,7 @@ def _open(checkpoint: Checkpoint, scratch: Path) -> Any:
 
 
 def _read(reader: Any, model: TensorFlowGraph, checkpoint: Checkpoint) -> list[Any]:
-    graph, present = stored.graph_of(model), reader.get_variable_to_shape_map()
+    graph, present = artifact_files.graph_of(model), reader.get_variable_to_shape_map()
     unclaimed = set(present).difference(*model.variables.values())
     values: list[Any] = []
     faults: list[str] = []

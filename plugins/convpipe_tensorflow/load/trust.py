@@ -3,7 +3,7 @@
 import re
 
 from convpipe import InputError, UnsupportedError
-from convpipe_tensorflow.graph import Graph, Node, op_def
+from convpipe_tensorflow.graph.graph import Graph, Node, op_def
 
 _REACHES_OUT = re.compile(
     r"PyFunc|File|^Save|^Restore|Checkpoint|Reader|Dataset|^ImmutableConst|^Debug|Writer$|Rpc"

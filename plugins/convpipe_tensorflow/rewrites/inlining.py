@@ -1,7 +1,7 @@
 """Flatten function calls, so that the other rewrites see what is in them."""
 
-from convpipe_tensorflow import functions
-from convpipe_tensorflow.graph import Graph, control_inputs, data_inputs, make_node, short
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.graph import Graph, control_inputs, data_inputs, make_node, short
 from convpipe_tensorflow.rewrites import loops
 
 

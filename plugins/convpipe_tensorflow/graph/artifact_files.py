@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import InputError, TensorFlowGraph
-from convpipe_tensorflow.graph import Graph, GraphDef
+from convpipe_tensorflow.graph.graph import Graph, GraphDef
 
 _VALUES = "variables.npz"
 

@@ -11,18 +11,19 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError, KerasModel, Predict, Tensors, TensorSpec, suggest
-from convpipe_tensorflow import graph_files, sessions
-from convpipe_tensorflow.graph import Graph, make_constant, make_placeholder, node_of, short
-from convpipe_tensorflow.keras_models import building
+from convpipe_tensorflow import sessions
+from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
+from convpipe_tensorflow.keras_models import recipes
+from convpipe_tensorflow.load import graph_files
 
 Named = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
-def ready(folder: Path, recipe: building.Recipe, model: Any, specs: Sequence[TensorSpec]) -> Named:
+def ready(folder: Path, recipe: recipes.Recipe, model: Any, specs: Sequence[TensorSpec]) -> Named:
     """Fill a built model with its weights, and return it as a function of named tensors."""
     names = [spec.name for spec in specs]
     call = _named(model, names)
-    building.fill(model, folder, recipe, lambda: trace(call, specs))
+    recipes.fill(model, folder, recipe, lambda: trace(call, specs))
     wanted = recipe["outputs"]
     if not wanted:
         return call
@@ -128,7 +129,7 @@ def open_model(model: KerasModel, *, scores: bool) -> Predict:
 
 
 def _reopened(model: KerasModel) -> Named:
-    built = building.build(model.path, model.recipe)
+    built = recipes.build(model.path, model.recipe)
     return ready(model.path, model.recipe, built, model.signature.inputs)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from convpipe_tensorflow import functions
-from convpipe_tensorflow.graph import Graph, Node, op_def
-from convpipe_tensorflow.respelling import attributes, respell
+from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph.graph import Graph, Node, op_def
+from convpipe_tensorflow.graph.replacement import attributes, respell
 
 _IMAGE_AT = {
     **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative"), 0),

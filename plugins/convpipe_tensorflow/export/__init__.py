@@ -1,0 +1,1 @@
+"""Write a graph for inference, as a SavedModel or as ONNX."""

@@ -1,0 +1,1 @@
+"""Recognise and read graphs, checkpoints and SavedModels."""
