@@ -51,9 +51,9 @@ def convert(
 
     `precision` is that of the stored weights.
     """
-    from convpipe_onnx import converting
+    from convpipe_onnx import rewrites
 
-    return converting.convert(ctx, model, precision, opset)
+    return rewrites.apply(ctx, model, precision, opset)
 
 
 @stage("onnx.describe", imports=IMPORTS, role="describe")
@@ -113,6 +113,12 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
+    from convpipe_onnx import saving
+
+    saving.save(model, proto, **options)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     return [value for value in globals().values() if isinstance(value, Stage)]
@@ -126,6 +132,7 @@ def convpipe_backends() -> list[Backend]:
             imports=IMPORTS,
             open=_open,
             open_scores=_open_scores,
+            save=_save,
             thread_safe=True,
         )
     ]

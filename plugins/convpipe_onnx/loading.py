@@ -66,7 +66,7 @@ def load(
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
     if has_side_files or inputs or outputs or constants:
-        protos.save(proto, ctx.out)
+        protos.write(proto, ctx.out)
     else:
         ctx.keep(path, OnnxModel.entry)
     if fixed := ", ".join(str(declared[name]) for name, axes in changed.items() if axes):
@@ -96,7 +96,7 @@ def _infer_outputs(proto: Any) -> None:
 
 def describe(ctx: Context, model: OnnxModel) -> Description:
     graph = onnx.load(model.file, load_external_data=False).graph
-    nodes = [node for part in protos.graphs(graph) for node in part.node]
+    nodes = protos.nodes(graph)
     weights = (t for t in protos.tensors(graph) if t.data_type in protos.FLOATS or len(t.dims) > 1)
     foreign = sorted({n.op_type for n in nodes if n.domain not in ("", "ai.onnx")})
     return Description(
@@ -153,7 +153,7 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
         cut = extractor.extract_model(list(dict.fromkeys([*inputs, *own])), list(outputs))
     except (KeyError, ValueError) as error:
         raise InputError(f"The model cannot be cut there, for lack of a type: {error}") from error
-    used = {name for part in protos.graphs(cut.graph) for node in part.node for name in node.input}
+    used = {name for node in protos.nodes(cut.graph) for name in node.input}
     for value in [v for v in cut.graph.input if v.name not in {*used, *inputs, *outputs}]:
         cut.graph.input.remove(value)
     return cut
@@ -193,7 +193,7 @@ def _bounds(graph: Any, name: str) -> tuple[int, int] | None:
 
 
 def _precision(graph: Any) -> Literal["f32", "f16", "int8"]:
-    if any(node.op_type in _QUANTISED for part in protos.graphs(graph) for node in part.node):
+    if any(node.op_type in _QUANTISED for node in protos.nodes(graph)):
         return "int8"
     halves = (t for t in protos.tensors(graph) if t.data_type == onnx.TensorProto.FLOAT16)
     return "f16" if any(halves) else "f32"

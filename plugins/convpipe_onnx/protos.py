@@ -1,4 +1,4 @@
-"""Walk, read the signature of, and save an ONNX model."""
+"""Walk, read the signature of, and write an ONNX model."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from convpipe import OnnxModel, Shape, Signature, TensorSpec
+from convpipe import OnnxModel, Shape, Signature, TensorSpec, UnsupportedError
 
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 ONE_FILE = (2 << 30) - (64 << 20)
@@ -22,14 +22,14 @@ def graphs(graph: Any) -> Iterator[Any]:
             yield from graphs(inner)
 
 
+def nodes(graph: Any) -> list[Any]:
+    return [node for part in graphs(graph) for node in part.node]
+
+
 def tensors(graph: Any) -> Iterator[Any]:
     for part in graphs(graph):
         yield from part.initializer
         yield from (a.t for node in part.node for a in node.attribute if a.HasField("t"))
-
-
-def stored_bytes(proto: Any) -> int:
-    return sum(tensor.ByteSize() for tensor in tensors(proto.graph))
 
 
 def real_inputs(graph: Any) -> list[Any]:
@@ -67,11 +67,12 @@ def set_shapes(graph: Any, specs: Sequence[TensorSpec]) -> None:
         del graph.value_info[:]
 
 
-def save(proto: Any, folder: Path) -> Path:
+def write(proto: Any, folder: Path) -> Path:
     """One file where that can be. Otherwise the weights' file is named after its content, so
     that it can be published under any name, and beside any other model."""
     file = folder / OnnxModel.entry
-    if stored_bytes(proto) < ONE_FILE:
+    # ByteSize() fails on a tensor that is over the limit by itself.
+    if sum(len(t.raw_data) or t.ByteSize() for t in tensors(proto.graph)) < ONE_FILE:
         onnx.save(proto, file)
         return file
     digest = hashlib.sha256()
@@ -80,6 +81,13 @@ def save(proto: Any, folder: Path) -> Path:
     location = f"weights-{digest.hexdigest()[:16]}.data"
     onnx.save(proto, file, save_as_external_data=True, location=location, convert_attribute=True)
     return file
+
+
+def check(file: Path) -> None:
+    try:
+        onnx.checker.check_model(file)
+    except onnx.checker.ValidationError as error:
+        raise UnsupportedError(f"The converted model is invalid: {str(error)[:300]}") from error
 
 
 def _spec(value: Any) -> TensorSpec:

@@ -9,14 +9,15 @@ import onnx
 from onnxruntime import quantization
 
 from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, UnsupportedError
-from convpipe_onnx import converting, protos
+from convpipe_onnx import protos
+from convpipe_onnx.rewrites.opset import at_opset
 
 # With the full range, products saturate on processors that have no more than AVX2.
 _SAFE = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
 _PER_CHANNEL_OPSET = 13
 
 
-class _Calls:
+class _CalibrationReader:
     def __init__(self, calls: list[Tensors]) -> None:
         self.pending = iter(calls)
 
@@ -27,7 +28,7 @@ class _Calls:
 def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: int) -> OnnxModel:
     if dataset is None:
         raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
-    calls = _Calls(dataset.calibration_calls(model, samples))
+    calls = _CalibrationReader(dataset.calibration_calls(model, samples))
 
     def run(source: Path, target: Path, kinds: set[str]) -> None:
         attends = "Softmax" in kinds and bool(kinds & {"LayerNormalization", "Erf", "Gelu"})
@@ -55,14 +56,12 @@ def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
 
 def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     proto = onnx.load(model.file)
-    if (
-        max(o.version for o in proto.opset_import if o.domain in ("", "ai.onnx"))
-        < _PER_CHANNEL_OPSET
-    ):
-        proto = converting.at_opset(proto, _PER_CHANNEL_OPSET)
+    opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
+    if opset < _PER_CHANNEL_OPSET:
+        proto = at_opset(proto, _PER_CHANNEL_OPSET)
     del proto.graph.value_info[:]  # The quantiser transposes weights, and leaves their old shapes.
     with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
-        source, target = protos.save(proto, Path(scratch)), Path(scratch, "int8.onnx")
+        source, target = protos.write(proto, Path(scratch)), Path(scratch, "int8.onnx")
         try:
             run(source, target, {node.op_type for node in proto.graph.node})
         except Exception as error:
@@ -72,5 +71,5 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     if not count:
         raise UnsupportedError("ONNX Runtime left every operation in floats.")
     ctx.result["quantized_tensors"] = count
-    protos.save(proto, ctx.out)
+    protos.write(proto, ctx.out)
     return replace(model, path=ctx.out, precision="int8")

@@ -74,7 +74,7 @@ def cut(ctx: Context, model: OnnxModel, inputs: Mapping[str, Any], output: str) 
         functions=proto.functions,
     )
     piece = onnx.shape_inference.infer_shapes(piece)
-    protos.save(piece, ctx.out)
+    protos.write(piece, ctx.out)
     (ctx.out / "reproduce.py").write_text(_SCRIPT)
     kind = piece.graph.output[0].type.tensor_type
     kind.elem_type = kind.elem_type or onnx.TensorProto.FLOAT

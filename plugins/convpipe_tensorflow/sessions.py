@@ -18,14 +18,14 @@ from convpipe_tensorflow.graph.graph import (
     port_of,
 )
 from convpipe_tensorflow.load import saved_model_files
-from convpipe_tensorflow.load.saved_model_files import Step
+from convpipe_tensorflow.load.saved_model_files import SessionRun
 
 
 def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
     return caller(*prepared(model), scores=scores)
 
 
-def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[Step], dict[str, Any]]:
+def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[SessionRun], dict[str, Any]]:
     """Its graph, the steps that load its variables, and the constants to feed."""
     constants: dict[str, Any] = {}
     if isinstance(model, SavedModel):
@@ -37,7 +37,9 @@ def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[Step], di
     return graph, steps, constants
 
 
-def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores: bool) -> Predict:
+def caller(
+    graph: Graph, steps: list[SessionRun], constants: dict[str, Any], *, scores: bool
+) -> Predict:
     if scores:
         graph = functions.inlined(graph)
         graph.fetches = _scores(graph)
@@ -54,7 +56,7 @@ def caller(graph: Graph, steps: list[Step], constants: dict[str, Any], *, scores
     return predict
 
 
-def start(graph: Graph, tensors: list[str], steps: list[Step]) -> Any:
+def start(graph: Graph, tensors: list[str], steps: list[SessionRun]) -> Any:
     """A session that can give these tensors, once the steps have run."""
     session = analysis.session(channels_first.runnable(graph.only([*tensors, *nodes_of(steps)])))
     for targets, feed in steps:
@@ -62,7 +64,7 @@ def start(graph: Graph, tensors: list[str], steps: list[Step]) -> Any:
     return session
 
 
-def nodes_of(steps: list[Step]) -> list[str]:
+def nodes_of(steps: list[SessionRun]) -> list[str]:
     return [name for targets, feed in steps for name in (*targets, *feed)]
 
 
@@ -73,7 +75,7 @@ def gist(error: Any) -> str:
     return next((line for line in lines if not noise.match(line)), str(error.message))[:400]
 
 
-def assignments(graph: Graph, values: dict[str, Any]) -> list[Step]:
+def assignments(graph: Graph, values: dict[str, Any]) -> list[SessionRun]:
     targets, feed = [], {}
     for name, value in values.items():
         dtype = graph[name].attr["dtype"].type

@@ -1,18 +1,14 @@
 """From a SavedModel to ONNX, through tf2onnx."""
 
 import contextlib
-import hashlib
 import logging
 import os
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import tensorflow as tf
 import tf2onnx
 from tf2onnx.handler import tf_op
@@ -27,7 +23,6 @@ from convpipe_tensorflow.load import saved_model_files, saved_models
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
 _NO_BACKUPS = "TF2ONNX_CATCH_ERRORS"
-_ONE_FILE = (2 << 30) - (64 << 20)
 
 
 @tf_op("Erfc")
@@ -53,19 +48,13 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     graph, signature = _frozen(ctx, model)
     weights = _take_out_weights(graph) if weights_aside else {}
     proto = _through_tf2onnx(graph, list(weights), opset)
-    _set_interface(proto.graph, signature)
     for name in list(weights):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(weights.pop(name), name))
-
-    file = ctx.out / OnnxModel.entry
-    with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
-        _save(_folded(proto, Path(scratch)) if weights_aside else proto, file)
-    try:
-        onnx.checker.check_model(file)
-    except onnx.checker.ValidationError as error:
-        raise UnsupportedError(f"tf2onnx wrote an invalid model: {str(error)[:300]}") from error
+    result = OnnxModel(ctx.out, signature=signature)
+    # Folding takes out the transposes that tf2onnx put behind the weights' placeholders.
+    ctx.save(result, proto, redeclare=True, fold=weights_aside)
     ctx.result["opset"] = opset
-    return OnnxModel(ctx.out, signature=signature)
+    return result
 
 
 def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
@@ -150,57 +139,3 @@ def _without_backups(convert: Callable[[], Any]) -> Any:
 def _nodes(graph: Any) -> list[Any]:
     bodies = (a.g for node in graph.node for a in node.attribute if a.HasField("g"))
     return [*graph.node, *(node for body in bodies for node in _nodes(body))]
-
-
-def _set_interface(graph: Any, signature: Signature) -> None:
-    known = {value.name: value.type.tensor_type for value in graph.output}
-    for specs, values in ((signature.inputs, graph.input), (signature.outputs, graph.output)):
-        declared = []
-        for spec in specs:
-            shape = spec.shape
-            if shape is None and spec.name in known and known[spec.name].HasField("shape"):
-                shape = (None,) * len(known[spec.name].shape.dim)
-            sizes = [
-                f"{spec.name}_{axis}" if n is None else n for axis, n in enumerate(shape or ())
-            ]
-            kind = onnx.helper.np_dtype_to_tensor_dtype(
-                np.dtype(tf.as_dtype(spec.dtype).as_numpy_dtype)
-            )
-            declared.append(onnx.helper.make_tensor_value_info(spec.name, kind, sizes))
-        del values[:]
-        values.extend(declared)
-
-
-def _folded(proto: Any, scratch: Path) -> Any:
-    """Fold the transposes of the weights, and batch norm, with standard operations only."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(scratch / "folded.onnx")
-    options.add_session_config_entry("session.disable_prepacking", "1")
-    options.add_session_config_entry(
-        "session.optimized_model_external_initializers_file_name", "data"
-    )
-    _save(proto, scratch / "plain.onnx")
-    imports = [onnx.helper.make_opsetid(item.domain, item.version) for item in proto.opset_import]
-    try:
-        ort.InferenceSession(scratch / "plain.onnx", options, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        cause = str(error).rpartition("failed:")[2].strip()[:300]
-        raise UnsupportedError(f"ONNX Runtime does not load what tf2onnx wrote: {cause}") from error
-    folded = onnx.load(scratch / "folded.onnx")
-    del folded.opset_import[:]
-    folded.opset_import.extend(imports)
-    return folded
-
-
-def _save(proto: Any, file: Path) -> None:
-    weights = proto.graph.initializer
-    if sum(tensor.ByteSize() for tensor in weights) < _ONE_FILE:
-        onnx.save(proto, file)
-        return
-    digest = hashlib.sha256()
-    for tensor in weights:
-        digest.update(tensor.raw_data)
-    onnx.save(
-        proto, file, save_as_external_data=True, location=f"weights-{digest.hexdigest()[:16]}.data"
-    )

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.graph.graph import Graph, Node, op_def
-from convpipe_tensorflow.graph.replacement import attributes, respell
+from convpipe_tensorflow.graph.replacement import attributes, replace_node
 
 _IMAGE_AT = {
     **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative"), 0),
@@ -24,7 +24,7 @@ def runnable(graph: Graph) -> Graph:
         return graph
     flat = functions.inlined(graph)
     for node in list(filter(needs_gpu, flat.nodes.values())):
-        respell(flat, node, partial(_with_channels_last, node))
+        replace_node(flat, node, partial(_with_channels_last, node))
     return flat
 
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 from convpipe_tensorflow.graph.graph import Graph, Node, control_inputs, data_inputs, short
 
 
-def respell(graph: Graph, node: Node, spell: Callable[..., Sequence[Any]]) -> dict[str, str]:
-    """`spell` takes the node's inputs and gives its outputs. The first keeps the node's name.
+def replace_node(graph: Graph, node: Node, build: Callable[..., Sequence[Any]]) -> dict[str, str]:
+    """`build` takes the node's inputs and gives its outputs. The first keeps the node's name.
 
     Returns where the other outputs moved, for `Graph.redirect`.
     """
@@ -19,7 +19,7 @@ def respell(graph: Graph, node: Node, spell: Callable[..., Sequence[Any]]) -> di
     with tf.Graph().as_default() as scratch, scratch.name_scope(scope):
         stand_ins = [tf.compat.v1.placeholder(tf.as_dtype(graph.dtype(t))) for t in inputs]
         pivot = tf.identity(stand_ins[0]).op.name
-        first, *others = (short(result.name) for result in spell(*stand_ins))
+        first, *others = (short(result.name) for result in build(*stand_ins))
     outside = {stand_in.op.name: t for stand_in, t in zip(stand_ins, inputs, strict=True)}
     for made in scratch.as_graph_def().node:
         if made.name not in outside:

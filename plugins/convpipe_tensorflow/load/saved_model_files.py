@@ -13,7 +13,7 @@ from convpipe import InputError, check_file, describe_file, suggest
 from convpipe_tensorflow.graph.graph import Graph, node_of, short
 from convpipe_tensorflow.load import graph_files
 
-Step: TypeAlias = tuple[list[str], dict[str, Any]]
+SessionRun: TypeAlias = tuple[list[str], dict[str, Any]]
 """Nodes to run, and values to feed them."""
 
 _DEFAULT = "serving_default"
@@ -25,8 +25,8 @@ class Served:
     graph: Graph
     """The whole graph, with the signature as its feeds and fetches."""
     recorded: dict[str, Any]
-    restore: list[Step]
-    initialise: list[Step]
+    restore: list[SessionRun]
+    initialise: list[SessionRun]
     tags: tuple[str, ...]
     key: str
     choices: list[str]
@@ -124,7 +124,7 @@ def _tensors(graph: Graph, infos: Any, recorded: dict[str, Any]) -> dict[str, st
     return {key: tensors[key] for key in sorted(tensors, key=places.__getitem__)}
 
 
-def _initialisers(meta: Any, folder: Path) -> list[Step]:
+def _initialisers(meta: Any, folder: Path) -> list[SessionRun]:
     collections = meta.collection_def
     if _INIT in meta.signature_def:
         targets = [meta.signature_def[_INIT].outputs[_INIT].name]

@@ -9,13 +9,13 @@ import tensorflow as tf
 
 from convpipe_tensorflow.graph.analysis import Shapes, constant_values
 from convpipe_tensorflow.graph.graph import Graph, Node, make_constant
-from convpipe_tensorflow.graph.replacement import attributes, respell
+from convpipe_tensorflow.graph.replacement import attributes, replace_node
 
 Options = dict[str, Any]
 Spelling = Callable[..., list[Any]]
 
 
-def respell_rare_ops(graph: Graph) -> str | None:
+def replace_rare_ops(graph: Graph) -> str | None:
     shapes = Shapes(graph) if graph.having(*_SIZED) else None
     done: set[str] = set()
     moves: dict[str, str] = {}
@@ -26,7 +26,7 @@ def respell_rare_ops(graph: Graph) -> str | None:
         else:
             spell = _SIZED[node.op](graph, node, shapes and shapes[node.input[0]])
         if spell:
-            moves |= respell(graph, node, spell)
+            moves |= replace_node(graph, node, spell)
             done.add(node.op)
     graph.redirect(moves)
     return f"Spelled {', '.join(sorted(done))} with common operations." if done else None

@@ -6,7 +6,7 @@ from convpipe_tensorflow.graph.analysis import constant_values
 from convpipe_tensorflow.graph.graph import Graph, make_constant, make_node
 
 
-def respell_sign_bits(graph: Graph) -> str | None:
+def replace_sign_bits(graph: Graph) -> str | None:
     """`bitcast(x) & INT32_MIN < 0` becomes `x < 0 or 1 / x < 0`, which holds for -0.0 too."""
     count, single = 0, tf.float32.as_datatype_enum
     for less in graph.having("Less"):

@@ -1,0 +1,31 @@
+"""Rewrites from one ONNX model to a plainer one, another opset, or f16 weights."""
+
+from dataclasses import replace
+from typing import Literal
+
+import onnx
+
+from convpipe import Context, OnnxModel
+from convpipe_onnx import protos
+from convpipe_onnx.rewrites.f16_weights import halve_weights
+from convpipe_onnx.rewrites.folding import folded
+from convpipe_onnx.rewrites.opset import at_opset
+
+
+def apply(
+    ctx: Context, model: OnnxModel, precision: Literal["f32", "f16"], opset: int | None
+) -> OnnxModel:
+    proto = onnx.load(model.file)
+    protos.set_shapes(proto.graph, model.signature.inputs)
+    before = len(protos.nodes(proto.graph))
+    proto = folded(proto, ctx.out.parent)
+    if (after := len(protos.nodes(proto.graph))) < before:
+        ctx.note(f"Folded constants: {before} operations became {after}.")
+    if opset:
+        proto = at_opset(proto, opset)
+    if precision == "f16":
+        halve_weights(proto)
+    protos.check(protos.write(proto, ctx.out))
+    return replace(
+        model, path=ctx.out, precision=precision if model.precision == "f32" else model.precision
+    )
