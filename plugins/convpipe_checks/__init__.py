@@ -1,23 +1,33 @@
 """Checks that need no framework: they see models only through their backends."""
 
 from convpipe import Metric, Stage, hookimpl
-from convpipe_checks import inference, validation
-from convpipe_checks.accuracy import stages as accuracy
-from convpipe_checks.data import stages as data
-from convpipe_checks.diagnosis import flow as diagnosing
-from convpipe_checks.diagnosis import stages as diagnosis
-from convpipe_checks.latency import stages as latency
-from convpipe_checks.search import stages as search
+from convpipe_checks.bench import stages as bench_stages
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.diagnose import flow as diagnose_flow
+from convpipe_checks.diagnose import stages as diagnose_stages
+from convpipe_checks.evaluate import stages as evaluate_stages
+from convpipe_checks.infer import stages as infer_stages
+from convpipe_checks.optimize import stages as optimize_stages
+from convpipe_checks.validate import stages as validate_stages
 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    modules = (validation, inference, data, accuracy, latency, search, diagnosing, diagnosis)
+    modules = (
+        validate_stages,
+        infer_stages,
+        data_stages,
+        evaluate_stages,
+        bench_stages,
+        optimize_stages,
+        diagnose_flow,
+        diagnose_stages,
+    )
     return [value for m in modules for value in vars(m).values() if isinstance(value, Stage)]
 
 
 @hookimpl
 def convpipe_metrics() -> list[Metric]:
-    from convpipe_checks.accuracy import metrics
+    from convpipe_checks.evaluate import metrics
 
     return metrics.built_in()

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from convpipe import InputError, Samples, TensorSpec, read_arrays, suggest
-from convpipe_checks.calls import Array
+from convpipe_checks.arrays import Array
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import LABEL_NAMES
 

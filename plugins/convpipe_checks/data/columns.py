@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from convpipe import Context, InputError, Model, TensorSpec
-from convpipe_checks.calls import is_float
+from convpipe_checks.arrays import is_float
 from convpipe_checks.data.labels import number
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import LABEL_NAMES, TEXT_NAMES, Table

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from convpipe import Context, InputError, Samples, TensorSpec
-from convpipe_checks import userdata
-from convpipe_checks.calls import Array, is_float
+from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.data.options import Options
+from convpipe_checks.validate.inputs import user_inputs
 
 
 class Fitter:
@@ -22,7 +22,7 @@ class Fitter:
         first: Samples,
     ) -> None:
         self.specs, self.options = specs, options
-        self.keys = userdata.keys_for(ctx, path, list(first.tensors), specs)
+        self.keys = user_inputs.keys_for(ctx, path, list(first.tensors), specs)
         shapes = ((s, first.tensors[self.keys[s.name]].shape[1:]) for s in specs)
         self.whole = all(spec.shape is not None and spec.takes(shape) for spec, shape in shapes)
         """With one axis more than the model takes, each sample is a whole call."""
@@ -87,8 +87,8 @@ def _spread(values: Sequence[float], array: Array, options: Options, spec: Tenso
 
 def _cast(array: Array, spec: TensorSpec, names: Sequence[str]) -> Array:
     try:
-        return userdata.cast(array, spec, names[0])
+        return user_inputs.cast(array, spec, names[0])
     except InputError:
         for row, name in enumerate(names):
-            userdata.cast(array[row : row + 1], spec, name)
+            user_inputs.cast(array[row : row + 1], spec, name)
         raise

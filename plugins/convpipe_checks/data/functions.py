@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from convpipe import Context, InputError, Model, Samples, TensorSpec, import_object
-from convpipe_checks.calls import Array, as_array
+from convpipe_checks.arrays import Array, as_array
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import LABEL_NAMES
 

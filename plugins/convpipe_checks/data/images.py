@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from convpipe import Context, InputError, Model, Samples, TensorSpec
-from convpipe_checks.calls import Array, is_float
+from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.data.columns import named_label
 from convpipe_checks.data.labels import Labels, number
 from convpipe_checks.data.options import Options

@@ -65,7 +65,7 @@ def given(
     return ready or ctx.submit(dataset, path=data, model=model, **options).result()
 
 
-@stage("dataset.read")
+@stage("dataset.read", internal=True)
 def read(ctx: Context, path: DataPath, model: Artifact, options: Options) -> Dataset:
     """Part of `dataset`: read a file or a folder."""
     from convpipe_checks.data import reading
@@ -74,7 +74,7 @@ def read(ctx: Context, path: DataPath, model: Artifact, options: Options) -> Dat
     return reading.read(ctx, path, model, options)
 
 
-@stage("dataset.collect", cache=False)
+@stage("dataset.collect", cache=False, internal=True)
 def collect(ctx: Context, path: DataPath, model: Artifact, options: Options) -> Dataset:
     """Part of `dataset`: call a function. It runs every time, since it may read any file."""
     from convpipe_checks.data import reading

@@ -348,7 +348,7 @@ def test_an_infinite_score_ties_with_no_finite_one(check):
 
 
 def test_a_made_up_input_that_loops_for_ever_ends_the_check(check, monkeypatch):
-    monkeypatch.setattr("convpipe_checks.patience._LATER_SECONDS", 0.2)
+    monkeypatch.setattr("convpipe_checks.validate.inputs.time_limit._LATER_SECONDS", 0.2)
     running = [True]
 
     def shrink(x):

@@ -1,0 +1,1 @@
+"""`bench`: the speed of models."""

@@ -1,0 +1,96 @@
+"""The process that holds one model during a benchmark. It is started with `python -m`.
+
+Orders and replies are pickles. It ends when its input closes.
+"""
+
+import importlib
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from convpipe import Context, Model, Predict, Tensors
+
+
+def serve(orders: BinaryIO, replies: BinaryIO) -> None:
+    def reply(value: Any) -> None:
+        pickle.dump(value, replies)
+        replies.flush()
+
+    ctx: Context = pickle.load(orders)  # First, since it brings the plugins' types of model.
+    model, threads, callers, inputs = pickle.load(orders)
+    try:
+        for module in ctx.backend(model).imports:
+            importlib.import_module(module)
+        reply(None)
+        pickle.load(orders)
+        began = time.perf_counter()
+        predicts = _opened(ctx, model, threads, callers)
+        loaded = time.perf_counter()
+        predicts[0](inputs)
+        reply(
+            {"load_seconds": loaded - began, "first_call_ms": 1e3 * (time.perf_counter() - loaded)}
+        )
+        while (seconds := pickle.load(orders)) is not None:
+            reply(_block(predicts, inputs, seconds))
+        reply({"peak_memory_bytes": _peak_memory()})
+    except Exception as error:
+        traceback.print_exc()
+        reply(" ".join(str(error).split())[-400:] or repr(error))
+
+
+def _opened(ctx: Context, model: Model, threads: int | None, callers: int) -> list[Predict]:
+    shared = callers == 1 or ctx.backend(model).thread_safe
+    settings = {"threads": threads if shared else 1, "callers": callers > 1 and shared and callers}
+    tuned = replace(model, settings=model.settings | {n: v for n, v in settings.items() if v})
+    return [ctx.open(tuned)] * callers if shared else [ctx.open(tuned) for _ in range(callers)]
+
+
+def _block(predicts: Sequence[Predict], inputs: Tensors, seconds: float) -> Any:
+    """The time of each call, and the calls a second."""
+    times: list[list[float]] = [[] for _ in predicts]
+    faults: list[Exception] = []
+
+    def call(predict: Predict, own: list[float]) -> None:
+        try:
+            predict(inputs)  # After a pause, the first call meets cold caches and sleeping threads.
+            end = (now := time.perf_counter()) + seconds
+            while now < end:
+                predict(inputs)
+                own.append(-now + (now := time.perf_counter()))
+        except Exception as error:
+            faults.append(error)
+
+    others = [threading.Thread(target=call, args=job) for job in zip(predicts, times, strict=True)]
+    for thread in others[1:]:
+        thread.start()
+    call(predicts[0], times[0])
+    for thread in others[1:]:
+        thread.join()
+    if faults:
+        raise faults[0]
+    return [time for own in times for time in own], sum(len(own) / sum(own) for own in times)
+
+
+def _peak_memory() -> int | None:
+    # getrusage would also count the process that this one was started from.
+    if (status := Path("/proc/self/status")).is_file():
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return None
+
+
+if __name__ == "__main__":
+    private = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A library may print.
+    serve(sys.stdin.buffer, private)
+    os._exit(0)

@@ -1,0 +1,129 @@
+"""`bench`, and the stages that it is made of."""
+
+import platform
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from convpipe import (
+    Artifact,
+    Context,
+    DataPath,
+    Dataset,
+    FlowContext,
+    InputError,
+    Model,
+    Verdict,
+    flow,
+    stage,
+)
+from convpipe_checks.bench import tables
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.options import Count
+from convpipe_checks.evaluate.stages import titles_for
+
+
+def _share(value: Any) -> Any:
+    if str(value).strip().endswith("%"):
+        return float(str(value).strip()[:-1]) / 100
+    if float(value) >= 1:
+        raise ValueError(f"write {value}% for per cent")
+    return value
+
+
+Mode = Literal["latency", "throughput"]
+Seconds = Annotated[float, Field(gt=0, le=1e6)]
+Share = Annotated[
+    float, Field(ge=0), BeforeValidator(_share), WithJsonSchema({"type": ["number", "string"]})
+]
+
+
+@flow("bench")
+def bench(
+    ctx: FlowContext,
+    models: list[Model],
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    example: Path | None = None,
+    batch_sizes: list[Count] | None = None,
+    threads: list[Count] | None = None,
+    modes: list[Mode] | None = None,
+    seconds: Seconds = 10,
+    baseline: Path | None = None,
+    max_slowdown: Share | None = None,
+    names: list[str] | None = None,
+) -> Verdict:
+    """Measure models' speed, and compare each with the first.
+
+    Each model is timed in each setting until its median is stable, or for `seconds`. The inputs
+    are made up unless you give some. `baseline`, the run.json of an earlier `bench`, makes it a
+    check: `max_slowdown` is 10% unless you set it. `names` are for the table and the baseline.
+    """
+    titles = titles_for(models, names)
+    if max_slowdown is not None and not baseline:
+        raise InputError("'max_slowdown' needs a 'baseline' (--baseline run.json).")
+    if baseline:
+        tables.read_baseline(baseline)
+    if data or dataset:
+        dataset = data_stages.given(ctx, models[0], data, dataset, limit=32, labels=False)
+    call = ctx.submit(inputs, models=models, dataset=dataset, example=example).result()
+    verdict: Verdict = ctx.submit(
+        measure,
+        models=models,
+        call=call,
+        names=titles,
+        batch_sizes=batch_sizes,
+        threads=threads,
+        modes=modes,
+        seconds=seconds,
+        baseline=baseline,
+        max_slowdown=0.1 if max_slowdown is None else max_slowdown,
+    ).result()
+    return verdict
+
+
+@stage("bench.inputs", internal=True)
+def inputs(
+    ctx: Context, models: list[Artifact], dataset: Dataset | None, example: Path | None
+) -> Dataset:
+    """Part of `bench`: choose the inputs of the call that is timed."""
+    from convpipe_checks.bench import cases
+
+    call = cases.one_call(ctx, [m for m in models if isinstance(m, Model)], dataset, example)
+    return Dataset.of_call(ctx.out, call)
+
+
+@stage("bench.measure", cache=False, alone=True, internal=True)
+def measure(
+    ctx: Context,
+    models: list[Artifact],
+    call: Dataset,
+    names: list[str],
+    batch_sizes: list[int] | None,
+    threads: list[int] | None,
+    modes: list[Mode] | None,
+    seconds: float,
+    baseline: Path | None,
+    max_slowdown: float,
+) -> Verdict:
+    """Part of `bench`: time the models, while no other stage runs."""
+    from convpipe_checks.bench import cases
+
+    named = {n: m for n, m in zip(names, models, strict=True) if isinstance(m, Model)}
+    sizes, counts = batch_sizes or [0], threads or [0]
+    rows = list(cases.rows(ctx, named, call.call(), sizes, counts, modes or ["latency"], seconds))
+    if not rows:
+        raise InputError("No model takes a batch of that size. Leave --batch-size out.")
+    if any(row.get("noisy") for row in rows):
+        ctx.warn("The machine was too noisy to tell some models apart. Raise --seconds.")
+    status: Any = "passed"
+    message = f"Timed {sum(row['calls'] for row in rows):,} calls on {platform.node()}."
+    if unstable := [row["name"] for row in rows if not row["stable"]]:
+        message += f" Not stable within 2% in the time: {', '.join(dict.fromkeys(unstable))}."
+    if baseline:
+        earlier, cpu = tables.read_baseline(baseline)
+        ctx.note(f"The baseline ran on {cpu}.")
+        status, message = tables.against(rows, earlier, max_slowdown)
+    figures = {"host": platform.node(), "latency": rows, "table": tables.table(rows)}
+    return Verdict(ctx.out, status=status, message=message, figures=figures)

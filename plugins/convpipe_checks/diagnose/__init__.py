@@ -1,0 +1,1 @@
+"""`diagnose`: where, and why, a candidate departs from its reference."""

@@ -1,1 +1,0 @@
-"""Find where, and why, a candidate departs from its reference."""

@@ -1,0 +1,168 @@
+"""`evaluate`, and the stage that judges for it."""
+
+import builtins
+from collections.abc import Sequence
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from convpipe import (
+    Artifact,
+    Context,
+    DataPath,
+    Dataset,
+    FlowContext,
+    InputError,
+    Model,
+    Verdict,
+    flow,
+    stage,
+)
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.options import Count
+from convpipe_checks.evaluate import limits
+from convpipe_checks.infer import stages as infer_stages
+
+Drop = Annotated[float, Field(ge=0)]
+
+
+@flow("evaluate")
+def evaluate(
+    ctx: FlowContext,
+    models: list[Model],
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    metrics: list[str] | None = None,
+    score: str | None = None,
+    max_drop: Drop | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    names: list[str] | None = None,
+    held_out: bool = False,
+    batch_size: Count = 32,
+) -> Verdict:
+    """Measure models' accuracy, and compare each with the first.
+
+    `score` names the output. `max_drop`, `min` and `max` make it a check of the first metric; only
+    `max_drop` vouches for a model. `names` are for the table. `held_out` leaves out the samples
+    that `optimize` calibrates with.
+    """
+    titles = titles_for(models, names)
+    chosen = [ctx.metric(name) for name in metrics or []]
+    if len(models) == 1 and max_drop is not None:
+        raise InputError("'max_drop' (--max-drop) needs two models: the reference comes first.")
+    samples = data_stages.given(ctx, models[0], data, dataset)
+    if samples.labels is None:
+        for metric in (metric for metric in chosen if metric.needs_labels):
+            raise InputError(f"{metric.name} needs labels, and the data has none.")
+    if len(models) == 1 and not (samples.labels and (not chosen or chosen[0].needs_labels)):
+        raise InputError("Without labels, a model can only be compared. Name the reference first.")
+    if held_out:
+        samples = ctx.submit(data_stages.split, dataset=samples, held_out=True).result()
+    shares = [
+        infer_stages.answers(ctx, model, samples, infer_stages.devices_for(ctx, model), batch_size)
+        for model in models
+    ]
+    verdict: Verdict = ctx.submit(
+        judge,
+        models=models,
+        dataset=samples,
+        answers=[share for own in shares for share in own],
+        replicas=list(map(len, shares)),
+        names=titles,
+        metrics=metrics,
+        score=score,
+        max_drop=max_drop,
+        min=min,
+        max=max,
+    ).result()
+    return verdict
+
+
+def titles_for(models: Sequence[Model], names: Sequence[str] | None) -> list[str]:
+    if not models or (names and len(names) != len(models)):
+        raise InputError("'models' needs one model or more, and 'names' one name for each.")
+    titles = names or [f"{m.kind} {m.precision}".removesuffix(" f32") for m in models]
+    return [f"{t} #{i + 1}" if titles.count(t) > 1 else t for i, t in enumerate(titles)]
+
+
+@stage("evaluate.judge", internal=True)
+def judge(
+    ctx: Context,
+    models: list[Artifact],
+    dataset: Dataset,
+    answers: list[Dataset],
+    replicas: list[int],
+    names: list[str],
+    metrics: list[str] | None = None,
+    score: str | None = None,
+    max_drop: Drop | None = None,
+    min: float | None = None,
+    max: float | None = None,
+) -> Verdict:
+    """Part of `evaluate`: score the recorded answers."""
+    from convpipe_checks.evaluate import scoring, unscored_outputs
+
+    judged, flat = [model for model in models if isinstance(model, Model)], iter(answers)
+    shares = [[share for share in islice(flat, count) if share.samples] for count in replicas]
+    outputs = scoring.output_names(ctx, judged, score)
+    wanted = metrics or [scoring.usual_metric(dataset, shares[0][0], outputs[0])]
+    chosen = list({metric.name: metric for metric in map(ctx.metric, wanted)}.values())
+    if any(metric.needs_labels for metric in chosen):
+        scoring.demand_every_class(dataset, shares[0][0], outputs[0])
+    elif not metrics and wanted == ["agreement"]:
+        ctx.note(
+            "Without labels, scored agreement, which of a row of numbers sees only the largest. "
+            "For embeddings, pass --metric cosine."
+        )
+    results, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
+    rows = [
+        {"name": name, **scoring.figures(result, results[0], chosen, ctx.seed)}
+        for name, result in zip(names, results, strict=True)
+    ]
+    first = chosen[0]
+    figures = {"samples": dataset.samples, "metric": first.name, "max_drop": max_drop}
+    figures |= {"accuracy": rows, "table": limits.table(rows)}
+    broken = (
+        f"{n} answers {r.broken} with NaN or an infinity."
+        for n, r in zip(names, results, strict=True)
+        if r.broken
+    )
+    faults = [*broken, *limits.Limits(max_drop, min, max).faults(rows, first)]
+    status: Any = "failed" if faults else "passed"
+    message = "\n".join(faults) or f"Scored {dataset.samples:,} samples."
+    if not faults and max_drop is not None:
+        blind = scoring.figures(constant, results[0], chosen, ctx.seed)["metrics"][first.name]
+        message += f" No model lost more than {max_drop:g} of {first.name}."
+        if not limits.drops(blind, first)[1] > max_drop:
+            status = "inconclusive"
+            message = (
+                f"A model that gives every sample the same answer has {first.name} "
+                f"{blind['value']:.4f} here, and {names[0]} has "
+                f"{rows[0]['metrics'][first.name]['value']:.4f}, so a wrong model could pass too. "
+                "Check the data's scaling and labels, or give more samples."
+            )
+            if max_drop >= 1 and first.higher_is_better:
+                message += " The drop is absolute: for one point, write --max-drop 0.01."
+    vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
+    for i in range(1, len(judged)) if vouched and status == "passed" else ():
+        pair, share = (judged[0], judged[i]), len(results[i].changed) / dataset.samples
+        if name := unscored_outputs.changed_output(pair, (shares[0], shares[i]), outputs[0], share):
+            rows[i]["changed_output"] = name
+            vouched = tuple(digest for digest in vouched if digest != judged[i].digest)
+            ctx.warn(f"{names[i]} changes the output '{name}', so this does not vouch for it.")
+    # For `diagnose`: the model that lost most, and a sample that it changed.
+    if faults and vouched:
+        lost = [limits.drops(row["metrics"][first.name], first) for row in rows]
+        worst = builtins.max(range(1, len(rows)), key=lost.__getitem__)
+        vouched = (judged[worst].digest,)
+        scoring.save_example(ctx, dataset, judged[0], results[worst])
+    return Verdict(
+        ctx.out,
+        status=status,
+        message=message,
+        figures=figures,
+        judged=vouched,
+        reference=judged[0].digest,
+    )

@@ -1,0 +1,1 @@
+"""`infer`: a model's outputs for a data set."""

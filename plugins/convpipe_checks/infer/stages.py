@@ -1,0 +1,76 @@
+"""`infer`, and the stages that it is made of."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from convpipe import Context, DataPath, Dataset, Files, FlowContext, Model, flow, stage
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.options import Count
+
+
+@flow("infer")
+def infer(
+    ctx: FlowContext,
+    model: Model,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    devices: list[str] | None = None,
+    batch_size: Count = 32,
+) -> Files:
+    """Run a model over a data set, with one replica on each device.
+
+    `devices` default to the run's. A model with a fixed batch size uses that in place of
+    `batch_size`. The result has one .npy file for each output, in the order of the samples, and
+    `outputs.json`, which names them.
+    """
+    samples = data_stages.given(ctx, model, data, dataset, labels=False)
+    chosen = devices_for(ctx, model) if devices is None else ctx.resolve_devices(devices)
+    ctx.result.update(devices=list(chosen), samples=samples.samples)
+    files: Files = ctx.submit(
+        gather, shares=answers(ctx, model, samples, chosen, batch_size)
+    ).result()
+    return files
+
+
+def devices_for(ctx: FlowContext, model: Model) -> tuple[str, ...]:
+    pinned = model.device and model.device.lower() not in ctx.devices
+    return (str(model.device),) if pinned else ctx.devices
+
+
+def answers(
+    ctx: FlowContext, model: Model, dataset: Dataset, devices: tuple[str, ...], batch_size: int
+) -> list[Dataset]:
+    shared = {"dataset": dataset, "replicas": len(devices), "batch_size": batch_size}
+    running = [
+        ctx.submit(replica, model=replace(model, device=device), index=index, **shared)
+        for index, device in enumerate(devices)
+    ]
+    return [future.result() for future in running]
+
+
+@stage("infer.replica", internal=True)
+def replica(
+    ctx: Context,
+    model: Model,
+    dataset: Dataset,
+    index: Annotated[int, Field(ge=0)] = 0,
+    replicas: Count = 1,
+    batch_size: Count = 32,
+) -> Dataset:
+    """Part of `infer`: answer one of `replicas` equal, consecutive shares of the samples."""
+    from convpipe_checks.infer.answers import answer
+
+    start, stop = (dataset.samples * n // replicas for n in (index, index + 1))
+    ctx.result.update(device=model.device or ctx.device, samples=stop - start)
+    return Dataset.write(ctx.out, answer(ctx, model, dataset, start, stop, batch_size))
+
+
+@stage("infer.gather", internal=True)
+def gather(ctx: Context, shares: list[Dataset]) -> Files:
+    """Part of `infer`: join the replicas' outputs."""
+    from convpipe_checks.infer import output_files
+
+    output_files.join(ctx.out, [share for share in shares if share.samples])
+    return Files(ctx.out)

@@ -1,0 +1,1 @@
+"""`optimize`: the search for the fastest model within an accuracy budget."""

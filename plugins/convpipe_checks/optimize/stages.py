@@ -1,0 +1,222 @@
+"""`optimize`: build the variants, measure each, and keep the fastest within the budget."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from convpipe import (
+    CheckError,
+    ConvpipeError,
+    DataPath,
+    Dataset,
+    FlowContext,
+    Model,
+    StageError,
+    Verdict,
+    flow,
+)
+from convpipe_checks.bench import tables
+from convpipe_checks.bench.stages import Seconds
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.options import Count
+from convpipe_checks.evaluate import limits
+from convpipe_checks.evaluate.stages import Drop
+from convpipe_checks.optimize import variants
+from convpipe_checks.optimize.variants import Make, Variant
+
+_TIE = 1.02
+_NO_TIME = "the time budget ran out"
+
+
+@flow("optimize")
+def optimize(
+    ctx: FlowContext,
+    model: Model,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    max_drop: Drop = 0.01,
+    metric: str | None = None,
+    score: str | None = None,
+    to: list[str] | None = None,
+    batch_size: Count | None = None,
+    keep_shapes: bool = False,
+    time_budget: Seconds | None = None,
+    seconds: Seconds = 5,
+) -> Model:
+    """Find the fastest form of a model that loses at most `max_drop` of its metric.
+
+    `to` limits the runtimes. Speed is the median latency at `batch_size` (the model's own, or 1),
+    timed for up to `seconds` each. Variants may fix the input shapes, unless `keep_shapes` is set.
+    After `time_budget` seconds, no more are built. To publish the result, add an `evaluate` stage
+    with the source and the result as its models, the same `max_drop`, and `held_out: true`.
+    """
+    deadline = time_budget and time.monotonic() + time_budget
+    runtimes = variants.targets(ctx, model, to)
+    samples = data_stages.given(ctx, model, data, dataset)
+    batch_size = variants.batch_size(model.signature, samples, batch_size)
+    calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
+    judging = {"dataset": samples, "metrics": metric, "score": score, "max_drop": max_drop}
+    search = _VariantSearch(ctx, model, judging, calibration, deadline)
+    shapes = (
+        model.signature if keep_shapes else variants.fixed(model.signature, samples, batch_size)
+    )
+    options = {"dataset": calibration, "max_drop": max_drop, "metric": metric, "score": score}
+    for runtime in runtimes:
+        arguments = {"model": model, "to": runtime, "dataset": calibration}
+        base = search.add(runtime, lambda ctx, a=arguments: ctx.submit("convert", **a))  # type: ignore[misc]
+        base.is_plain = True
+        if base.model and shapes != model.signature:
+            make = variants.converted_again(model, base.model, shapes, "f32")
+            static = search.add(f"{runtime} static", make)
+            base = static if static.model and not static.lost else base
+        if base.model:
+            for name, make in variants.offered(ctx, base.model, searching=False, **options):
+                search.add(f"{base.name} {name}", make).made_from = base
+            own = shapes if base.name != runtime else model.signature
+            search.add(f"{base.name} f16", variants.converted_again(model, base.model, own, "f16"))
+    timing = {"dataset": calibration, "batch_sizes": [batch_size], "seconds": seconds}
+    best = search.fastest(timing)
+    tempting = [v for v in search.found if v.over_budget and _time(v) * _TIE < _time(best)]
+    bases = {v.made_from.name: v.made_from.model for v in tempting if v.made_from}
+    if search.metric != "top1":  # Agreement, the usual aim, bounds the drop in no other metric.
+        options["metric"] = search.metric
+    more = [
+        search.add(f"{base_name} {name}", make)
+        for base_name, start in bases.items()
+        if start
+        for name, make in variants.offered(ctx, start, searching=True, **options)
+    ]
+    if any(variant.model for variant in more):
+        best = search.fastest(timing)
+    search.report(best)
+    assert best.model
+    return best.model
+
+
+@dataclass
+class _VariantSearch:
+    ctx: FlowContext
+    source: Model
+    judging: dict[str, Any]
+    calibration: Dataset
+    deadline: float | None
+    found: list[Variant] = field(default_factory=list)
+    original: Variant = field(default_factory=lambda: Variant("source"))
+    metric: str = ""
+    errors: list[ConvpipeError] = field(default_factory=list)
+
+    def add(self, name: str, make: Make) -> Variant:
+        """Build and score a variant. Until there is one to publish, time does not count."""
+        limited = self.deadline and any(v.model and not v.lost for v in self.found)
+        left = self.deadline - time.monotonic() if self.deadline and limited else None
+        self.found.append(variant := Variant(name))
+        try:
+            ctx = self.ctx if left is None else self.ctx.within(left)
+            model = make(ctx).result()
+            self.score(ctx, variant, model)
+        except ConvpipeError as error:
+            if isinstance(error, _InconclusiveData):
+                raise
+            self.errors.append(error)
+            late = left is not None and time.monotonic() >= (self.deadline or 0)
+            variant.lost = _NO_TIME if late else str(error).splitlines()[0][:160]
+        return variant
+
+    def score(self, ctx: FlowContext, variant: Variant, model: Model) -> None:
+        pair = {"models": [self.source, model], "held_out": True}
+        verdict: Verdict = ctx.submit("evaluate", **pair, **self.judging).result()
+        if verdict.status == "inconclusive":
+            raise _InconclusiveData(verdict.message)
+        self.metric = verdict.figures["metric"]
+        self.original.accuracy, variant.accuracy = (
+            row["metrics"][self.metric] for row in verdict.figures["accuracy"]
+        )
+        variant.model = model
+        if verdict.status == "failed":
+            variant.over_budget = "NaN" not in verdict.message
+            variant.lost = "over the accuracy budget" if variant.over_budget else "answers with NaN"
+        elif name := verdict.figures["accuracy"][1].get("changed_output"):
+            variant.lost = f"changes the output '{name}'"
+
+    def fastest(self, timing: dict[str, Any]) -> Variant:
+        """Of near ties the plainest wins. One that stays in floats must also pass `validate`."""
+        if not (fit := [v for v in self.found if v.model and not v.lost]):
+            failed = "".join(f"\n  {v.name}: {v.lost}" for v in self.found)
+            kind = type(self.errors[0]) if self.errors else CheckError if self.found else StageError
+            raise kind(f"No variant of the model can be published.{failed}")
+        self.original.model, plain = self.source, fit[0]
+        timed = [plain, *(v for v in self.found if v.model and v is not plain), self.original]
+        entrants = {"models": [v.model for v in timed], "names": [v.name for v in timed]}
+        rows = self.ctx.submit("bench", **entrants, **timing).result().figures["latency"]
+        for variant in timed:
+            variant.latency = next((row for row in rows if row["name"] == variant.name), None)
+        while True:
+            clear = [v for v in fit[1:] if v.latency and v.latency["speedup_interval"][0] > 1]
+            field_ = [plain, *(v for v in clear if not v.lost)]
+            best = next(v for v in field_ if _time(v) <= _TIE * min(map(_time, field_)))
+            if best.is_plain or (best.model and best.model.precision == "int8"):
+                return best
+            pair = {"reference": self.source, "candidate": best.model}
+            verdict = self.ctx.submit("validate", **pair, dataset=self.calibration).result()
+            if verdict.status == "passed":
+                return best
+            best.lost = verdict.message.splitlines()[0][:160]
+            if best is plain:  # The others were timed against it.
+                return self.fastest(timing)
+
+    def report(self, best: Variant) -> None:
+        plain = next(v for v in self.found if v.model and not v.lost)
+        metric = self.ctx.metric(self.metric)
+        table = [
+            ["Variant", "p50 ms", "Speed-up", self.metric, "Drop (95% interval)", "MB", "Outcome"]
+        ]
+        rows = []
+        for variant in (self.original, *self.found):
+            speed, own = variant.latency or {}, variant.accuracy or {}
+            drop = limits.drops(own, metric) if "difference" in own else None
+            slower = "slower" if _time(variant) > _TIE * _time(best) else "not clearly faster"
+            outcome = "chosen" if variant is best else variant.lost or slower
+            outcome = "the reference" if variant is self.original else outcome
+            rows.append(
+                {"name": variant.name, "outcome": outcome, "accuracy": own, "latency": speed}
+            )
+            table.append(
+                [
+                    variant.name,
+                    tables.short(speed["p50_ms"]) if speed else "",
+                    tables.speedup(speed) or "1" * bool(speed),
+                    f"{own['value']:.4f}" if own else "",
+                    "{:.4f} ({:.4f} to {:.4f})".format(*drop) if drop else "",
+                    tables.short(speed["file_bytes"] / 1e6) if speed else "",
+                    outcome,
+                ]
+            )
+        budget = {"metric": self.metric, "max_drop": self.judging["max_drop"]}
+        self.ctx.result.update(budget, chosen=best.name, variants=rows, table=table)
+        usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
+        if best is plain:
+            self.ctx.note(f"Nothing within the budget clearly beats {usual}.")
+        else:
+            ratio = tables.speedup(best.latency or {})
+            self.ctx.note(f"Chose {best.name}: {ratio} times as fast as {usual}.")
+        assert best.model
+        most = limits.drops(best.accuracy or {}, metric)[2]
+        if most > self.judging["max_drop"]:
+            self.ctx.warn(
+                f"The measured drop is within the budget, but the true one may be {most:.4f}. "
+                "More samples would tell."
+            )
+        if (
+            taken := best.model.signature.inputs
+        ) != self.source.signature.inputs and "static" in best.name:
+            shapes = ", ".join(map(str, taken))
+            self.ctx.warn(f"The model takes only {shapes}. --keep-shapes keeps its dynamic axes.")
+
+
+class _InconclusiveData(CheckError):
+    """The data cannot tell a good variant from a bad one."""
+
+
+def _time(variant: Variant) -> float:
+    """Relative to the plain model, from paired blocks."""
+    return 1 / variant.latency.get("speedup", 1) if variant.latency else float("inf")

@@ -1,1 +1,0 @@
-"""The search for the fastest model within an accuracy budget."""

@@ -1,0 +1,1 @@
+"""`validate` and `compare`: does a candidate give the same answers as its reference?"""

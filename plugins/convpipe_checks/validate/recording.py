@@ -1,0 +1,15 @@
+"""What the stages of `validate` hand to each other."""
+
+from convpipe import Artifact
+
+
+class Recording(Artifact):
+    """A model's answers to a sequence of calls, which `recorded_calls` reads and writes."""
+
+    problem: str | None = None
+    """Why no inputs could be found, or why the model could not answer."""
+    failed_call: int = 0
+    repeatable: bool = True
+    has_scores: bool = True
+    one_size: tuple[str, ...] = ()
+    """The dynamic axes for which the reference took a single size."""

@@ -1,0 +1,201 @@
+"""`validate`, and the stages that it is made of."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from convpipe import (
+    Artifact,
+    Context,
+    DataPath,
+    Dataset,
+    FlowContext,
+    InputShapes,
+    Model,
+    Shape,
+    Verdict,
+    flow,
+    stage,
+)
+from convpipe_checks import pairing
+from convpipe_checks.data import stages as data_stages
+from convpipe_checks.validate.recording import Recording
+
+Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
+SampleCount = Annotated[int, Field(ge=2)]
+
+
+_SAMPLES = 64
+_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+
+
+def limit_for(candidate: Model, tolerance: float | None) -> float:
+    return tolerance or _LIMITS[candidate.precision]
+
+
+@flow("validate")
+def validate(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    example: list[Path] | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    samples: SampleCount = _SAMPLES,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Check that a candidate gives the same answers as its reference.
+
+    `example` is one or more .npz files, each with the inputs of one call. Of `data`, or
+    of a `dataset` stage, `samples` are used. Without any of these, the
+    inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
+    `rename` gives the candidate's name for an input or output of the reference, where they differ.
+    """
+    if reference.converted:
+        ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
+    names = rename or {}
+    pairs = pairing.pair(reference.signature, candidate.signature, names)
+    judging: dict[str, object] = {
+        "reference": reference,
+        "candidate": candidate,
+        "tolerance": tolerance,
+        "rename": names,
+    }
+    if pairs.fault:
+        return _verdict(ctx, judging)
+    expected = _recorded(ctx, reference, pairs.narrowed, example, data, dataset, samples)
+    if expected.problem:
+        return _verdict(ctx, {**judging, "expected": expected})
+    actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
+    if doubtful := verdict.figures.get("may_be_rounding"):
+        noise = ctx.submit(
+            jitter, model=reference, calls=expected, precision=candidate.precision, only=doubtful
+        )
+        return _verdict(ctx, {**judging, "noise": noise.result()})
+    return verdict
+
+
+@flow("compare")
+def compare(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    example: list[Path] | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Like `validate`, for a pair that was converted elsewhere and whose names may differ."""
+    obvious = pairing.leftovers(reference.signature, candidate.signature, rename or {})
+    for ours, theirs in obvious.items():
+        ctx.note(f"Paired '{ours}' with '{theirs}': neither has another counterpart.")
+    pair = {"reference": reference, "candidate": candidate, "rename": obvious | (rename or {})}
+    verdict: Verdict = ctx.submit(
+        validate, **pair, example=example, data=data, dataset=dataset, tolerance=tolerance
+    ).result()
+    return verdict
+
+
+@flow("validate.ahead", internal=True)
+def ahead(
+    ctx: FlowContext,
+    reference: Model,
+    example: list[Path] | None = None,
+    data: DataPath | None = None,
+    dataset: Dataset | None = None,
+) -> Recording:
+    """The part of `validate` that needs no candidate, and so can run beside the conversion."""
+    return _recorded(ctx, reference, {}, example, data, dataset, _SAMPLES)
+
+
+def _recorded(
+    ctx: FlowContext,
+    reference: Model,
+    shapes: Mapping[str, Shape],
+    example: list[Path] | None,
+    data: Path | None,
+    dataset: Dataset | None,
+    samples: int,
+) -> Recording:
+    if data or dataset:
+        dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
+    given = {"example": example, "dataset": dataset, "samples": samples}
+    recording: Recording = ctx.submit(sample, model=reference, shapes=shapes, **given).result()
+    return recording
+
+
+def _verdict(ctx: FlowContext, arguments: Mapping[str, object]) -> Verdict:
+    verdict: Verdict = ctx.submit(judge, **arguments).result()
+    return verdict
+
+
+@stage("validate.sample", internal=True)
+def sample(
+    ctx: Context,
+    model: Model,
+    shapes: InputShapes | None = None,
+    example: list[Path] | None = None,
+    dataset: Dataset | None = None,
+    samples: SampleCount = _SAMPLES,
+) -> Recording:
+    """Part of `validate`: choose inputs that the reference takes, and record its answers."""
+    from convpipe_checks.validate.inputs import sampler, user_inputs
+
+    specs = pairing.narrow(model.signature.inputs, shapes or {})
+    given = user_inputs.read_examples(ctx, specs, example or [])
+    given += user_inputs.some_calls(dataset, model, specs, samples) if dataset else []
+    return Recording(ctx.out, **sampler.record_reference(ctx, model, specs, given))
+
+
+@stage("validate.infer", internal=True)
+def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) -> Recording:
+    """Part of `validate`: record the candidate's answers to the reference's calls."""
+    from convpipe_checks.validate import replay
+
+    return Recording(ctx.out, **replay.record_candidate(ctx, model, calls.path, inputs))
+
+
+@stage("validate.jitter", internal=True)
+def jitter(
+    ctx: Context, model: Model, calls: Recording, precision: str, only: list[int]
+) -> Recording:
+    """Part of `validate`: measure how far rounding alone moves the reference's answers."""
+    from convpipe_checks.validate import replay
+
+    replay.record_noise(ctx, model, calls.path, precision, only)
+    return Recording(ctx.out)
+
+
+@stage("validate.judge", internal=True)
+def judge(
+    ctx: Context,
+    reference: Artifact,
+    candidate: Artifact,
+    expected: Recording | None = None,
+    actual: Recording | None = None,
+    noise: Recording | None = None,
+    tolerance: Tolerance = None,
+    rename: dict[str, str] | None = None,
+) -> Verdict:
+    """Part of `validate`: compare the two recordings."""
+    from convpipe_checks.validate import verdict
+
+    assert isinstance(reference, Model) and isinstance(candidate, Model)
+    pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
+    limit = limit_for(candidate, tolerance)
+    judgement = verdict.judge(reference.signature, pairs, expected, actual, noise, limit)
+    if expected and not expected.problem and expected.repeatable:
+        verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)
+    return Verdict(
+        ctx.out,
+        status=judgement.status,
+        message=judgement.message,
+        figures=judgement.figures,
+        judged=(candidate.digest,),
+        reference=reference.digest,
+    )
