@@ -21,13 +21,10 @@ from convpipe import (
 from convpipe_torch import detection, stages
 
 
-def _opener(*, scores: bool) -> Any:
-    def open_model(model: Any, *, device: str, settings: dict[str, Any]) -> Predict:
-        from convpipe_torch import runtime
+def _open(model: Any, *, device: str, settings: dict[str, Any], scores: bool = False) -> Predict:
+    from convpipe_torch import runtime
 
-        return runtime.open_model(model, device, settings, scores=scores)
-
-    return open_model
+    return runtime.open_model(model, device, settings, scores=scores)
 
 
 def _open_native(model: TorchModel) -> Any:
@@ -67,8 +64,8 @@ def convpipe_backends() -> list[Backend]:
         Backend(
             model_type=kind,
             imports=["torch"],
-            open=_opener(scores=False),
-            open_scores=_opener(scores=True),
+            open=_open,
+            open_scores=partial(_open, scores=True),
             open_native=_open_native if kind is TorchModel else None,
             thread_safe=True,
         )

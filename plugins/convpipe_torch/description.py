@@ -12,7 +12,7 @@ from convpipe_torch.operations import tensors_in
 
 def describe(ctx: Context, model: TorchModel) -> Description:
     module = runtime.module_of(model)
-    example = flat.example_of(model.path, [spec.dtype for spec in model.signature.inputs])
+    example = flat.example_of(model)
     layers = {
         name or "(model)": layer
         for name, layer in module.model.named_modules()

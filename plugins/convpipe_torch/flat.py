@@ -3,23 +3,23 @@
 Exporters fail on dataclass and None outputs, drop the keys of a dict, and name no tuple.
 """
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from convpipe import InputError
+from convpipe import InputError, Shape, TorchModel
 
 EXAMPLE = "example.npz"
 _SAME = 1e-4
 
 
 @dataclass(frozen=True)
-class Call:
+class CallLayout:
     """How to call a model. It fits in JSON."""
 
     inputs: list[str]
@@ -31,7 +31,7 @@ class Call:
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, model: Any, call: Call) -> None:
+    def __init__(self, model: Any, call: CallLayout) -> None:
         super().__init__()
         self.model, self.call, self.training = model, call, False
 
@@ -50,7 +50,18 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
 
 def run(function: Callable[..., Any], inputs: Sequence[Any]) -> tuple[Any, ...]:
     with torch.no_grad():
-        return tuple(function(*clones(inputs)))
+        return tuple(y for _, y in leaves(function(*clones(inputs))))
+
+
+@contextlib.contextmanager
+def unfused() -> Iterator[None]:
+    """The fast path of a transformer layer is one operation, which no converter knows."""
+    before = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)
 
 
 def clones(inputs: Sequence[Any]) -> tuple[Any, ...]:
@@ -82,9 +93,10 @@ def layout(value: Any, name: str, tensors: dict[str, Any]) -> Any:
     return value
 
 
-def example_of(folder: Path, dtypes: Sequence[str]) -> tuple[Any, ...]:
-    with np.load(folder / EXAMPLE) as file:
-        return tuple(to_tensor(file[f"arr_{i}"], dtype) for i, dtype in enumerate(dtypes))
+def example_of(model: TorchModel) -> tuple[Any, ...]:
+    with np.load(model.path / EXAMPLE) as file:
+        specs = model.signature.inputs
+        return tuple(to_tensor(file[f"arr_{i}"], spec.dtype) for i, spec in enumerate(specs))
 
 
 def to_tensor(array: Any, dtype: str) -> Any:
@@ -105,6 +117,11 @@ def resized(tensor: Any, sizes: Mapping[int, int]) -> Any:
     for axis, size in sizes.items():
         tensor = tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
     return tensor
+
+
+def at_least_two(tensor: Any, shape: Shape) -> Any:
+    """A dynamic axis that is exported at size one stays at size one."""
+    return resized(tensor, {i: 2 for i, n in enumerate(shape) if (n, tensor.shape[i]) == (None, 1)})
 
 
 def agree(ours: Sequence[Any], theirs: Sequence[Any]) -> bool:

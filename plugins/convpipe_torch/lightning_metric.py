@@ -16,7 +16,7 @@ from convpipe_torch import flat
 
 
 @dataclass
-class _Step:
+class _StepResult:
     """What one batch gave."""
 
     module: Any
@@ -42,7 +42,7 @@ def combine(step: str, key: str, rows: Any) -> float:
     return values[key]
 
 
-def _run(step: str, batch: Batch) -> _Step:
+def _run(step: str, batch: Batch) -> _StepResult:
     module = batch.source()
     if not hasattr(module, step):
         raise InputError(f"The first model has no {step}. Name its checkpoint and its class first.")
@@ -67,7 +67,7 @@ def _run(step: str, batch: Batch) -> _Step:
         returned = function(*arguments)
     if not calls:
         raise InputError(f"{step} never calls the model as a whole. Make it call self(x).")
-    return _Step(module, returned, logged, len(labels), reductions)
+    return _StepResult(module, returned, logged, len(labels), reductions)
 
 
 @contextlib.contextmanager
@@ -113,7 +113,7 @@ def _patched(module: Any, **methods: Any) -> Iterator[None]:
             del vars(module)[name]
 
 
-def _values(step: str, steps: list[_Step]) -> dict[str, float]:
+def _values(step: str, steps: list[_StepResult]) -> dict[str, float]:
     module, kind = steps[0].module, step.removesuffix("_step")
     end = getattr(module, f"{kind}_end", getattr(module, f"{kind}_epoch_end", None))
     each = [{**({} if end else _numbers(one.returned)), **one.logged} for one in steps]

@@ -7,14 +7,15 @@ import io
 import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from convpipe import InputError, LiveExport, Tensors, TensorSpec, UnsupportedError
-from convpipe_torch.capture import branches, size_probes
-from convpipe_torch.flat import Call, Flat, clones
+from convpipe import InputError, LiveExport, Tensors, TensorSpec
+from convpipe_torch import flat
+from convpipe_torch.capture import branches, graphs, size_probes
 from convpipe_torch.load import examples
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
@@ -73,20 +74,21 @@ class Adapter:
     def export(
         self, route: str, function: Function, inputs: Sequence[TensorSpec], example: Tensors
     ) -> LiveExport:
-        tensors = tuple(_at_least_two(torch.tensor(example[s.name]), s) for s in inputs)
-        flat = _flat_module(function, [spec.name for spec in inputs])
-        with self._inferring(), _unfused(), _quietly() as caught:
+        given = (flat.at_least_two(torch.tensor(example[s.name]), s.shape or ()) for s in inputs)
+        tensors = tuple(x.contiguous() for x in given)
+        module = _flat_module(function, [spec.name for spec in inputs])
+        with self._inferring(), _quietly():
             if route == "torch.export":
-                flat.model = self.model
-                return _exported(flat, inputs, tensors)
+                module.model = self.model
+                return _exported(module, inputs, tensors)
             model = self.model
             try:
                 self.model = torch.jit.script(model) if route == "scripting" else model
                 # Tracing inspects each submodule, which a LightningModule does not survive.
-                flat.weights = torch.nn.ParameterList(self.model.parameters())
+                module.weights = torch.nn.ParameterList(self.model.parameters())
                 scripts = (m for m in self.model.modules() if isinstance(m, torch.jit.ScriptModule))
-                flat.scripts = torch.nn.ModuleList(scripts)
-                return _traced(flat, inputs, tensors, caught)
+                module.scripts = torch.nn.ModuleList(scripts)
+                return _traced(module, inputs, tensors)
             finally:
                 self.model = model
 
@@ -109,59 +111,33 @@ class Adapter:
                 module.training = True
 
 
-def _exported(flat: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...]) -> LiveExport:
-    # A named Dim is refused if the model treats some sizes apart, where Dim.AUTO would be narrowed.
-    batch, other = torch.export.Dim("batch"), torch.export.Dim.DYNAMIC
-    axes = tuple(
-        {axis: other if axis else batch for axis, n in enumerate(spec.shape or ()) if n is None}
-        for spec in inputs
-    )
-    program = torch.export.export(flat, tensors, dynamic_shapes=axes, strict=False)
-    graphs = (m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
+def _exported(module: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...]) -> LiveExport:
+    # A live model can be captured anew for each size, so a refusal costs little.
+    program = graphs.export(module, tensors, inputs, any_batch=True)
+    inner = (m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
     values = {**program.state_dict, **program.constants}
-    parts = [*(graph.code for graph in graphs), program.call_spec.out_spec, *values]
-
-    def save(folder: Path) -> Path:
-        with _quietly():
-            torch.export.save(program, folder / "model.pt2")
-        return folder / "model.pt2"
-
-    fingerprint = _fingerprint([*parts, *values.values()])
-    return LiveExport(fingerprint=fingerprint, save=save, hints=_hints(inputs))
+    parts = [*(m.code for m in inner), program.call_spec.out_spec, *values, *values.values()]
+    return _live_export(parts, inputs, "model.pt2", partial(torch.export.save, program))
 
 
-def _traced(
-    flat: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...], caught: list[Any]
+def _traced(module: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...]) -> LiveExport:
+    traced = graphs.trace(module, tensors, inputs, branches.find(module, tensors, inputs))
+    if any(map(size_probes.dynamic_axes, inputs)):
+        traced.demand_any_size()
+    parts = [*_operations(traced.module.inlined_graph, {}), *traced.module.state_dict().values()]
+    return _live_export(parts, inputs, "model.pt", traced.save)
+
+
+def _live_export(
+    parts: Iterable[Any], inputs: Sequence[TensorSpec], name: str, write: Callable[[Path], None]
 ) -> LiveExport:
-    names = [spec.name for spec in inputs]
-    wrapped = Flat(flat, Call(names, [{"$tensor": n} for n in names], {}))
-    found = branches.find(wrapped, tensors, size_probes.doubled(tensors, inputs))
-    if found.lines:
-        raise UnsupportedError(
-            f"Tracing bakes in what the example gave at {found.lines[0]}\nOther inputs would get "
-            "wrong answers. Write it with torch.where or torch.cond, or so that torch.jit.script "
-            "takes it."
-        )
-    traced = torch.jit.trace(flat, clones(tensors), strict=False, check_trace=False)
-    places = [
-        f"{Path(w.filename).name}:{w.lineno}"
-        for w in caught
-        if w.category is torch.jit.TracerWarning
-        and not Path(w.filename).is_relative_to(Path(torch.__file__).parent)
-        and "registered as constants" not in str(w.message)
-    ]
-    if places and any(None in (spec.shape or ()) for spec in inputs):
-        raise UnsupportedError(
-            f"The model reads a tensor's size at {places[0]}, so a trace holds for one size."
-        )
-
     def save(folder: Path) -> Path:
         with _quietly():
-            torch.jit.save(traced, folder / "model.pt")
-        return folder / "model.pt"
+            write(folder / name)
+        return folder / name
 
-    parts = [*_operations(traced.inlined_graph, {}), *traced.state_dict().values()]
-    return LiveExport(fingerprint=_fingerprint(parts), save=save, hints=_hints(inputs))
+    hints = {"inputs": {spec.name: list(spec.shape or ()) for spec in inputs}}
+    return LiveExport(fingerprint=_fingerprint(parts), save=save, hints=hints)
 
 
 def _flat_module(function: Function, names: Sequence[str]) -> Any:
@@ -172,18 +148,6 @@ def _flat_module(function: Function, names: Sequence[str]) -> Any:
     signature = inspect.Signature([inspect.Parameter(name, kind) for name in ("self", *names)])
     forward.__signature__ = signature  # type: ignore[attr-defined]
     return type("Flat", (torch.nn.Module,), {"forward": forward})().eval()
-
-
-def _at_least_two(tensor: Any, spec: TensorSpec) -> Any:
-    """An axis that is exported at size one stays at size one."""
-    for axis, size in enumerate(spec.shape or ()):
-        if size is None and tensor.shape[axis] == 1:
-            tensor = torch.cat([tensor, tensor], axis)
-    return tensor.contiguous()
-
-
-def _hints(inputs: Sequence[TensorSpec]) -> dict[str, Any]:
-    return {"inputs": {spec.name: list(spec.shape or ()) for spec in inputs}}
 
 
 def _operations(block: Any, places: dict[int, int]) -> Iterator[Any]:
@@ -216,27 +180,12 @@ def _bytes(tensor: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _unfused() -> Iterator[None]:
-    """The fast path of a transformer layer is one operation, which no converter knows."""
-    before = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    try:
-        yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(before)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[list[Any]]:
+def _quietly() -> Iterator[None]:
     """An export that fails prints whole graphs, though another route may well take the model."""
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with (
-            warnings.catch_warnings(record=True) as caught,
-            contextlib.redirect_stderr(io.StringIO()),
-        ):
-            warnings.simplefilter("always")
-            yield caught
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
     finally:
         logging.disable(before)

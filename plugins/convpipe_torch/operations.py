@@ -10,15 +10,15 @@ from torch.utils._pytree import tree_leaves
 
 from convpipe_torch import flat
 
-Step = Callable[[str, list[Any], list[Any]], None]
+OnOperation = Callable[[str, list[Any], list[Any]], None]
 
 
-class Operations(TorchDispatchMode):  # type: ignore[misc]
+class OperationWatcher(TorchDispatchMode):  # type: ignore[misc]
     """Tells `step` each operation's name, input tensors and output tensors."""
 
     supports_higher_order_operators = True
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: OnOperation) -> None:
         super().__init__()
         self.step = step
 
@@ -50,7 +50,7 @@ def table_rows(model: Any, inputs: Sequence[Any]) -> dict[int, tuple[int, int]]:
             origins.update({id(y): (y, origins[id(given[0])][1]) for y in made})
 
     if origins:
-        with contextlib.suppress(Exception), torch.no_grad(), Operations(step):
+        with contextlib.suppress(Exception), torch.no_grad(), OperationWatcher(step):
             model(*own)
     return {index: (0, count - 1) for index, count in rows.items()}
 
@@ -67,6 +67,6 @@ def scores(model: Any, inputs: Sequence[Any]) -> list[Any]:
         if (nearest := next((x for x in floats if x is not None), None)) is not None:
             behind.update({id(y): (y, nearest) for y in made if not y.is_floating_point()})
 
-    with torch.no_grad(), Operations(step):
+    with torch.no_grad(), OperationWatcher(step):
         outputs = model(*inputs)
     return [behind.get(id(y), (y, None))[1] for y in outputs]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
-from convpipe_torch import flat, operations
+from convpipe_torch import flat, guards, operations
 from convpipe_torch.load import builder
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
@@ -16,17 +16,10 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
     """A module that takes and gives flat rows of tensors, in the signature's order."""
     if isinstance(model, TorchModel):
         built = builder.build(model.path, model.recipe, on_gpu=on_gpu)
-        return flat.Flat(built.model, flat.Call(**model.recipe["call"]))
+        return flat.Flat(built.model, flat.CallLayout(**model.recipe["call"]))
     if isinstance(model, ExportedProgram):
-        return unguarded(torch.export.load(model.file))
+        return guards.unguarded(torch.export.load(model.file))
     return torch.jit.load(model.file, map_location="cpu")
-
-
-def unguarded(program: Any) -> Any:
-    """The bare graph, as a converter sees it."""
-    module = program.module(check_guards=False)
-    module.validate_inputs = False
-    return module
 
 
 def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores: bool) -> Predict:

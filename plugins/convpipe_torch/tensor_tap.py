@@ -11,6 +11,7 @@ from convpipe_torch import flat, operations, runtime
 _TO_PYTHON = ("_local_scalar_dense", "is_nonzero", "equal")
 
 
+@flat.unfused()
 def tap(ctx: Context, model: runtime.AnyTorch, inputs: Tensors) -> Trace:
     module = runtime.module_of(model)
     tensors = [flat.to_tensor(inputs[spec.name], spec.dtype) for spec in model.signature.inputs]
@@ -44,8 +45,7 @@ def tap(ctx: Context, model: runtime.AnyTorch, inputs: Tensors) -> Trace:
 
     for spec, tensor in zip(model.signature.inputs, tensors, strict=True):
         add(tensor, layer=spec.name, operation="input")
-    torch.backends.mha.set_fastpath_enabled(False)
-    with torch.no_grad(), torch.jit.optimized_execution(False), operations.Operations(step):
+    with torch.no_grad(), torch.jit.optimized_execution(False), operations.OperationWatcher(step):
         outputs = module(*tensors)
     # No converter keeps what the outputs do not need, such as the statistics of a layer norm.
     needed.update(latest[id(y)][1] for y in operations.tensors_in(outputs) if id(y) in latest)

@@ -1,7 +1,7 @@
 """Try a captured graph at the sizes where its model's code may take another path."""
 
+import inspect
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,24 +9,25 @@ import torch
 
 from convpipe import TensorSpec, UnsupportedError
 from convpipe_torch import flat
+from convpipe_torch.guards import Guards
 
-_SMALLEST, _LARGEST_PROBE = 2, 1 << 21
+_LARGEST = 1 << 21  # Elements in one input.
 
 
 def compare(
-    module: flat.Flat, captured: Any, specs: Sequence[TensorSpec], calls: Iterable[list[Any]]
+    module: Any, captured: Any, specs: Sequence[TensorSpec], calls: Iterable[list[Any]]
 ) -> None:
     """Raise unless the graph follows the model on each of these calls that the model takes."""
     for inputs in calls:
         try:
-            wanted = module.run(inputs)
+            wanted = flat.run(module, inputs)
         except Exception:
             continue  # The model does not take that size either.
         try:
             same = flat.agree(wanted, flat.run(captured, inputs))
         except Exception:
             same = False
-        if not same and flat.agree(wanted, module.run(inputs)):
+        if not same and flat.agree(wanted, flat.run(module, inputs)):
             shown = ", ".join(
                 f"{s.name}{list(x.shape)}" for s, x in zip(specs, inputs, strict=True)
             )
@@ -37,45 +38,34 @@ def compare(
 
 
 def beyond_guards(
-    program: Any, example: Sequence[Any], specs: Sequence[TensorSpec]
+    module: Any, guards: Guards, example: Sequence[Any], specs: Sequence[TensorSpec]
 ) -> Iterator[list[Any]]:
-    """For each condition of an export, the nearest sizes on each side at which it fails."""
-    ends = (end for span in program.range_constraints.values() for end in (span.lower, span.upper))
-    bounds = {int(str(end)) for end in ends if str(end).isdecimal()}
-    guards = {text: compile(text, "guard", "eval") for text in program._guards_code}
-    named = {int(n) for text in guards for n in re.findall(r"(?<![\w.])\d+", text)}
-    sizes = sorted({*range(_SMALLEST, 1026), *(n + d for n in named if n > 1024 for d in (0, 1))})
+    """For each guard of an export, the nearest sizes on each side at which it fails."""
+    signature = inspect.signature(module.forward)
+    large = (n + step for n in guards.numbers_in_expressions() if n > 1024 for step in (0, 1))
+    sizes = sorted({*range(2, 1026), *large})
     axes = sorted({axis for spec in specs for axis in dynamic_axes(spec)})
     for group in {*((axis,) for axis in axes), tuple(filter(None, axes))} - {()}:
         own = [[axis for axis in dynamic_axes(spec) if axis in group] for spec in specs]
-        start = next(x.shape[found[0]] for x, found in zip(example, own, strict=True) if found)
+        pairs = list(zip(example, own, strict=True))
+        start = next(x.shape[changing[0]] for x, changing in pairs if changing)
         failing = set()
         for way in ([n for n in sizes if n > start], [n for n in sizes[::-1] if n < start]):
-            holding = dict(guards)
+            holding = set(guards.expressions)
             for size in way:
                 shapes = [
-                    [size if axis in found else n for axis, n in enumerate(x.shape)]
-                    for x, found in zip(example, own, strict=True)
+                    [size if axis in changing else n for axis, n in enumerate(x.shape)]
+                    for x, changing in pairs
                 ]
-                if max(map(math.prod, shapes)) > _LARGEST_PROBE or (0 in group and size > 1025):
+                if max(map(math.prod, shapes)) > _LARGEST or (0 in group and size > 1025):
                     break
-                scope = {"L": {"inputs": [torch.empty(s, device="meta") for s in shapes]}}
-                for text in [text for text, code in holding.items() if not _holds(code, scope)]:
-                    del holding[text]
+                given = signature.bind(*(torch.empty(s, device="meta") for s in shapes)).arguments
+                if broken := {text for text in holding if not guards.holds(text, given)}:
+                    holding -= broken
                     failing.add(size)
         for size in sorted(failing):
-            yield [
-                flat.resized(x, dict.fromkeys(found, size))
-                for x, found in zip(example, own, strict=True)
-            ]
-    yield from around(example, specs, bounds)
-
-
-def _holds(guard: Any, scope: dict[str, Any]) -> bool:
-    try:
-        return bool(eval(guard, {"math": math, "torch": torch, "inf": math.inf, **scope}))
-    except ZeroDivisionError:
-        return False
+            yield [flat.resized(x, dict.fromkeys(changing, size)) for x, changing in pairs]
+    yield from around(example, specs, guards.numbers_in_bounds())
 
 
 def around(
@@ -88,7 +78,7 @@ def around(
         changing = [axis in dynamic_axes(spec) for spec in specs]
         pairs = list(zip(example, changing, strict=True))
         slab = max(x.numel() // max(x.shape[axis], 1) for x, changes in pairs if changes)
-        for size in (n for n in sizes if n * slab <= _LARGEST_PROBE and (axis or n <= 1025)):
+        for size in (n for n in sizes if n * slab <= _LARGEST and (axis or n <= 1025)):
             yield [flat.resized(x, {axis: size}) if changes else x for x, changes in pairs]
     # The number may be an area or a volume.
     inner = [[axis for axis in dynamic_axes(spec) if axis] for spec in specs]
@@ -96,7 +86,7 @@ def around(
         shaped = list(zip(example, inner, strict=True))
         slab = max(x.numel() // max(math.prod(x.shape[i] for i in axes), 1) for x, axes in shaped)
         for side in sorted({int(n ** (1 / rank)) + 2 for n in numbers}):
-            if side**rank * slab <= _LARGEST_PROBE:
+            if side**rank * slab <= _LARGEST:
                 yield [flat.resized(x, dict.fromkeys(axes, side)) for x, axes in shaped]
 
 

@@ -1,4 +1,4 @@
-"""Transformers models, from the Hugging Face hub or from a folder."""
+"""From a Transformers model's name or folder to a model artifact."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ import transformers
 
 from convpipe import Context, InputError, Shape, TorchModel
 from convpipe_torch.load import examples, interface, loader, pretrained
-from convpipe_torch.load.builder import Built
+from convpipe_torch.load.builder import BuiltModel
 
 _IMAGE_SETTINGS = "preprocessor_config.json"
 
@@ -50,9 +50,8 @@ def load(
         ctx.warn(f"These kept their initial values: {', '.join(initial)}.")
     if commit := getattr(model.config, "_commit_hash", None):
         ctx.result["revision"] = commit
-    ctx.note(
-        f"It is a {type(model).__name__}" + (f", at revision {commit[:12]}." if commit else ".")
-    )
+    at_revision = f", at revision {commit[:12]}" if commit else ""
+    ctx.note(f"It is a {type(model).__name__}{at_revision}.")
 
     folder = ctx.out / TorchModel.entry
     model.save_pretrained(folder)
@@ -64,10 +63,9 @@ def load(
     suited = _example(model, text_inputs, folder)
     if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
         # A text's inputs all have one shape.
-        hints = replace(
-            hints, inputs={**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
-        )
-    found = interface.find(ctx, Built(model.requires_grad_(False)), hints, suited)
+        inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
+        hints = replace(hints, inputs=inputs)
+    found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
     recipe = {"format": "transformers", "file": TorchModel.entry, "trusted": ctx.trust_code}
     return loader.artifact(ctx, recipe, found, bool(initial))
 

@@ -18,27 +18,27 @@ Recipe = dict[str, Any]
 
 
 @dataclass
-class Built:
+class BuiltModel:
     model: Any
     program: Any = None
     """The ExportedProgram, if the source is one."""
-    weights: "weights.Loaded | None" = None
+    weights: "weights.LoadReport | None" = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
+def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
     file = folder / recipe["file"]
     if recipe["format"] == "program":
         with file.open("rb") as stream:
             program = torch.export.load(stream)
-        return Built(program.module(check_guards=False).requires_grad_(False), program)
+        return BuiltModel(program.module(check_guards=False).requires_grad_(False), program)
     if recipe["format"] == "script":
-        built = Built(torch.jit.load(file, map_location="cpu"))
+        built = BuiltModel(torch.jit.load(file, map_location="cpu"))
     elif recipe["format"] == "transformers":
         from convpipe_torch.load import pretrained  # Transformers may not be installed.
 
-        built = Built(pretrained.read(str(file), recipe["trusted"], local_files_only=True)[0])
+        built = BuiltModel(pretrained.read(str(file), recipe["trusted"], local_files_only=True)[0])
     else:
         with _seeded(recipe["seed"]):
             built = _from_checkpoint(folder, recipe, on_gpu)
@@ -51,7 +51,7 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> Built:
     return built
 
 
-def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
+def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> BuiltModel:
     name, factory = recipe["name"], None
     if recipe["model_class"]:
         factory = import_object(recipe["model_class"], folder=folder)
@@ -61,7 +61,7 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
     if isinstance(checkpoint, Mapping) and (recipe["weights_key"] or not factory):
         whole = checkpoint.get(recipe["weights_key"] or "model")
     if isinstance(whole, torch.nn.Module):
-        return Built(weights.unwrapped(whole), notes=["Unpickled the whole model."])
+        return BuiltModel(weights.unwrapped(whole), notes=["Unpickled the whole model."])
     if getattr(whole, "is_module", False):
         raise InputError(
             f"{name} is a whole pickled model ({whole.name}), and reading it runs code. "
@@ -73,7 +73,7 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
             "Name its class with --model-class FILE.py:NAME."
         )
 
-    built = Built(None)
+    built = BuiltModel(None)
     given = hyperparameters.read(folder / recipe["hparams"]) if recipe["hparams"] else {}
     built.model = model = weights.unwrapped(_construct(factory, checkpoint, given, on_gpu, built))
     for hook, arguments in (
@@ -93,7 +93,7 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> Built:
 
 
 def _construct(
-    factory: Any, checkpoint: Any, given: Mapping[str, Any], on_gpu: bool, built: Built
+    factory: Any, checkpoint: Any, given: Mapping[str, Any], on_gpu: bool, built: BuiltModel
 ) -> Any:
     if isinstance(factory, torch.nn.Module):
         return factory

@@ -11,9 +11,10 @@ import torch
 
 from convpipe import Context, InputError, Shape, Signature, TensorSpec, suggest
 from convpipe_torch import flat, operations
-from convpipe_torch.flat import Call, Flat
+from convpipe_torch.flat import CallLayout, Flat
+from convpipe_torch.guards import Guards
 from convpipe_torch.load import examples, hyperparameters
-from convpipe_torch.load.builder import Built
+from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
 
 _HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
@@ -28,14 +29,14 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Found:
+class Interface:
     signature: Signature
-    call: Call
+    call: CallLayout
     example: tuple[Any, ...]
     """Each dynamic axis has a size of 2 or more, since an exporter takes 1 for a constant."""
 
 
-def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None) -> Found:
+def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None = None) -> Interface:
     """`suited` is an example that the source's format provides."""
     parameters = examples.parameters_of(built.model)
     for name in (*hints.inputs, *hints.constants):
@@ -58,35 +59,29 @@ def find(ctx: Context, built: Built, hints: Hints, suited: Example | None = None
         ctx.note(f"Takes {taken}, going by {example.origin}. --input overrides this.")
     call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
     outputs = _output_specs(Flat(built.model, call), inputs, specs)
-    return Found(Signature(inputs=specs, outputs=outputs), call, inputs)
+    return Interface(Signature(inputs=specs, outputs=outputs), call, inputs)
 
 
 def _check_declared_sizes(ctx: Context, program: Any, own: Example, hints: Hints) -> None:
     """A program holds for the sizes that it declares, and converters drop the declaration."""
     for name, declared in own.shapes.items():
-        for axis, (old, new) in enumerate(
-            zip(declared, hints.inputs.get(name) or (), strict=False)
-        ):
+        asked = hints.inputs.get(name) or ()
+        for axis, (old, new) in enumerate(zip(declared, asked, strict=False)):
             if old not in (None, new):
                 raise InputError(
                     f"The file fixes axis {axis} of {name} at {old}, and --input cannot change "
                     "that. Export it again, with other inputs or with dynamic_shapes."
                 )
-    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
-    inputs = operations.tensors_in([values.get(n) for n in program.graph_signature.user_inputs])
-    for name, x in zip(own.shapes, inputs, strict=True):
-        for axis, size in enumerate(x.shape):
-            span = None if isinstance(size, int) else program.range_constraints.get(size.node.expr)
-            if span is not None and (span.lower > 2 or span.upper < 1 << 31):
-                upper = f"to {span.upper}" if span.upper < 1 << 31 else "up"
-                ctx.warn(
-                    f"The file holds for sizes from {span.lower} {upper} on axis {axis} of {name}. "
-                    "A converted model takes other sizes too, and may answer them wrongly."
-                )
+    for position, axis, lower, upper in Guards(program).bounded_axes():
+        ctx.warn(
+            f"The file holds for sizes from {lower} {f'to {upper}' if upper else 'up'} on axis "
+            f"{axis} of {list(own.shapes)[position]}. "
+            "A converted model takes other sizes too, and may answer them wrongly."
+        )
 
 
 def _candidates(
-    built: Built, parameters: Parameters, hints: Hints, suited: Example | None
+    built: BuiltModel, parameters: Parameters, hints: Hints, suited: Example | None
 ) -> Iterator[Example]:
     open_names = [name for name in parameters.required if name not in hints.constants]
     open_names = open_names or parameters.names[:1] or ["input"]
@@ -102,7 +97,7 @@ def _candidates(
 
 
 def _first_taken(
-    built: Built, parameters: Parameters, hints: Hints, suited: Example | None
+    built: BuiltModel, parameters: Parameters, hints: Hints, suited: Example | None
 ) -> tuple[Example, Flat, dict[str, Any]]:
     refusal = None
     for example in _candidates(built, parameters, hints, suited):
@@ -123,8 +118,8 @@ def _first_taken(
 
 
 def _call(
-    arguments: dict[str, Any], parameters: Parameters, built: Built
-) -> tuple[Call, dict[str, Any]]:
+    arguments: dict[str, Any], parameters: Parameters, built: BuiltModel
+) -> tuple[CallLayout, dict[str, Any]]:
     if lacking := [name for name in parameters.required if name not in arguments]:
         advice = f"Give it with --input or --example, or fix it with --const {lacking[0]}=VALUE."
         raise InputError(f"forward also needs '{lacking[0]}'. {advice}")
@@ -136,7 +131,7 @@ def _call(
         args = [laid.pop(name) for name in list(laid) if name not in keywords]
     else:
         args = _take_positional(laid, parameters)
-    return Call(list(tensors), args, laid), tensors
+    return CallLayout(list(tensors), args, laid), tensors
 
 
 def _take_positional(laid: dict[str, Any], parameters: Parameters) -> list[Any]:
@@ -207,10 +202,7 @@ def _grown(
 def _at_least_two(
     model: Flat, tensors: Mapping[str, Any], shapes: Mapping[str, Shape]
 ) -> tuple[Any, ...]:
-    larger = tuple(
-        flat.resized(x, {i: 2 for i, n in enumerate(shapes[name]) if n is None and x.shape[i] == 1})
-        for name, x in tensors.items()
-    )
+    larger = tuple(flat.at_least_two(x, shapes[name]) for name, x in tensors.items())
     unchanged = all(a is b for a, b in zip(larger, tensors.values(), strict=True))
     return larger if unchanged or _answer(model, larger) else tuple(tensors.values())
 

@@ -9,15 +9,8 @@ import torch
 from convpipe import Context, InputError, TorchModel, check_file, describe_file
 from convpipe_torch import flat
 from convpipe_torch.detection import format_of
-from convpipe_torch.load import (
-    archive_check,
-    builder,
-    checkpoints,
-    hyperparameters,
-    interface,
-    state_check,
-)
-from convpipe_torch.load.builder import Built, Recipe
+from convpipe_torch.load import archive_check, checkpoints, hyperparameters, interface, state_check
+from convpipe_torch.load.builder import BuiltModel, Recipe, build
 
 
 def keep_sources(
@@ -60,7 +53,7 @@ def keep_sources(
 
 
 def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
-    built = builder.build(ctx.out, recipe)
+    built = build(ctx.out, recipe)
     for note in built.notes:
         ctx.note(note)
     for warning in built.warnings:
@@ -79,7 +72,7 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
     return artifact(ctx, recipe, found, partial)
 
 
-def artifact(ctx: Context, recipe: Recipe, found: interface.Found, partial: bool) -> TorchModel:
+def artifact(ctx: Context, recipe: Recipe, found: interface.Interface, partial: bool) -> TorchModel:
     np.savez(ctx.out / flat.EXAMPLE, *map(flat.to_numpy, found.example))
     recipe = {**recipe, "call": asdict(found.call)}
     return TorchModel(ctx.out, signature=found.signature, recipe=recipe, partial=partial)
@@ -98,7 +91,7 @@ def _logged_hparams(ctx: Context, path: Path) -> Path | None:
     return found
 
 
-def _judge_weights(ctx: Context, built: Built, recipe: Recipe) -> bool:
+def _judge_weights(ctx: Context, built: BuiltModel, recipe: Recipe) -> bool:
     """Raise unless the weights are good enough. Returns whether some kept their initial values."""
     if (report := built.weights) is None:
         return False
@@ -117,11 +110,11 @@ def _judge_weights(ctx: Context, built: Built, recipe: Recipe) -> bool:
     return bool(initial)
 
 
-def _depends_on_the_seed(ctx: Context, recipe: Recipe, found: interface.Found) -> bool:
+def _depends_on_the_seed(ctx: Context, recipe: Recipe, found: interface.Interface) -> bool:
     """Comparing cannot show this, since both sides would share the same draw."""
     answers = []
     for seed in (ctx.seed, ctx.seed ^ 1):
-        model = builder.build(ctx.out, {**recipe, "seed": seed}).model
+        model = build(ctx.out, {**recipe, "seed": seed}).model
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             np.random.seed(0)

@@ -15,9 +15,8 @@ def read(source: str, trusted: bool, **options: Any) -> tuple[Any, Any]:
         raise ValueError("it is an encoder-decoder, and convpipe takes encoders and classifiers.")
     config.use_cache = False
     named = (config.architectures or [""])[0]
-    remote = (
-        auto for auto, code in getattr(config, "auto_map", {}).items() if code.endswith(named)
-    )
+    own_code = getattr(config, "auto_map", {})
+    remote = (auto for auto, code in own_code.items() if code.endswith(named))
     kind = next((auto for auto in remote if trusted and named), named)
     builder = getattr(transformers, kind or "AutoModel", transformers.AutoModel)
     model, report = builder.from_pretrained(

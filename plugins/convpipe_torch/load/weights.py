@@ -15,7 +15,7 @@ _USUAL_KEYS = ("state_dict", "model", "model_state_dict", "model_state", "net", 
 
 
 @dataclass
-class Loaded:
+class LoadReport:
     loaded: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     unexpected: list[str] = field(default_factory=list)
@@ -51,11 +51,11 @@ def find(checkpoint: Any, model: Any, key: str | None, notes: list[str]) -> Mapp
     return places[chosen]
 
 
-def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> Loaded:
+def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> LoadReport:
     """Load whatever fits, and say what did not."""
     own = model.state_dict(keep_vars=True)
     renamed = _renamed(saved, list(own), notes)
-    result, fitting = Loaded(), OrderedDict[str, Any]()
+    result, fitting = LoadReport(), OrderedDict[str, Any]()
     for name, value in renamed.items():
         target = own.get(name)
         comparable = torch.is_tensor(value) and torch.is_tensor(target)
