@@ -95,9 +95,9 @@ def to_onnx(
     ctx: Context, model: ExportedProgram | TorchScript, opset: int | None = None
 ) -> OnnxModel:
     """Convert a captured model to ONNX."""
-    from convpipe_torch import onnx_exporting
+    from convpipe_torch import onnx_export
 
-    return onnx_exporting.to_onnx(ctx, model, opset)
+    return onnx_export.to_onnx(ctx, model, opset)
 
 
 @stage("torch.describe", imports=["torch"], role="describe")

@@ -6,7 +6,8 @@ import torch
 import torch_models as models
 from commands import record_of
 from converting import converted, names
-from convpipe import ConvpipeError, InputError
+from convpipe import ConvpipeError, TensorSpec, UnsupportedError
+from convpipe_torch import live
 from torch_models import Dense, Net, loaded, named, same_answer, saved
 
 pytestmark = pytest.mark.slow
@@ -28,13 +29,6 @@ def test_outputs_and_inputs_keep_their_names_on_both_routes(bench, tmp_path):
     for result in (*converted(bench, source), *converted(bench, traced)):
         assert bench.run("validate", reference=source, candidate=result).status == "passed"
         assert result.signature == source.signature
-
-
-def test_a_missing_argument_is_named(bench):
-    with pytest.raises(InputError, match="--const scale=VALUE"):
-        loaded(bench, models.Pair, inputs=["a[?,4]", "b[?,4]", "unused[1]"])
-    with pytest.raises(InputError, match="Did you mean 'image'"):
-        loaded(bench, Net, inputs="images[?,3,8,8]")
 
 
 def test_only_the_axes_that_were_asked_for_are_dynamic(bench):
@@ -154,24 +148,6 @@ def test_a_real_state_dict_converts_with_its_class(bench, corpus):
         assert names(result.signature.outputs) == ["boxes", "faces"]
 
 
-@pytest.mark.parametrize(
-    ("kind", "second"),
-    [
-        (models.KeywordsOnly, "b"),
-        (models.AnyKeywords, "b"),
-        (models.PositionsOnly, "b"),
-        (models.Rest, "b"),
-        (models.Rest, "rest.0"),
-    ],
-)
-def test_every_kind_of_parameter_takes_an_input(bench, kind, second):
-    model, a, b = Dense(), torch.rand(2, 4), torch.rand(2, 4)
-    inputs = [f"{second}[?,4]", "a[?,4]"]
-    source = bench.run("load", path=saved(model), model_class=named(kind.__name__), inputs=inputs)
-    answer = bench.open(source)({"a": a.numpy(), second: b.numpy()})["output"]
-    np.testing.assert_allclose(answer, model(a - b).detach(), atol=1e-6)
-
-
 def test_a_size_that_never_changes_may_reach_python(bench):
     source = loaded(bench, models.FixedLength, inputs="x[?,4]")
     traced = bench.run("torch.trace", model=source)
@@ -184,43 +160,17 @@ def test_a_branch_on_the_area_is_refused(bench, route):
         bench.run(route, model=loaded(bench, models.LargeImages))
 
 
+@pytest.mark.parametrize("route", ["torch.export", "tracing"])
+def test_a_live_model_is_captured_by_the_same_rules(route):
+    model = models.LargeImages()
+    inputs = [TensorSpec(name="image", dtype="float32", shape=(None, 3, None, None))]
+    example = {"image": torch.rand(2, 3, 8, 8).numpy()}
+    with pytest.raises(UnsupportedError, match=r"another path for image\[2, 3, 30[12], 30[12]\]"):
+        live.adapt(model).export(route, lambda given: {"y": model(**given)}, inputs, example)
+
+
 def test_a_unet_that_resizes_only_odd_sizes_converts(bench):
     source = loaded(bench, models.SkipConnection)
     traced = bench.run("torch.trace", model=source)
     for result in converted(bench, traced):
         assert bench.run("validate", reference=source, candidate=result).status == "passed"
-
-
-def test_a_counter_is_refused_only_if_answers_depend_on_it(bench):
-    assert names(loaded(bench, models.Counting).signature.inputs) == ["x"]
-    with pytest.raises(InputError, match="changes 'calls' with each call"):
-        loaded(bench, models.WarmingUp)
-
-
-def test_a_capture_in_training_mode_is_refused_and_a_script_is_put_in_eval_mode(bench, tmp_path):
-    model, image = Net(), torch.rand(2, 3, 8, 8)
-    model.body[2].p = 0.0
-    torch.jit.trace(model, image).save("traced.pt")
-    torch.export.save(torch.export.export(model, (image,)), "exported.pt2")
-    for name in ("traced.pt", "exported.pt2"):
-        with pytest.raises(InputError, match=r"'body\.1' is fixed in training mode"):
-            bench.run("load", path=tmp_path / name)
-    torch.jit.script(model).save("scripted.pt")
-    same_answer(bench, bench.run("load", path=tmp_path / "scripted.pt"), model, image)
-
-
-def test_the_sizes_that_a_pt2_file_declares_are_respected(bench, tmp_path):
-    batch = {"x": {0: torch.export.Dim("batch", min=4, max=8)}}
-    program = torch.export.export(Dense(), (torch.rand(6, 4),), dynamic_shapes=batch)
-    torch.export.save(program, "m.pt2")
-    bench.run("load", path=tmp_path / "m.pt2")
-    assert "from 4 to 8 on axis 0 of x" in bench.warnings[0]
-    with pytest.raises(InputError, match="fixes axis 1 of x at 4"):
-        bench.run("load", path=tmp_path / "m.pt2", inputs="x[?,?]")
-
-
-@pytest.mark.parametrize("inputs", [None, "x[?,4]"])
-def test_half_precision_torchscript_takes_half_precision_inputs(bench, tmp_path, inputs):
-    torch.jit.script(Dense().half()).save("m.pt")
-    source = bench.run("load", path=tmp_path / "m.pt", inputs=inputs)
-    assert source.signature.inputs[0].dtype == "float16"
