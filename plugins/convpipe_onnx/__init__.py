@@ -85,20 +85,20 @@ def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
     return quantization.quantize_weights(ctx, model)
 
 
-@stage("onnx.tap", imports=IMPORTS, role="tap", hardware=True)
+@stage("onnx.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
 def tap(ctx: Context, model: OnnxModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_onnx import traces
+    from convpipe_onnx import tensor_tap
 
-    return traces.tap(ctx, model, call.call())
+    return tensor_tap.tap(ctx, model, call.call())
 
 
-@stage("onnx.cut", imports=IMPORTS, role="cut")
+@stage("onnx.cut", imports=IMPORTS, role="cut", internal=True)
 def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel:
     """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
-    from convpipe_onnx import traces
+    from convpipe_onnx import tensor_tap
 
-    return traces.cut(ctx, model, call.call(), output)
+    return tensor_tap.cut(ctx, model, call.call(), output)
 
 
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:

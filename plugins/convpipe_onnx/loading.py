@@ -44,11 +44,8 @@ def load(
     for name, value in constants.items():
         _fix(proto.graph, name, value)
     graph = proto.graph
-    if odd := [
-        v.name
-        for v in (*protos.real_inputs(graph), *graph.output)
-        if not v.type.tensor_type.elem_type
-    ]:
+    ends = (*protos.real_inputs(graph), *graph.output)
+    if odd := [value.name for value in ends if not value.type.tensor_type.elem_type]:
         raise InputError(
             f"'{odd[0]}' is a sequence or a map. Name tensors with --input and --output."
         )
@@ -167,11 +164,8 @@ def _fix(graph: Any, name: str, value: Any) -> None:
         array = np.asarray(value, object if specs[name].dtype == "string" else specs[name].dtype)
         if array.dtype.kind in "biu" and not np.array_equal(array, value):
             raise ValueError(value)
-        array = (
-            np.broadcast_to(array, [n or 1 for n in specs[name].shape or ()])
-            if not array.ndim
-            else array
-        )
+        if not array.ndim:
+            array = np.broadcast_to(array, [n or 1 for n in specs[name].shape or ()])
     except (ValueError, TypeError, OverflowError):
         raise InputError(f"The model takes {specs[name]}, which cannot be {value!r}.") from None
     graph.input.remove(next(given for given in graph.input if given.name == name))

@@ -51,10 +51,9 @@ def set_shape(value: Any, shape: Shape) -> None:
     value.type.tensor_type.shape.Clear()
     value.type.tensor_type.shape.SetInParent()
     for axis, (size, name) in enumerate(zip(shape, names, strict=True)):
-        fields = (
-            {"dim_param": name or f"{value.name}_{axis}"} if size is None else {"dim_value": size}
-        )
-        value.type.tensor_type.shape.dim.add(**fields)
+        dim = value.type.tensor_type.shape.dim.add(dim_value=size)
+        if size is None:
+            dim.dim_param = name or f"{value.name}_{axis}"
 
 
 def set_shapes(graph: Any, specs: Sequence[TensorSpec]) -> None:

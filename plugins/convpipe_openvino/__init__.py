@@ -155,20 +155,20 @@ def quantize_within(
     return quantization.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
 
 
-@stage("openvino.tap", imports=IMPORTS, role="tap", hardware=True)
+@stage("openvino.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
 def tap(ctx: Context, model: OpenVINOModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_openvino import traces
+    from convpipe_openvino import tensor_tap
 
-    return traces.tap(ctx, model, call.call())
+    return tensor_tap.tap(ctx, model, call.call())
 
 
-@stage("openvino.cut", imports=IMPORTS, role="cut")
+@stage("openvino.cut", imports=IMPORTS, role="cut", internal=True)
 def cut(ctx: Context, model: OpenVINOModel, call: Dataset, output: str) -> OpenVINOModel:
     """Cut out what lies between the steps of a trace that `call` feeds and the step `output`."""
-    from convpipe_openvino import traces
+    from convpipe_openvino import tensor_tap
 
-    return traces.cut(ctx, model, call.call(), output)
+    return tensor_tap.cut(ctx, model, call.call(), output)
 
 
 def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:

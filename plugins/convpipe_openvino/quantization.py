@@ -99,20 +99,14 @@ def _settings(
 
 
 def _saved(ctx: Context, model: OpenVINOModel, network: Any) -> OpenVINOModel:
-    count = sum(
-        node.get_type_name() == "FakeQuantize"
-        or (
-            node.get_type_name() == "Constant"
-            and node.get_element_type() in (ov.Type.i8, ov.Type.u8)
-        )
-        for node in network.get_ops()
-    )
+    nodes = network.get_ops()
+    stored = [node.get_element_type() for node in nodes if node.get_type_name() == "Constant"]
+    count = sum(node.get_type_name() == "FakeQuantize" for node in nodes)
+    count += sum(kind in (ov.Type.i8, ov.Type.u8) for kind in stored)
     if not count:
         raise UnsupportedError("NNCF left every operation in floats.")
     ctx.result["quantized_tensors"] = count
     ov.save_model(network, ctx.out / OpenVINOModel.entry, compress_to_fp16=False)
-    for library in (
-        file for file in model.path.iterdir() if file.suffix in runtime.LIBRARY_SUFFIXES
-    ):
+    for library in runtime.libraries_in(model.path):
         ctx.keep(library)
     return replace(model, path=ctx.out, precision="int8")

@@ -11,15 +11,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from convpipe import (
-    InputError,
-    OpenVINOModel,
-    Predict,
-    Signature,
-    StageError,
-    Tensors,
-    TensorSpec,
-)
+from convpipe import InputError, OpenVINOModel, Predict, Signature, StageError, Tensors, TensorSpec
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -30,6 +22,10 @@ _INT32 = np.iinfo(np.int32)
 def read(file: Path) -> Any:
     """The IR in this file, with the custom operations of the libraries that lie beside it."""
     return _core(file.parent).read_model(file)
+
+
+def libraries_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.suffix in LIBRARY_SUFFIXES)
 
 
 def signature_of(network: Any) -> Signature:
@@ -193,7 +189,6 @@ def _check_device(core: Any, device: str) -> None:
 @cache
 def _core(folder: Path) -> Any:
     core = ov.Core()
-    for library in sorted(folder.iterdir()):
-        if library.suffix in LIBRARY_SUFFIXES:
-            core.add_extension(str(library))
+    for library in libraries_in(folder):
+        core.add_extension(str(library))
     return core

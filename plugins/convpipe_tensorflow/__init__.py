@@ -32,13 +32,13 @@ def _opener(*, scores: bool) -> Any:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
             tf.config.threading.set_inter_op_parallelism_threads(settings.get("callers", 1))
         if isinstance(model, KerasModel):
-            from convpipe_tensorflow.keras_models import runtime
+            from convpipe_tensorflow.keras_models import runtime as keras_runtime
 
-            return runtime.open_model(model, scores=scores)
-        from convpipe_tensorflow import sessions
+            return keras_runtime.open_model(model, scores=scores)
+        from convpipe_tensorflow import runtime
 
         assert isinstance(model, TensorFlowGraph | SavedModel)
-        return sessions.open_model(model, scores=scores)
+        return runtime.open_model(model, scores=scores)
 
     return open_model
 
@@ -62,10 +62,8 @@ def _warn_if_unused(device: str, model: Model) -> None:
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    modules = (stages, keras_stages)
-    return [
-        value for module in modules for value in vars(module).values() if isinstance(value, Stage)
-    ]
+    values = [*vars(stages).values(), *vars(keras_stages).values()]
+    return [value for value in values if isinstance(value, Stage)]
 
 
 @hookimpl

@@ -12,15 +12,14 @@ from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.load import saved_model_files
 from convpipe_tensorflow.rewrites.state import is_write
 
+_TEXT_OPS = ("String", "LookupTable", "HashTable")
 _PLUMBING = {*PLACEHOLDERS, *VARIABLES, "Const", "Identity", "IdentityN", "NoOp", "ReadVariableOp"}
 
 
 def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
     if isinstance(model, SavedModel):
-        graph, constants = (
-            saved_model_files.read(model.path, model.tags, model.signature_key).graph,
-            {},
-        )
+        served = saved_model_files.read(model.path, model.tags, model.signature_key)
+        graph, constants = served.graph, {}
         graph.prune()
     else:
         graph, constants = artifact_files.graph_of(model), model.constants
@@ -34,13 +33,10 @@ def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
         and declared_shape(node).rank
     ]
     obstacles = []
-    if texts := sorted(
-        {n.op for n in live if n.op.startswith(("String", "LookupTable", "HashTable"))}
-    ):
+    if texts := sorted({node.op for node in live if node.op.startswith(_TEXT_OPS)}):
         obstacles.append(f"It works on text or tables, which few targets can: {', '.join(texts)}.")
-    if not constants and any(
-        is_write(node.op) for node in graph.only(graph.fetches.values()).all_nodes()
-    ):
+    needed = graph.only(graph.fetches.values())
+    if not constants and any(is_write(node.op) for node in needed.all_nodes()):
         obstacles.append(
             "It changes its variables on each call. That state must become inputs and outputs."
         )

@@ -14,12 +14,12 @@ import tensorflow as tf
 from convpipe import LiveExport, Tensors, TensorSpec
 
 
-def adapt(model: Any) -> "Adapter | None":
+def adapt(model: Any) -> "TensorFlowAdapter | None":
     is_ours = _is_keras(model) or (isinstance(model, tf.Module) and callable(model))
-    return Adapter(model) if is_ours else None
+    return TensorFlowAdapter(model) if is_ours else None
 
 
-class Adapter:
+class TensorFlowAdapter:
     routes: Sequence[str] = ("SavedModel",)
 
     def __init__(self, model: Any) -> None:

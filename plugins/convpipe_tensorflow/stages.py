@@ -160,12 +160,12 @@ def export_onnx_plain(ctx: Context, model: SavedModel, opset: int | None = None)
     return onnx_model.export(ctx, model, opset, weights_aside=False)
 
 
-@stage("tf.tap", imports=IMPORTS, role="tap", hardware=True)
+@stage("tf.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
 def tap(ctx: Context, model: TensorFlowGraph | SavedModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_tensorflow import traces
+    from convpipe_tensorflow import tensor_tap
 
-    return traces.tap_graph(ctx, model, call.call())
+    return tensor_tap.tap(ctx, model, call.call())
 
 
 @stage("tf.describe", imports=IMPORTS, role="describe")

@@ -96,8 +96,8 @@ def test_a_stateful_model_is_refused_and_keeps_its_state():
 
 def test_tensors_are_made_though_tensorflow_has_run_nothing_yet():
     code = (
-        "import numpy, tensorflow as tf; from convpipe_tensorflow.live import Adapter\n"
+        "import numpy, tensorflow as tf; from convpipe_tensorflow.live import adapt\n"
         "class Model(tf.Module):\n def __call__(self, x): ...\n"
-        "assert Adapter(Model()).from_numpy(numpy.ones(2)).shape == [2]"
+        "assert adapt(Model()).from_numpy(numpy.ones(2)).shape == [2]"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -95,3 +95,7 @@ def scramble_names(folder):
             del node.attr["_class"]
     (folder / "graph.pb").write_bytes(graph.SerializeToString())
     return names
+
+
+def fixed(*shape):
+    return tf.constant(np.random.default_rng(shape).normal(0, 0.4, shape), "float32")

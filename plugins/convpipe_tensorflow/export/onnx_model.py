@@ -41,9 +41,8 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     opset = opset or DEFAULT_OPSET
     if opset not in _OPSETS:
         raise InputError(f"tf2onnx writes opsets {_OPSETS[0]} to {_OPSETS[-1]}, not {opset}.")
-    if twice := {s.name for s in model.signature.inputs} & {
-        s.name for s in model.signature.outputs
-    }:
+    inputs = {spec.name for spec in model.signature.inputs}
+    if twice := inputs.intersection(spec.name for spec in model.signature.outputs):
         raise UnsupportedError(f"In ONNX, '{min(twice)}' cannot name an input and an output.")
     graph, signature = _frozen(ctx, model)
     weights = _take_out_weights(graph) if weights_aside else {}
@@ -65,10 +64,8 @@ def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
     graph.prune()
     names = [node.name for node in graph.having(*VARIABLES)]
     with saved_models.restoring(served, model.path) as read:
-        values = read(names)
-    return graph, saved_model.for_inference(
-        ctx, graph, model.signature, {}, dict(zip(names, values, strict=True))
-    )
+        values = dict(zip(names, read(names), strict=True))
+    return graph, saved_model.for_inference(ctx, graph, model.signature, {}, values)
 
 
 def _take_out_weights(graph: Graph) -> dict[str, Any]:
@@ -77,11 +74,7 @@ def _take_out_weights(graph: Graph) -> dict[str, Any]:
     Those of a loop stay, since it needs their values to make an LSTM or a GRU of it.
     """
     looped = (t for node in graph.having("While", "StatelessWhile", "Enter") for t in node.input)
-    kept = set()
-    for tensor in looped:
-        while graph[tensor].op == "Identity":
-            tensor = graph[tensor].input[0]
-        kept.add(node_of(tensor))
+    kept = {node_of(graph.behind(tensor, "Identity")) for tensor in looped}
     weights = {}
     for node in list(filter(is_weight, graph.nodes.values())):
         if node.name not in kept and tf.as_dtype(node.attr["dtype"].type).is_floating:
@@ -95,9 +88,7 @@ def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
     source = functions.with_distinct_names(graph.proto())  # A loop sees the names around it.
     for node in (*source.node, *(node for f in source.library.function for node in f.node_def)):
-        if (
-            "_lower_using_switch_merge" in node.attr
-        ):  # tf2onnx cannot read a loop once it is lowered.
+        if "_lower_using_switch_merge" in node.attr:  # tf2onnx cannot read a lowered loop.
             node.attr["_lower_using_switch_merge"].b = False
     convert = partial(
         tf2onnx.convert.from_graph_def,
@@ -110,16 +101,13 @@ def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
     try:
         proto, _ = _without_backups(convert)
     except Exception as error:
-        cause = str(error).strip().splitlines()[:1]
-        raise UnsupportedError(
-            f"tf2onnx cannot convert the model: {''.join(cause)[:300]}"
-        ) from error
+        cause = "".join(str(error).strip().splitlines()[:1])[:300]
+        raise UnsupportedError(f"tf2onnx cannot convert the model: {cause}") from error
     # It reports success, and leaves what it could not convert under TensorFlow's names.
-    if foreign := sorted(
-        {n.op_type for n in _nodes(proto.graph) if not onnx.defs.has(n.op_type, n.domain)}
-    ):
+    foreign = {n.op_type for n in _nodes(proto.graph) if not onnx.defs.has(n.op_type, n.domain)}
+    if foreign:
         raise UnsupportedError(
-            f"tf2onnx cannot convert these operations: {', '.join(foreign)}. "
+            f"tf2onnx cannot convert these operations: {', '.join(sorted(foreign))}. "
             "Cut them off with --input or --output."
         )
     return proto

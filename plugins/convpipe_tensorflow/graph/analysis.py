@@ -23,15 +23,8 @@ LARGE = 4096
 """A constant with more elements is a weight: its values never decide a shape."""
 SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 """Their results do not depend on the values that they take."""
-_NEVER_CONSTANT = {
-    *PLACEHOLDERS,
-    "PlaceholderWithDefault",
-    "Switch",
-    "Merge",
-    "Exit",
-    "LoopCond",
-    "NextIteration",
-}
+_CONTROL_FLOW = ("Switch", "Merge", "Exit", "LoopCond", "NextIteration")
+_NEVER_CONSTANT = {*PLACEHOLDERS, "PlaceholderWithDefault", *_CONTROL_FLOW}
 
 
 def imported(graph: Graph) -> Any:

@@ -125,6 +125,12 @@ class Graph:
     def having(self, *ops: str) -> list[Node]:
         return [node for node in self.nodes.values() if node.op in ops]
 
+    def behind(self, tensor: str, *ops: str) -> str:
+        """The tensor that enters a chain of these operations."""
+        while self[tensor].op in ops:
+            tensor = self[tensor].input[0]
+        return tensor
+
     def dtype(self, tensor: str) -> int:
         """The number of a tensor's dtype, or 0 if that is unknown."""
         types = output_types(self[tensor])

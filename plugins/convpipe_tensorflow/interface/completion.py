@@ -10,7 +10,7 @@ from convpipe import Context, InputError
 from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import outputs, switches
 from convpipe_tensorflow.interface.outputs import Output
-from convpipe_tensorflow.interface.roles import FEEDERS, FRONT_ENDS, Roles
+from convpipe_tensorflow.interface.roles import FEEDERS, FRONT_ENDS, NodeRoles
 
 _MOST_OUTPUTS = 24
 
@@ -32,10 +32,10 @@ def complete(
     knobs = [name for name in switches.candidates(graph) if name not in taken]
     knobs = [name for name in knobs if not serving or graph[name].op in PLACEHOLDERS]
     results = given.outputs or _find_outputs(
-        ctx, Roles(graph, given.inputs, [*given.constants, *knobs]), given, knobs, lenient
+        ctx, NodeRoles(graph, given.inputs, [*given.constants, *knobs]), given, knobs, lenient
     )
 
-    cut = Roles(graph, given.inputs, given.constants)
+    cut = NodeRoles(graph, given.inputs, given.constants)
     model = cut_off(graph, [s for s in cut.needed_sources(results) if s not in knobs]).only(results)
     knobs = [name for name in knobs if name in model.nodes]
     fixed = {name: value for name, value in given.constants.items() if name in model.nodes}
@@ -55,7 +55,7 @@ def complete(
     elif left:
         ctx.warn(f"The model is in training mode: {left[0]} is live, and no switch turns it off.")
 
-    roles = Roles(graph, given.inputs, constants)
+    roles = NodeRoles(graph, given.inputs, constants)
     found = [source for source in roles.needed_sources(results) if source not in given.inputs]
     if given.inputs and (missing := [s for s in found if graph[s].op != "PlaceholderWithDefault"]):
         raise InputError(
@@ -75,7 +75,7 @@ def cut_off(graph: Graph, sources: Sequence[str]) -> Graph:
 
 
 def _find_outputs(
-    ctx: Context, roles: Roles, given: Interface, knobs: list[str], lenient: bool
+    ctx: Context, roles: NodeRoles, given: Interface, knobs: list[str], lenient: bool
 ) -> list[str]:
     groups = outputs.candidates(roles)
     if given.inputs:
@@ -112,7 +112,7 @@ def _find_outputs(
 
 
 def _one_tower_each(
-    ctx: Context, roles: Roles, groups: list[list[Output]], given: Interface, knobs: list[str]
+    ctx: Context, roles: NodeRoles, groups: list[list[Output]], given: Interface, knobs: list[str]
 ) -> list[list[Output]]:
     """Training graphs build one network several times: for each GPU, and for evaluation."""
     graph = roles.graph
@@ -152,7 +152,7 @@ def _one_tower_each(
     return kept
 
 
-def _introduce(ctx: Context, roles: Roles, source: str, results: Sequence[str]) -> str:
+def _introduce(ctx: Context, roles: NodeRoles, source: str, results: Sequence[str]) -> str:
     """Announce an input. Behind an input pipeline, take the name that its author gave it."""
     op, needed = roles.graph[source].op, roles.graph.upstream(results)
     while op not in PLACEHOLDERS and FEEDERS.match(op):

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 from convpipe_tensorflow.graph.graph import Node
-from convpipe_tensorflow.interface.roles import Roles
+from convpipe_tensorflow.interface.roles import NodeRoles
 
 
-def entrances(roles: Roles, is_figure: Callable[[Node], bool]) -> set[str]:
+def entrances(roles: NodeRoles, is_figure: Callable[[Node], bool]) -> set[str]:
     """The layers where a critic starts.
 
     A critic is applied twice, to real data and to what other weights made, and both of its
@@ -34,7 +34,7 @@ def entrances(roles: Roles, is_figure: Callable[[Node], bool]) -> set[str]:
     return on_made | {name for name in on_real if not roles.downstream([name]) & on_made}
 
 
-def _with_its_scaling(roles: Roles, name: str, twin: str) -> str:
+def _with_its_scaling(roles: NodeRoles, name: str, twin: str) -> str:
     """A shift or a scale that both copies start with belongs to the critic."""
     graph = roles.graph
     while True:
@@ -45,7 +45,7 @@ def _with_its_scaling(roles: Roles, name: str, twin: str) -> str:
         name, twin = ours.name, theirs.name
 
 
-def _kernel(roles: Roles, node: Node) -> Hashable:
+def _kernel(roles: NodeRoles, node: Node) -> Hashable:
     """What copies of a layer share. A fixed network has new constants for each copy."""
     source = roles.graph[node.input[1]]
     if source.op == "Const":
@@ -53,6 +53,6 @@ def _kernel(roles: Roles, node: Node) -> Hashable:
     return roles.layers.get(node.name)
 
 
-def _follows_a_layer(roles: Roles, name: str) -> bool:
+def _follows_a_layer(roles: NodeRoles, name: str) -> bool:
     before = roles.graph.upstream(roles.graph[name].input[:1], control=False)
     return any(roles.is_heavy(n) and "Gather" not in roles.graph[n].op for n in before)

@@ -20,7 +20,7 @@ from convpipe_tensorflow.graph.graph import (
     short,
 )
 from convpipe_tensorflow.interface.completion import Interface
-from convpipe_tensorflow.interface.roles import FRONT_ENDS, Roles
+from convpipe_tensorflow.interface.roles import FRONT_ENDS, NodeRoles
 
 _KNOWS_SCALARS = 22
 """Before this version of GraphDef, a placeholder's shape [] also meant "unknown"."""
@@ -45,11 +45,10 @@ def signature_inputs(graph: Graph, given: Interface) -> list[str]:
 
     If they lead into a front end, such as parsing, the inputs are found behind that instead.
     """
-    roles = Roles(graph, [*given.inputs, *graph.feeds.values()], given.constants)
+    roles = NodeRoles(graph, [*given.inputs, *graph.feeds.values()], given.constants)
     needed = roles.needed_sources(given.outputs)
-    cut_elsewhere = set(given.inputs) - set(graph.feeds.values()) or given.outputs != list(
-        graph.fetches.values()
-    )
+    other_inputs = set(given.inputs) - set(graph.feeds.values())
+    cut_elsewhere = other_inputs or given.outputs != list(graph.fetches.values())
     own = (t for t in graph.feeds.values() if t not in given.inputs and t not in given.constants)
     if any(FRONT_ENDS.match(graph[source].op) for source in needed):
         return []

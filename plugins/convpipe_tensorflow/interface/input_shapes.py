@@ -1,11 +1,13 @@
 """Work out an input's rank, channels and range of values from the operations that take it."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Shape
+from convpipe import Shape, TensorSpec
 from convpipe_tensorflow.graph.analysis import Shapes, declared_shape
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, Node, data_inputs, short
 
@@ -25,10 +27,11 @@ _KEEPS_VALUES = {
     ("SelectV2", 2),  # Keras 3 counts a negative index from the end.
 }
 
-Guess = tuple[Shape, str]
+Guess = tuple[Shape, Node]
+"""A shape, and the node that shows it."""
 
 
-class Needs:
+class InputConstraints:
     """What the consumers of each tensor demand of it."""
 
     def __init__(self, graph: Graph) -> None:
@@ -36,12 +39,14 @@ class Needs:
         self._known: dict[str, Guess | None] = {}
 
     def shape(self, tensor: str, depth: int = 0) -> Guess | None:
-        """A shape for the tensor, and the node that shows it."""
         if tensor not in self._known and depth < 100:
             self._known[tensor] = None
             guesses = [self._by(node, at, depth + 1) for node, at in self.consumers[tensor]]
             self._known[tensor] = max(filter(None, guesses), key=self._strength, default=None)
         return self._known.get(tensor)
+
+    def bounded(self, inputs: Iterable[TensorSpec]) -> tuple[TensorSpec, ...]:
+        return tuple(replace(s, bounds=self.bounds(self.graph.feeds[s.name])) for s in inputs)
 
     def bounds(self, tensor: str, depth: int = 0) -> tuple[int, int] | None:
         """The valid values of a tensor that is used as an index."""
@@ -59,32 +64,32 @@ class Needs:
 
     def _strength(self, guess: Guess) -> tuple[bool, int]:
         """A Reshape takes any shape with enough elements, so it yields to real demands."""
-        return not guess[1].startswith("Reshape"), sum(size is not None for size in guess[0])
+        return guess[1].op != "Reshape", sum(size is not None for size in guess[0])
 
     def _by(self, node: Node, position: int, depth: int) -> Guess | None:
-        op, who = node.op, f"{node.op} '{node.name}'"
+        op = node.op
         if op in _CONVOLUTIONS and position == 0:
             kernel = self._weight(node.input[1])
-            return _channels(node, _CONVOLUTIONS[op], kernel[-2] if kernel else None), who
+            return _channels(node, _CONVOLUTIONS[op], kernel[-2] if kernel else None), node
         if op.startswith((*_IMAGE_OPS, "Resize")) and position == 0:
             after = self.shape(node.name, depth)
             same = after and len(after[0]) == 4 and "Depth" not in op and not _is_first(node)
             size = after[0][-1] if after and same else None
-            return _channels(node, 5 if "3D" in op else 4, size), who
+            return _channels(node, 5 if "3D" in op else 4, size), node
         if op == "MatMul" and position == 0:
             other = self._weight(node.input[1])
             inner = other[int(node.attr["transpose_b"].b)] if other else None
-            return ((inner, None) if node.attr["transpose_a"].b else (None, inner)), who
+            return ((inner, None) if node.attr["transpose_a"].b else (None, inner)), node
         if op == "Reshape" and position == 0:
             target = self.shapes[node.name]
             if target and None not in target[1:] and target[1:]:
-                return (target[0], math.prod(size or 0 for size in target[1:])), who
+                return (target[0], math.prod(size or 0 for size in target[1:])), node
             return None
         return self._through(node, position, depth)
 
     def _through(self, node: Node, position: int, depth: int) -> Guess | None:
         """What a node's own consumers demand, traced back to its input."""
-        op, who = node.op, f"{node.op} '{node.name}'"
+        op = node.op
         second = self._constant(node.input[1]) if len(data_inputs(node)) > 1 else None
         after = self.shape(node.name, depth)
         if op == "Switch" and position == 0:
@@ -97,13 +102,13 @@ class Needs:
             return after if self._is_main_operand(node, position) else None
         if op == "Transpose" and position == 0 and second is not None:
             sizes = after[0] if after and len(after[0]) == len(second) else (None,) * len(second)
-            return tuple(sizes[second.index(axis)] for axis in range(len(second))), who
+            return tuple(sizes[second.index(axis)] for axis in range(len(second))), node
         if op in ("Pad", "PadV2", "MirrorPad") and position == 0 and second is not None:
             sizes = after[0] if after and len(after[0]) == len(second) else (None,) * len(second)
-            return tuple(None if any(p) else n for n, p in zip(sizes, second, strict=True)), who
+            return tuple(None if any(p) else n for n, p in zip(sizes, second, strict=True)), node
         if op in _GATHERS and position == 1:
             rank = len(after[0]) - len(self._weight(node.input[0]) or (0, 0)) + 1 if after else 2
-            return (None,) * max(rank, 1), who
+            return (None,) * max(rank, 1), node
         if after and op == "ExpandDims" and position == 0 and isinstance(second, int):
             return tuple(n for i, n in enumerate(after[0]) if i != second % len(after[0])), after[1]
         if after and op in ("ConcatV2", "Slice", "SpaceToBatchND", "OneHot"):
@@ -119,9 +124,7 @@ class Needs:
         return is_stored or position == 0 or node.op in ("Add", "AddV2", "Sub")
 
     def _origin(self, tensor: str) -> str:
-        while self.graph[tensor].op in ("Identity", "ReadVariableOp", "Enter"):
-            tensor = self.graph[tensor].input[0]
-        return tensor
+        return self.graph.behind(tensor, "Identity", "ReadVariableOp", "Enter")
 
     def _weight(self, tensor: str) -> Shape | None:
         origin = self.graph[self._origin(tensor)]

@@ -8,7 +8,7 @@ import tensorflow as tf
 from convpipe_tensorflow.graph.analysis import declared_shape
 from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of
 from convpipe_tensorflow.interface import critics
-from convpipe_tensorflow.interface.roles import Roles
+from convpipe_tensorflow.interface.roles import NodeRoles
 
 _FUSED = re.compile(r".*CrossEntropy|CTCLoss|InTopK")
 _DISTANCES = ("Square", "Abs", "L2Loss", "Pow", "Softplus")
@@ -21,7 +21,7 @@ ARITHMETIC = (
 _WITH_A_CONSTANT = ("Add", "AddV2", "Sub", "Maximum", "Minimum", "ClipByValue")
 
 
-def judged(roles: Roles) -> set[str]:
+def judged(roles: NodeRoles) -> set[str]:
     """The nodes that depend on labels, or on a comparison with them: losses and metrics."""
     graph = roles.graph
     first = (graph[name] for name in roles.layers)
@@ -49,7 +49,7 @@ def judged(roles: Roles) -> set[str]:
     return roles.downstream([*comparisons, *tainted, *fused, *judges])
 
 
-def predictions(roles: Roles, losses: set[str]) -> list[str]:
+def predictions(roles: NodeRoles, losses: set[str]) -> list[str]:
     """The model's tensors that the losses take, before any step that serves only the loss."""
     graph = roles.graph
     entering = [
@@ -67,7 +67,7 @@ def predictions(roles: Roles, losses: set[str]) -> list[str]:
     return [tensor for tensor in found if node_of(tensor) not in derived]
 
 
-def made_from(roles: Roles, tensor: str, losses: set[str]) -> set[str]:
+def made_from(roles: NodeRoles, tensor: str, losses: set[str]) -> set[str]:
     """The nodes that are computed from a tensor with no further layer."""
     seen: set[str] = set()
     pending = [node.name for node in roles.takers(node_of(tensor)) if tensor in node.input]
@@ -79,7 +79,7 @@ def made_from(roles: Roles, tensor: str, losses: set[str]) -> set[str]:
     return seen
 
 
-def is_figure(roles: Roles, node: Node) -> bool:
+def is_figure(roles: NodeRoles, node: Node) -> bool:
     """Whether it sums up a whole batch, as a loss or a statistic does."""
     graph = roles.graph
     while node.op in (*ARITHMETIC, "AddN", "Neg", "Sqrt", "Log", "DivNoNan"):
@@ -93,13 +93,13 @@ def is_figure(roles: Roles, node: Node) -> bool:
     return bool(node.op == "L2Loss")
 
 
-def _adds_terms(roles: Roles, node: Node, losses: set[str]) -> bool:
+def _adds_terms(roles: NodeRoles, node: Node, losses: set[str]) -> bool:
     operands = map(node_of, data_inputs(node))
     takes_a_loss = any(name in losses and name in roles.learned for name in operands)
     return takes_a_loss and node.op in ("Add", "AddV2", "AddN", "Sub")
 
 
-def _compared_with(roles: Roles, node: Node) -> str | None:
+def _compared_with(roles: NodeRoles, node: Node) -> str | None:
     """The operand that holds plain data, where the other one holds what the model made."""
     compares = ("Sub", "SquaredDifference", "Mul", "Equal", "NotEqual", "Add", "AddV2")
     takes_learned = any(node_of(tensor) in roles.learned for tensor in data_inputs(node))
@@ -115,7 +115,7 @@ def _compared_with(roles: Roles, node: Node) -> str | None:
     return next(plain, None)
 
 
-def _is_clearly_a_loss(roles: Roles, node: Node) -> bool:
+def _is_clearly_a_loss(roles: NodeRoles, node: Node) -> bool:
     graph = roles.graph
     if node.op == "Mul":
         made = next(t for t in data_inputs(node) if node_of(t) in roles.learned)
@@ -127,7 +127,7 @@ def _is_clearly_a_loss(roles: Roles, node: Node) -> bool:
     return True
 
 
-def _is_measured(roles: Roles, name: str, depth: int) -> bool:
+def _is_measured(roles: NodeRoles, name: str, depth: int) -> bool:
     """Whether a difference goes on into a distance."""
     for node in roles.takers(name):
         if node.op in _DISTANCES or (node.op == "Mul" and node.input[0] == node.input[1]):
@@ -138,7 +138,7 @@ def _is_measured(roles: Roles, name: str, depth: int) -> bool:
     return False
 
 
-def _ends_in_a_figure(roles: Roles, name: str) -> bool:
+def _ends_in_a_figure(roles: NodeRoles, name: str) -> bool:
     """Whether no layer follows, and what does follow sums over the data."""
     graph, after = roles.graph, roles.downstream([name])
     if any(roles.is_heavy(later) and "Gather" not in graph[later].op for later in after):
@@ -150,7 +150,7 @@ def _ends_in_a_figure(roles: Roles, name: str) -> bool:
     return summed or trains
 
 
-def _peeled(roles: Roles, tensor: str, losses: set[str]) -> str:
+def _peeled(roles: NodeRoles, tensor: str, losses: set[str]) -> str:
     graph, unreshaped = roles.graph, tensor
     while _may_flatten(graph, unreshaped) and _serves_only(roles, unreshaped, tensor, losses):
         unreshaped = graph[unreshaped].input[0]
@@ -186,12 +186,10 @@ def _may_flatten(graph: Graph, tensor: str) -> bool:
     return target.op != "Pack" or len(data_inputs(target)) <= 2
 
 
-def _serves_only(roles: Roles, tensor: str, entering: str, losses: set[str]) -> bool:
+def _serves_only(roles: NodeRoles, tensor: str, entering: str, losses: set[str]) -> bool:
     takers = roles.takers(node_of(tensor))
     return all(node.name in losses for node in takers) if tensor == entering else len(takers) == 1
 
 
 def _before_rearranging(graph: Graph, tensor: str) -> str:
-    while graph[tensor].op in (*_REARRANGES, "Neg"):
-        tensor = graph[tensor].input[0]
-    return tensor
+    return graph.behind(tensor, *_REARRANGES, "Neg")

@@ -14,7 +14,7 @@ from convpipe_tensorflow.graph.graph import (
     short,
 )
 from convpipe_tensorflow.interface import losses
-from convpipe_tensorflow.interface.roles import Roles
+from convpipe_tensorflow.interface.roles import NodeRoles
 
 _ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
 _SLICES = ("StridedSlice", "Slice", "Split", "SplitV", "Unpack")
@@ -28,7 +28,7 @@ class Output:
     feeds_loss: bool = False
 
 
-def candidates(roles: Roles) -> list[list[Output]]:
+def candidates(roles: NodeRoles) -> list[list[Output]]:
     """Each prediction that a loss takes, with its heads; then each other end of the graph."""
     judged = losses.judged(roles)
     groups, covered = [], set(judged)
@@ -65,12 +65,12 @@ def candidates(roles: Roles) -> list[list[Output]]:
     return groups
 
 
-def weights_of(roles: Roles, group: list[Output]) -> frozenset[str]:
+def weights_of(roles: NodeRoles, group: list[Output]) -> frozenset[str]:
     needed = roles.graph.upstream([output.tensor for output in group], control=False)
     return frozenset(weight for name in needed for weight in roles.layers.get(name, ()))
 
 
-def networks(roles: Roles, groups: list[list[Output]]) -> list[list[Output]]:
+def networks(roles: NodeRoles, groups: list[list[Output]]) -> list[list[Output]]:
     """Join the groups that share an input or a weight."""
     links = nx.Graph()
     for index, group in enumerate(groups):
@@ -87,7 +87,7 @@ def networks(roles: Roles, groups: list[list[Output]]) -> list[list[Output]]:
     return [list(outputs.values()) for outputs in joined]
 
 
-def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
+def _heads(roles: NodeRoles, tensor: str, onward: set[str]) -> list[Output]:
     """What the graph makes of a prediction for its users: a softmax, an argmax, a rescaling."""
     graph, named = roles.graph, _named(roles, tensor)
     paths: dict[str, tuple[str, ...]] = {node_of(tensor): ()}
@@ -118,7 +118,7 @@ def _heads(roles: Roles, tensor: str, onward: set[str]) -> list[Output]:
     ]
 
 
-def _sliced_from(roles: Roles, tensor: str) -> str | None:
+def _sliced_from(roles: NodeRoles, tensor: str) -> str | None:
     """The last layer's result, if a loss takes it apart, as those of detectors do."""
     whole, node = None, roles.graph[tensor]
     while node.name not in roles.layers and node.op != "Merge":
@@ -130,13 +130,13 @@ def _sliced_from(roles: Roles, tensor: str) -> str | None:
     return whole
 
 
-def _named(roles: Roles, tensor: str) -> str:
+def _named(roles: NodeRoles, tensor: str) -> str:
     """An Identity that ends the graph is there to give a tensor its name."""
     twins = (node for node, _ in roles.consumers[tensor] if node.op == "Identity")
     return str(next((node.name for node in twins if _is_end(roles, node)), tensor))
 
 
-def _is_end(roles: Roles, node: Node) -> bool:
+def _is_end(roles: NodeRoles, node: Node) -> bool:
     if node.name not in roles.sources or node.name in roles.inside or node.op == "Exit":
         return False
     tensors = _tensors(node)
@@ -145,12 +145,12 @@ def _is_end(roles: Roles, node: Node) -> bool:
     return bool(tensors) and not taken and not waits_for_training
 
 
-def _has_own_layers(roles: Roles, node: Node, groups: list[list[Output]]) -> bool:
+def _has_own_layers(roles: NodeRoles, node: Node, groups: list[list[Output]]) -> bool:
     theirs = roles.graph.upstream([group[0].tensor for group in groups], control=False)
     return any(map(roles.is_heavy, roles.graph.upstream([node.name], control=False) - theirs))
 
 
-def _last_states(roles: Roles, ends: list[Node], groups: list[list[Output]]) -> list[Output]:
+def _last_states(roles: NodeRoles, ends: list[Node], groups: list[list[Output]]) -> list[Output]:
     """A loop's last state, if the author gave it a name so that callers can feed it back."""
     theirs = roles.graph.upstream([groups[0][0].tensor], control=False)
 
@@ -164,15 +164,13 @@ def _last_states(roles: Roles, ends: list[Node], groups: list[list[Output]]) -> 
     return [Output(name, "it names a loop's last state") for name in named if is_within(name)]
 
 
-def _is_state(roles: Roles, node: Node) -> bool:
-    while node.op in ("Identity", "Pack", "ConcatV2"):
-        node = roles.graph[node.input[0]]
+def _is_state(roles: NodeRoles, node: Node) -> bool:
+    node = roles.graph[roles.graph.behind(node.name, "Identity", "Pack", "ConcatV2")]
     return bool(node.op == "Exit")
 
 
-def _scores_behind(roles: Roles, node: Node) -> str | None:
-    while node.op in ("Identity", "Cast", "ExpandDims", "Squeeze"):
-        node = roles.graph[node.input[0]]
+def _scores_behind(roles: NodeRoles, node: Node) -> str | None:
+    node = roles.graph[roles.graph.behind(node.name, "Identity", "Cast", "ExpandDims", "Squeeze")]
     is_made = node.op == "ArgMax" and node_of(node.input[0]) in roles.learned
     return str(node.input[0]) if is_made else None
 

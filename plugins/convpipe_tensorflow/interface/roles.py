@@ -36,7 +36,7 @@ _LAYERS = re.compile(
 )
 
 
-class Roles:
+class NodeRoles:
     """`sources` are where the user cut the graph, and `fixed` the tensors that hold no data."""
 
     def __init__(self, graph: Graph, sources: Collection[str] = (), fixed: Collection[str] = ()):
@@ -195,12 +195,9 @@ class Roles:
         ]
         for node in defaults:
             ops = {graph[name].op for name in graph.upstream(node.input, control=False)}
-            if any(FEEDERS.match(op) or FRONT_ENDS.match(op) for op in ops):
-                found |= (
-                    set()
-                    if any(_LAYERS.match(op) and "Gather" not in op for op in ops)
-                    else {node.name}
-                )
+            has_pipeline = any(FEEDERS.match(op) or FRONT_ENDS.match(op) for op in ops)
+            if has_pipeline and not any(_LAYERS.match(op) and "Gather" not in op for op in ops):
+                found.add(node.name)
         fed = any(
             n.op in PLACEHOLDERS and declared_shape(n).rank != 0 for n in graph.nodes.values()
         )

@@ -12,7 +12,7 @@ from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.graph.analysis import Shapes, as_shape, declared_shape
 from convpipe_tensorflow.graph.graph import Graph, make_placeholder
 from convpipe_tensorflow.interface import cuts
-from convpipe_tensorflow.interface.input_shapes import Needs
+from convpipe_tensorflow.interface.input_shapes import Guess, InputConstraints
 from convpipe_tensorflow.interface.roles import FEEDERS
 
 
@@ -34,42 +34,33 @@ def settle(
     ctx: Context, graph: Graph, whole: Graph, origins: Mapping[str, str], example: Path | None
 ) -> Signature:
     """Fill in the placeholders of `origins`, which maps an input to its tensor in `whole`."""
-    needs = Needs(functions.inlined(graph))
-    examples = (
-        {n.removesuffix(":0"): a.shape for n, a in read_arrays(example).items()} if example else {}
-    )
+    constraints = InputConstraints(functions.inlined(graph))
+    arrays = read_arrays(example) if example else {}
+    examples = {name.removesuffix(":0"): array.shape for name, array in arrays.items()}
     if len(examples) == len(graph.feeds) == 1:
         examples = dict(zip(graph.feeds, examples.values(), strict=True))
     reshaped = False
     for name, origin in origins.items():
         placeholder = graph.feeds[name]
         known = as_shape(declared_shape(graph[placeholder]))
-        shape, reason = _best_shape(known, needs.shape(placeholder), examples.get(name))
+        shape, reason = _best_shape(known, constraints.shape(placeholder), examples.get(name))
         if shape is None:
             shape = () if cuts.is_ambiguous_scalar(whole, origin) else (None,)
             reason = "nothing in the graph asks for more"
-        if (
-            shape
-            and shape[0]
-            and _is_batched(whole, origin)
-            and _takes_any_batch(graph, placeholder, shape)
-        ):
-            shape, reason = (
-                (None, *shape[1:]),
-                f"only the input pipeline set its batch to {shape[0]}",
-            )
+        is_batched = _is_batched(whole, origin)
+        if shape and shape[0] and is_batched and _takes_any_batch(graph, placeholder, shape):
+            reason = f"only the input pipeline set its batch to {shape[0]}"
+            shape = (None, *shape[1:])
         if shape != known and _imports_with(graph, placeholder, shape):
             set_shape(graph, placeholder, shape)
             reshaped = True
             text = str(TensorSpec(name=name, dtype="", shape=shape)).strip()
             ctx.note(f"The shape is {text}, since {reason}. Override: --input {shlex.quote(text)}")
-    signature = (
-        of(functions.inlined(graph)) if reshaped else _with_shapes(needs.graph, needs.shapes)
-    )
-    inputs = (
-        replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in signature.inputs
-    )
-    return replace(signature, inputs=tuple(inputs))
+    if reshaped:
+        signature = of(functions.inlined(graph))
+    else:
+        signature = _with_shapes(constraints.graph, constraints.shapes)
+    return replace(signature, inputs=constraints.bounded(signature.inputs))
 
 
 def set_shape(graph: Graph, placeholder: str, shape: Shape | None) -> None:
@@ -77,25 +68,24 @@ def set_shape(graph: Graph, placeholder: str, shape: Shape | None) -> None:
 
 
 def _best_shape(
-    known: Shape | None, guess: tuple[Shape, str] | None, example: Shape | None
+    known: Shape | None, guess: Guess | None, example: Shape | None
 ) -> tuple[Shape | None, str]:
-    wanted, who = guess or (None, "")
+    wanted = guess[0] if guess else None
+    reason = f"{guess[1].op} '{guess[1].name}' takes that" if guess else ""
     if known is not None:
-        if wanted is None or len(wanted) != len(known) or who.startswith("Reshape"):
+        if guess is None or len(guess[0]) != len(known) or guess[1].op == "Reshape":
             return known, ""
-        sizes = zip(known, wanted, strict=True)
-        return tuple(want if size is None else size for size, want in sizes), f"{who} takes that"
+        sizes = zip(known, guess[0], strict=True)
+        return tuple(want if size is None else size for size, want in sizes), reason
     if example is not None and (
         wanted is None or not tf.TensorShape(wanted).is_compatible_with(example)
     ):
         return (None, *example[1:])[: len(example)], "the example has that"
-    return wanted, f"{who} takes that"
+    return wanted, reason
 
 
 def _is_batched(whole: Graph, tensor: str) -> bool:
-    while whole[tensor].op == "Identity":
-        tensor = whole[tensor].input[0]
-    op = whole[tensor].op
+    op = whole[whole.behind(tensor, "Identity")].op
     return bool(FEEDERS.match(op)) and op not in ("QueueDequeue", "QueueDequeueV2")
 
 

@@ -88,11 +88,8 @@ def without_gpu_wrapper(config: dict[str, Any]) -> str | None:
         layer for layer in layers if layer not in slices and layer["class_name"] != "InputLayer"
     ]
     inner = [layer for layer in rest if layer["class_name"] != "Concatenate"]
-    if (
-        not slices
-        or len(inner) != 1
-        or inner[0]["class_name"] not in ("Model", "Functional", "Sequential")
-    ):
+    models = ("Model", "Functional", "Sequential")
+    if not slices or len(inner) != 1 or inner[0]["class_name"] not in models:
         return None
     for layer in slices:
         layer["class_name"] = "Activation"

@@ -26,8 +26,9 @@ from convpipe import (
     suggest,
 )
 from convpipe_tensorflow.graph import channels_first, functions
+from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.interface import switches
-from convpipe_tensorflow.interface.input_shapes import Needs
+from convpipe_tensorflow.interface.input_shapes import InputConstraints
 from convpipe_tensorflow.keras_models import configs, detection, recipes, runtime
 from convpipe_tensorflow.keras_models.recipes import Recipe
 from convpipe_tensorflow.load import checkpoint_files, trust
@@ -98,12 +99,9 @@ def load(
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
     recipe["needs_gpu"] = any(map(channels_first.needs_gpu, graph.nodes.values()))
-    needs = Needs(graph)
-    inputs = tuple(replace(spec, bounds=needs.bounds(graph.feeds[spec.name])) for spec in specs)
+    inputs = InputConstraints(graph).bounded(specs)
     results = tuple(
-        TensorSpec(
-            name=name, dtype=t.dtype.name, shape=None if t.shape.rank is None else tuple(t.shape)
-        )
+        TensorSpec(name=name, dtype=t.dtype.name, shape=as_shape(t.shape))
         for name, t in named.items()
     )
     return KerasModel(ctx.out, signature=Signature(inputs=inputs, outputs=results), recipe=recipe)

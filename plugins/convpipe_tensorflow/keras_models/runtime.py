@@ -11,7 +11,7 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError, KerasModel, Predict, Tensors, TensorSpec, suggest
-from convpipe_tensorflow import sessions
+from convpipe_tensorflow.graph import sessions
 from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
 from convpipe_tensorflow.keras_models import recipes
 from convpipe_tensorflow.load import graph_files
@@ -117,7 +117,7 @@ def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
 def open_model(model: KerasModel, *, scores: bool) -> Predict:
     if scores or model.recipe.get("needs_gpu"):
         graph, values = graph_of(model)
-        return sessions.caller(graph, sessions.assignments(graph, values), {}, scores=scores)
+        return sessions.open_graph(graph, sessions.assignments(graph, values), {}, scores=scores)
     call, dtypes = _reopened(model), {spec.name: spec.dtype for spec in model.signature.inputs}
 
     def predict(inputs: Tensors) -> Tensors:

@@ -57,17 +57,16 @@ def export_saved_model(ctx: Context, model: KerasModel) -> SavedModel:
     from convpipe_tensorflow.keras_models import runtime
 
     graph, values = runtime.graph_of(model)
-    return saved_model.write(
-        ctx, graph, saved_model.for_inference(ctx, graph, model.signature, {}, values)
-    )
+    signature = saved_model.for_inference(ctx, graph, model.signature, {}, values)
+    return saved_model.write(ctx, graph, signature)
 
 
-@stage("keras.tap", imports=IMPORTS, role="tap", hardware=True)
+@stage("keras.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
 def tap(ctx: Context, model: KerasModel, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
-    from convpipe_tensorflow import traces
+    from convpipe_tensorflow.keras_models import tensor_tap
 
-    return traces.tap_keras(ctx, model, call.call())
+    return tensor_tap.tap(ctx, model, call.call())
 
 
 @stage("keras.describe", imports=IMPORTS, role="describe")

@@ -24,7 +24,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Cut:
+class CutGraph:
     graph: Graph
     signature: Signature
     constants: dict[str, Any]
@@ -37,7 +37,7 @@ def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
     return store(ctx, cut, savers.checkpoint_names(whole, cut.graph))
 
 
-def store(ctx: Context, cut: Cut, variables: dict[str, tuple[str, ...]]) -> TensorFlowGraph:
+def store(ctx: Context, cut: CutGraph, variables: dict[str, tuple[str, ...]]) -> TensorFlowGraph:
     proto = cut.graph.proto().SerializeToString(deterministic=True)
     (ctx.out / TensorFlowGraph.entry).write_bytes(proto)
     return TensorFlowGraph(
@@ -53,7 +53,7 @@ def store(ctx: Context, cut: Cut, variables: dict[str, tuple[str, ...]]) -> Tens
 
 def cut_graph(
     ctx: Context, whole: Graph, recorded: Mapping[str, Any], hints: Hints, file: str
-) -> Cut:
+) -> CutGraph:
     """Cut at the interface. A signature in `whole.feeds` and `whole.fetches` lends its names."""
     flat = functions.inlined(whole)
 
@@ -89,11 +89,8 @@ def cut_graph(
     constants = {cuts.fix_at(graph, t, value): value for t, value in found.constants.items()}
     origins = {keys.get(tensor, tensor): tensor for tensor in found.inputs}
     for name, origin in origins.items():
-        shape = (
-            cuts.known_shape(flat, origin, recorded)
-            if shapes.get(origin) is None
-            else shapes[origin]
-        )
+        if (shape := shapes.get(origin)) is None:
+            shape = cuts.known_shape(flat, origin, recorded)
         graph.feeds[name] = cuts.cut_at(graph, origin, shape)
     graph.prune()
     cuts.allow_scalars(graph)
@@ -106,7 +103,7 @@ def cut_graph(
         cause = str(error).splitlines()[0][:400]
         raise InputError(f"{file} does not import with these inputs: {cause}") from error
     kept = {name: value for name, value in constants.items() if name in graph.nodes}
-    return Cut(graph, signature, kept, _rebatched(ctx, flat, origins, shapes))
+    return CutGraph(graph, signature, kept, _rebatched(ctx, flat, origins, shapes))
 
 
 def _rebatched(

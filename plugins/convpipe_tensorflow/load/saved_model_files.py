@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import tensorflow as tf
 from google.protobuf import message, text_format
@@ -11,17 +11,15 @@ from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef
 
 from convpipe import InputError, check_file, describe_file, suggest
 from convpipe_tensorflow.graph.graph import Graph, node_of, short
+from convpipe_tensorflow.graph.sessions import SessionRun
 from convpipe_tensorflow.load import graph_files
-
-SessionRun: TypeAlias = tuple[list[str], dict[str, Any]]
-"""Nodes to run, and values to feed them."""
 
 _DEFAULT = "serving_default"
 _INIT = "__saved_model_init_op"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Served:
+class ServedSignature:
     graph: Graph
     """The whole graph, with the signature as its feeds and fetches."""
     recorded: dict[str, Any]
@@ -42,7 +40,7 @@ def proto_file(folder: Path) -> Path:
     return binary if binary.exists() else folder / "saved_model.pbtxt"
 
 
-def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> Served:
+def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> ServedSignature:
     check_file(file := proto_file(folder))
     try:
         saved = graph_files.parse(file.read_bytes(), graph_files.SavedModelProto)
@@ -70,7 +68,7 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> Served:
     saver, prefix = meta.saver_def, folder / "variables" / "variables"
     has_values = saver.restore_op_name and Path(f"{prefix}.index").exists()
     restore = [([saver.restore_op_name], {saver.filename_tensor_name: str(prefix)})]
-    return Served(
+    return ServedSignature(
         graph=graph,
         recorded=recorded,
         restore=restore if has_values else [],

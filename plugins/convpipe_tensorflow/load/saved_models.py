@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Model, SavedModel, check_file
-from convpipe_tensorflow import rewrites, sessions
-from convpipe_tensorflow.graph import artifact_files, functions
+from convpipe_tensorflow import rewrites
+from convpipe_tensorflow.graph import artifact_files, functions, sessions
 from convpipe_tensorflow.graph.analysis import as_shape, declared_shape
 from convpipe_tensorflow.graph.graph import VARIABLES, make_node
 from convpipe_tensorflow.load import graphs, saved_model_files, trust
-from convpipe_tensorflow.load.graphs import Cut, Hints
-from convpipe_tensorflow.load.saved_model_files import Served
+from convpipe_tensorflow.load.graphs import CutGraph, Hints
+from convpipe_tensorflow.load.saved_model_files import ServedSignature
 
 _NAMED_RIGHTLY = 10
 """OpenVINO sorts a function's results as text, and so gives any more the wrong names."""
@@ -57,7 +57,7 @@ def load(
 
 
 @contextlib.contextmanager
-def restoring(served: Served, folder: Path) -> Iterator[Callable[[list[str]], list[Any]]]:
+def restoring(served: ServedSignature, folder: Path) -> Iterator[Callable[[list[str]], list[Any]]]:
     """Restore the variables in the background, and give a function that reads some of them.
 
     TensorFlow checks the checksums as it restores, which OpenVINO does not.
@@ -86,7 +86,7 @@ def restoring(served: Served, folder: Path) -> Iterator[Callable[[list[str]], li
         yield read
 
 
-def _is_ready(served: Served, cut: Cut, hints: Hints) -> bool:
+def _is_ready(served: ServedSignature, cut: CutGraph, hints: Hints) -> bool:
     whole, graph = served.graph, cut.graph
     if not served.is_plain or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
         return False

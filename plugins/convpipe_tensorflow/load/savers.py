@@ -14,9 +14,7 @@ def checkpoint_names(whole: Graph, needed: Graph) -> dict[str, tuple[str, ...]]:
     """For each variable of `needed`, the names that a checkpoint may have for it, best first."""
     saved = defaultdict(list)
     for assign in whole.having("Assign", "AssignVariableOp"):
-        source = assign.input[1]
-        while whole[source].op == "Identity":
-            source = whole[source].input[0]
+        source = whole.behind(assign.input[1], "Identity")
         if whole[source].op in ("Restore", "RestoreSlice", "RestoreV2"):
             texts = [_text(whole, tensor, port_of(source)) for tensor in whole[source].input[1:3]]
             saved[node_of(assign.input[0])].append(SLICE.join(filter(None, texts)))

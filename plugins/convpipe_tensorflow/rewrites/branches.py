@@ -18,9 +18,8 @@ def fold_branches(graph: Graph) -> str | None:
     while folded := _fold_switches(graph) + _fold_ifs(graph) + _fold_selects(graph):
         total += folded
         graph.prune()
-    return (
-        f"Folded {count(total, 'branch', 'branches')} with a constant condition." if total else None
-    )
+    branches = count(total, "branch", "branches")
+    return f"Folded {branches} with a constant condition." if total else None
 
 
 def _fold_switches(graph: Graph) -> int:

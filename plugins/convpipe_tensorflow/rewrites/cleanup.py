@@ -20,20 +20,15 @@ def drop_checks(graph: Graph) -> str | None:
             graph.set_inputs(node, [*data_inputs(node), *pivots])
     graph.prune()
     dropped = before - len(graph.having(*_CHECKS))
-    return (
-        f"Removed {count(dropped, 'assertion or print', 'assertions or prints')}."
-        if dropped
-        else None
-    )
+    checks = count(dropped, "assertion or print", "assertions or prints")
+    return f"Removed {checks}." if dropped else None
 
 
 def skip_identities(graph: Graph) -> None:
     """Take a variable's handle straight from the variable, as freezing expects."""
     moves = {}
     for node in graph.having("Identity"):
-        source = node
-        while source.op == "Identity":
-            source = graph[source.input[0]]
+        source = graph[graph.behind(node.name, "Identity")]
         if source.op == "VarHandleOp":
             moves[node.name] = source.name
     graph.redirect(moves)

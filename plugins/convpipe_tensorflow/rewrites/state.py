@@ -31,10 +31,7 @@ def is_write(op: str) -> bool:
 
 def written(graph: Graph, write: Node) -> str:
     """The variable that a write changes."""
-    tensor = write.input[0]
-    while graph[tensor].op in ("Identity", "RefIdentity"):
-        tensor = graph[tensor].input[0]
-    return node_of(tensor)
+    return node_of(graph.behind(write.input[0], "Identity", "RefIdentity"))
 
 
 def take_out_writes(graph: Graph, state: dict[str, str]) -> str | None:

@@ -12,7 +12,7 @@ import tf_keras
 from commands import convpipe, write
 from converting import converted
 from convpipe import InputError
-from graphs import dense, holder, old_dropout, restored, saving, small_network, tf, verified_ir
+from graphs import holder, restored, saving, small_network, tf, verified_ir
 
 pytestmark = pytest.mark.slow
 BOTH = pytest.mark.parametrize("k", [tf_keras, keras], ids=["keras2", "keras3"])
@@ -61,14 +61,6 @@ def test_colocation_with_a_node_that_is_cut_off_is_cleared(bench):
             tf.tanh(x, "y")
     ir = verified_ir(bench, restored(bench, folder, "graph.pb"))
     assert str(ir.signature) == "x[?,4] float32 -> y[?,4] float32"
-
-
-def test_no_dropout_reaches_onnx_runtime(bench):
-    with saving() as folder:
-        tf.identity(dense(old_dropout(holder("x"), holder("keep", ())), "d", 3), "y")
-    (model,) = converted(bench, restored(bench, folder, constants={"keep": 1}), ["onnx"])
-    operations = {node.op_type for node in onnx.load(model.file).graph.node}
-    assert not operations & {"RandomUniform", "RandomUniformLike", "Floor", "Dropout"}
 
 
 @pytest.mark.parametrize("content", [b"", onnx.ModelProto(ir_version=9).SerializeToString()])

@@ -1,4 +1,4 @@
-"""Run graphs and SavedModels in TensorFlow, with real variables and no rewrite."""
+"""Run a graph in TensorFlow, with real variables and no rewrite."""
 
 import re
 from collections import deque
@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Predict, SavedModel, TensorFlowGraph, Tensors
-from convpipe_tensorflow.graph import analysis, artifact_files, channels_first, functions
+from convpipe import Predict, Tensors
+from convpipe_tensorflow.graph import analysis, channels_first, functions
 from convpipe_tensorflow.graph.graph import (
     Graph,
     data_inputs,
@@ -17,27 +17,12 @@ from convpipe_tensorflow.graph.graph import (
     node_of,
     port_of,
 )
-from convpipe_tensorflow.load import saved_model_files
-from convpipe_tensorflow.load.saved_model_files import SessionRun
+
+SessionRun = tuple[list[str], dict[str, Any]]
+"""Nodes to run, and values to feed them."""
 
 
-def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
-    return caller(*prepared(model), scores=scores)
-
-
-def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[SessionRun], dict[str, Any]]:
-    """Its graph, the steps that load its variables, and the constants to feed."""
-    constants: dict[str, Any] = {}
-    if isinstance(model, SavedModel):
-        served = saved_model_files.read(model.path, model.tags, model.signature_key)
-        graph, steps = served.graph, [*served.restore, *served.initialise]
-    else:
-        graph, constants = artifact_files.graph_of(model), model.constants
-        steps = assignments(graph, artifact_files.values_of(model, graph))
-    return graph, steps, constants
-
-
-def caller(
+def open_graph(
     graph: Graph, steps: list[SessionRun], constants: dict[str, Any], *, scores: bool
 ) -> Predict:
     if scores:

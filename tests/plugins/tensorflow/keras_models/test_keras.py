@@ -212,41 +212,6 @@ def test_a_file_that_is_cut_short_is_named(bench, k, file):
         bench.run("load", path=Path(file).absolute())
 
 
-def test_the_first_onnx_route_keeps_weights_out_and_gives_the_same_graph(bench, monkeypatch):
-    import tf2onnx
-
-    blocks = [
-        keras.layers.Conv2D(48, 3, padding="same"),
-        keras.layers.BatchNormalization(),
-        keras.layers.ReLU(),
-    ]
-    ending = [
-        keras.layers.DepthwiseConv2D(11, padding="same"),
-        keras.layers.Flatten(),
-        keras.layers.Dense(9),
-    ]
-    source = load(bench, keras.Sequential([keras.Input((6, 6, 16)), *blocks, *ending]), "m.keras")
-    saved, sizes, real = (
-        bench.run("keras.export_saved_model", model=source),
-        [],
-        tf2onnx.convert.from_graph_def,
-    )
-
-    def spy(graph, **options):
-        sizes.append(graph.ByteSize())
-        return real(graph, **options)
-
-    monkeypatch.setattr(tf2onnx.convert, "from_graph_def", spy)
-    results = [
-        bench.run(stage, model=saved) for stage in ("tf.export_onnx", "tf.export_onnx_plain")
-    ]
-    assert sizes[0] < sizes[1] / 5
-    assert len(onnx.load(results[0].file).graph.node) <= len(onnx.load(results[1].file).graph.node)
-    assert {bench.run("validate", reference=source, candidate=m).status for m in results} == {
-        "passed"
-    }
-
-
 def test_opset_and_precision_can_be_chosen(bench):
     source = load(bench, small(keras), "m.keras")
     (result,) = converted(bench, source, ["onnx"], opset=13, precision="f16")

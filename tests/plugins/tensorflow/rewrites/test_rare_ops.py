@@ -1,21 +1,15 @@
-"""Operations that a converter lacks, or that TensorFlow cannot run on a CPU."""
+"""Operations that a converter lacks."""
 
-import keras
 import numpy as np
 import pytest
-import tf_keras
 
 from converting import converted
-from graphs import holder, saving, tf
+from graphs import fixed, holder, saving, tf
 
 pytestmark = pytest.mark.slow
 ops = tf.raw_ops
 PADS = [[0, 0], [1, 1], [1, 1], [0, 0]]
 FUSED = {"paddings": PADS, "mode": "REFLECT", "strides": [1, 2, 2, 1], "padding": "VALID"}
-
-
-def fixed(*shape):
-    return tf.constant(np.random.default_rng(shape).normal(0, 0.4, shape), "float32")
 
 
 def quantised(x):
@@ -84,25 +78,3 @@ def test_the_first_batch_norm_converts_though_tensorflow_has_dropped_it(bench, s
     node.attr["scale_after_normalization"].b = scaled
     (folder / "graph.pb").write_bytes(graph.SerializeToString())
     converted(bench, bench.run("load", path=folder / "graph.pb"))
-
-
-def test_a_graph_with_channels_first_is_checked_on_a_cpu(bench):
-    first = {"padding": "SAME", "data_format": "NCHW"}
-    with saving() as folder:
-        x = tf.nn.conv2d(holder("x", (None, 3, 8, 6)), fixed(3, 3, 3, 4), [1, 1, 2, 1], **first)
-        x = tf.nn.avg_pool(tf.nn.max_pool(x, [1, 1, 2, 3], [1, 1, 2, 2], **first), 2, 1, **first)
-        size = [tf.shape(x)[0], 2, 4, 6]
-        tf.nn.conv2d_transpose(x, fixed(2, 2, 2, 4), size, 2, name="y", **first)
-    converted(bench, bench.run("load", path=folder / "graph.pb"))
-
-
-@pytest.mark.parametrize("k", [keras, tf_keras])
-def test_a_keras_model_with_channels_first_is_checked_on_a_cpu(bench, k):
-    first = {"data_format": "channels_first"}
-    layers = [
-        k.layers.Conv2D(2, 3, **first),
-        k.layers.BatchNormalization(axis=1),
-        k.layers.MaxPool2D(**first),
-    ]
-    k.Sequential([k.Input((1, 8, 8)), *layers]).save("model.h5")
-    converted(bench, bench.run("load", path="model.h5"))

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import keras
+import onnx
+import pytest
+import tf2onnx
+
+from converting import converted
+from graphs import dense, holder, old_dropout, restored, saving, tf
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_first_onnx_route_keeps_weights_out_and_gives_the_same_graph(bench, monkeypatch):
+    blocks = [
+        keras.layers.Conv2D(48, 3, padding="same"),
+        keras.layers.BatchNormalization(),
+        keras.layers.ReLU(),
+    ]
+    ending = [
+        keras.layers.DepthwiseConv2D(11, padding="same"),
+        keras.layers.Flatten(),
+        keras.layers.Dense(9),
+    ]
+    keras.Sequential([keras.Input((6, 6, 16)), *blocks, *ending]).save("m.keras")
+    source = bench.run("load", path=Path("m.keras").absolute())
+    saved, sizes, real = (
+        bench.run("keras.export_saved_model", model=source),
+        [],
+        tf2onnx.convert.from_graph_def,
+    )
+
+    def spy(graph, **options):
+        sizes.append(graph.ByteSize())
+        return real(graph, **options)
+
+    monkeypatch.setattr(tf2onnx.convert, "from_graph_def", spy)
+    results = [
+        bench.run(stage, model=saved) for stage in ("tf.export_onnx", "tf.export_onnx_plain")
+    ]
+    assert sizes[0] < sizes[1] / 5
+    assert len(onnx.load(results[0].file).graph.node) <= len(onnx.load(results[1].file).graph.node)
+    assert {bench.run("validate", reference=source, candidate=m).status for m in results} == {
+        "passed"
+    }
+
+
+def test_no_dropout_reaches_onnx_runtime(bench):
+    with saving() as folder:
+        tf.identity(dense(old_dropout(holder("x"), holder("keep", ())), "d", 3), "y")
+    (model,) = converted(bench, restored(bench, folder, constants={"keep": 1}), ["onnx"])
+    operations = {node.op_type for node in onnx.load(model.file).graph.node}
+    assert not operations & {"RandomUniform", "RandomUniformLike", "Floor", "Dropout"}
