@@ -16,6 +16,7 @@ from convpipe.files.paths import Companions, Source, check_file, describe_file
 from convpipe.files.readers import read_arrays, read_lines, read_settings, read_text
 from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
 from convpipe.live.loaded_model import LoadedModel
+from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
     Artifact,
     Description,
@@ -103,6 +104,7 @@ __all__ = [
     "read_lines",
     "read_settings",
     "read_text",
+    "results",
     "run",
     "stage",
     "suggest",

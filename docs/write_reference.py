@@ -83,6 +83,8 @@ def page() -> Iterator[str]:
     yield from stages()
     yield "## `convpipe`"
     yield from api(convpipe)
+    yield "## `convpipe.results`"
+    yield from api(convpipe.results)
     yield "## `convpipe.testing`"
     yield from api(testing)
 

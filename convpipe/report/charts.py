@@ -1,78 +1,80 @@
-"""From a stage's result to the marks of its chart. A result of another shape raises an error."""
+"""From a result's numbers to the marks of its chart."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from convpipe.report.scales import Linear, Log
+from convpipe.sdk.results import Check, Diagnosis, Search, Timing, WorstElement
 
-Result = dict[str, Any]
+Chart = dict[str, Any]
 _MOST_DOTS = 150
 
 
-def outputs(result: Result) -> Result:
+def outputs(check: Check) -> Chart:
     """Each output's error against its limit. The worst come first."""
+    scale = Log([x for own in check.outputs.values() for x in (own.error, own.limit)], margin=1.3)
     rows = [
-        {**own, "name": name, "error": float(own["error"]), "limit": float(own["limit"])}
-        for name, own in result["outputs"].items()
+        {
+            **vars(own),
+            "name": name,
+            "over": not own.error <= own.limit,
+            "x": scale(own.error),
+            "limit_x": scale(own.limit),
+            "worst": own.worst and _element(own.worst),
+        }
+        for name, own in check.outputs.items()
     ]
-    scale = Log([row[key] for row in rows for key in ("error", "limit")], margin=1.3)
-    for row in rows:
-        row |= {"over": not row["error"] <= row["limit"], "x": scale(row["error"])}
-        row["limit_x"] = scale(row["limit"])
-        if worst := row.get("worst"):
-            sides = (worst["candidate"], worst["reference"])
-            got, want = (f"{v:.7g}" if isinstance(v, float) else v for v in sides)
-            row["worst"] = f"At {worst['index']}: {got}, and the reference {want}."
     calls = [
-        [call["inputs"], ", ".join(f"{name}{sizes}" for name, sizes in call["shapes"].items())]
-        for call in result.get("calls", [])
+        [call.inputs, ", ".join(f"{name}{sizes}" for name, sizes in call.shapes.items())]
+        for call in check.calls
     ]
-    if not rows:
-        raise ValueError("No outputs.")
     rows.sort(key=lambda row: not row["over"])
     return {"rows": rows, "ticks": scale.ticks(), "calls": calls}
 
 
-def layers(result: Result) -> Result | None:
+def _element(worst: WorstElement) -> str:
+    sides = (worst.candidate, worst.reference)
+    got, want = (f"{value:.7g}" if isinstance(value, float) else value for value in sides)
+    return f"At {worst.index}: {got}, and the reference {want}."
+
+
+def layers(diagnosis: Diagnosis) -> Chart | None:
     """The error after each layer, in the model's order."""
-    found = [layer for layer in result.get("layers") or [] if layer["error"] is not None]
-    if not found:
+    if not (found := diagnosis.layers):
         return None
-    errors, limit = [float(layer["error"]) for layer in found], float(result.get("limit") or 0)
+    errors, limit = [layer.error for layer in found], diagnosis.limit
     up, along = Log([*errors, limit], margin=0.6), Linear(-0.5, len(found) - 0.5)
-    first = (result.get("first_divergence") or {}).get("layer")
+    first = diagnosis.first_divergence and diagnosis.first_divergence.layer
     points = [
         {
-            **layer,
-            "error": error,
+            **vars(layer),
             "x": along(index),
-            "y": round(100 - up(error), 2),
-            "over": bool(limit) and not error <= limit,
+            "y": round(100 - up(layer.error), 2),
+            "over": not layer.error <= limit,
         }
-        for index, (layer, error) in enumerate(zip(found, errors, strict=True))
+        for index, layer in enumerate(found)
     ]
     return {
         "points": points,
         "dots": len(points) <= _MOST_DOTS,
         "first": next((point for point in points if point["layer"] == first), None),
-        "limit": limit and round(100 - up(limit), 2),
+        "limit": round(100 - up(limit), 2),
         "ticks": [(round(100 - y, 2), label) for y, label in up.ticks()],
         "has_ends": not all(0 < error < math.inf for error in errors),
         "table": [["Layer", "Operation", "Error"]]
-        + [[p["layer"], p["operation"], f"{p['error']:.2g}"] for p in points],
+        + [[layer.layer, layer.operation, f"{layer.error:.2g}"] for layer in found],
     }
 
 
-def latency(timings: list[Result]) -> Result:
+def latency(timings: Sequence[Timing]) -> Chart:
     """A box plot for each timing, on one axis."""
-    if not timings:
-        raise ValueError("No timings.")
-    spreads = [[float(row["percentiles_ms"][p]) for p in (1, 25, 50, 75, 99)] for row in timings]
+    spreads = [[row.percentiles_ms[p] for p in (1, 25, 50, 75, 99)] for row in timings]
     scale = Log([value for spread in spreads for value in spread], margin=0.05)
-    varied = [k for k in ("batch", "threads", "mode") if len({row[k] for row in timings}) > 1]
+    varied = [k for k in ("batch", "threads", "mode") if len({getattr(t, k) for t in timings}) > 1]
     rows = [
         {
-            "name": ", ".join([row["name"], *(f"{key} {row[key] or 'all'}" for key in varied)]),
+            "name": ", ".join([row.name, *(f"{k} {getattr(row, k) or 'all'}" for k in varied)]),
             "median": spread[2],
             "p99": spread[4],
             "x": list(map(scale, spread)),
@@ -82,43 +84,36 @@ def latency(timings: list[Result]) -> Result:
     return {"rows": rows, "ticks": scale.ticks()}
 
 
-def trade_off(result: Result) -> Result:
+def trade_off(search: Search) -> Chart:
     """Each variant's time against the accuracy that it lost. Numbers tie points to table rows."""
-    head, *lines = result["table"]
-    column = next(index for index, title in enumerate(head) if title.startswith("Drop"))
-    points: list[Result] = []
-    for index, (variant, line) in enumerate(zip(result["variants"], lines, strict=True), 1):
-        if variant["latency"] and variant["accuracy"]:
-            # Only the table tells which way is worse for this metric.
-            sign = -1 if line[column].startswith("-") else 1
-            drop = sign * abs(float(variant["accuracy"].get("difference", 0)))
-            if math.isfinite(drop):
-                points.append(
-                    {**variant, "number": index, "drop": drop, "ms": variant["latency"]["p50_ms"]}
-                )
-    budget = float(result["max_drop"])
-    drops = [0, budget, *(point["drop"] for point in points)]
+    points: list[Chart] = [
+        {**vars(own), "number": number, "ms": own.latency.p50_ms}
+        for number, own in enumerate(search.variants, 1)
+        if own.latency and own.accuracy and math.isfinite(own.drop)
+    ]
+    drops = [0, search.max_drop, *(point["drop"] for point in points)]
     room = (max(drops) - min(drops)) * 0.15 or 0.01
     down = Linear(min(drops) - room, max(drops) + room)
     along = Log([point["ms"] for point in points], margin=0.1)
     for point in points:
         point |= {"x": along(point["ms"]), "y": down(point["drop"])}
-        point["over"] = point["drop"] > budget + 1e-12
+        point["over"] = point["drop"] > search.max_drop + 1e-12
+        point["chosen"] = point["name"] == search.chosen
     return {
-        "points": sorted(points, key=lambda point: point["outcome"] == "chosen"),
+        "points": sorted(points, key=lambda point: point["chosen"]),
         "labels": _labels(points),
-        "budget": down(budget),
+        "budget": down(search.max_drop),
         "x_ticks": along.ticks(),
         "y_ticks": down.ticks(),
-        "table": [["#", *head], *([index, *line] for index, line in enumerate(lines, 1))],
-        "chosen": [variant["outcome"] for variant in result["variants"]].index("chosen"),
-        "latency": latency([v["latency"] for v in result["variants"] if v["latency"]]),
+        "table": [[number or "#", *row] for number, row in enumerate(search.table)],
+        "chosen": next((point["number"] - 1 for point in points if point["chosen"]), None),
+        "latency": latency([own.latency for own in search.variants if own.latency]),
     }
 
 
-def _labels(points: list[Result]) -> list[Result]:
+def _labels(points: list[Chart]) -> list[Chart]:
     """Points that lie too close for a label each share one, above them all."""
-    groups: list[list[Result]] = []
+    groups: list[list[Chart]] = []
     for point in points:
         near = [
             group

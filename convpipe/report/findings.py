@@ -1,65 +1,55 @@
-"""Choose the results that get a section of their own. A result's shape decides how it is drawn."""
+"""Choose the results that get a section of their own. A result's kind decides how it is drawn."""
 
-import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
-from convpipe.report import charts
-from convpipe.report.charts import Result
-from convpipe.report.text import table
+from convpipe.report import charts, untagged_results
+from convpipe.sdk import results
 from convpipe.sdk.events import StageRecord
 
-Finding = tuple[StageRecord, Any]
-
 _TOLD_ELSEWHERE = ("load", "convert", "dataset")
-_OTHER_SHAPE = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
-_KINDS: dict[str, Callable[[Result], Any]] = {
-    "searches": charts.trade_off,
-    "checks": charts.outputs,
-    "timings": lambda result: charts.latency(result["latency"]),
-    "scores": lambda result: result["accuracy"][0]["metrics"] and table(result["table"]),
+_CHARTS: dict[str, Callable[[Any], charts.Chart | None]] = {
+    results.Search.kind: charts.trade_off,
+    results.Check.kind: charts.outputs,
+    results.Benchmark.kind: lambda benchmark: charts.latency(benchmark.latency),
+    results.Evaluation.kind: lambda _: None,
+    results.Diagnosis.kind: charts.layers,
 }
+
+
+class Finding(NamedTuple):
+    stage: StageRecord
+    result: results.Result | None = None
+    chart: charts.Chart | None = None
 
 
 def gather(stages: Sequence[StageRecord]) -> dict[str, list[Finding]]:
     """A flow repeats the results of its calls, so each is given once, from the outermost."""
-    found: dict[str, list[Finding]] = {kind: [] for kind in ("diagnoses", *_KINDS, "others")}
+    found: dict[str, list[Finding]] = defaultdict(list)
     drawn: set[str] = set()
     seen: set[str] = set()
     for stage in sorted(stages, key=lambda stage: stage["id"].count("/")):
+        result = results.read(untagged_results.migrate(stage["result"]))
+        kind = result.kind if result and result.kind in _CHARTS else "other"
+        # A diagnosis lies within the check that failed. One that failed itself has no result.
         if stage["uses"] == "diagnose" and stage["status"] != "skipped":
-            kind, chart = "diagnoses", _attempt(charts.layers, stage["result"])
+            kind = results.Diagnosis.kind
         elif stage["handled"] or drawn.intersection(_lineage(stage["id"])):
             continue
-        else:
-            kind, chart = _recognise(stage["result"])
-        if kind == "others":
+        if kind == "other":
             if stage["result"] and not stage["parent"] and stage["uses"] not in _TOLD_ELSEWHERE:
-                found[kind].append((stage, None))
+                found[kind].append(Finding(stage))
             continue
         drawn.add(stage["id"])
         content = repr((stage["result"], stage["error"]))
         if not stage["parent"] or content not in seen:
-            found[kind].append((stage, chart))
+            found[kind].append(Finding(stage, result, _CHARTS[kind](result) if result else None))
         seen.add(content)
     for findings in found.values():
-        findings.sort(key=lambda finding: finding[0]["status"] != "failed")
+        findings.sort(key=lambda finding: finding.stage["status"] != "failed")
     return found
-
-
-def _recognise(result: Result) -> tuple[str, Any]:
-    for kind, draw in _KINDS.items():
-        if result and (chart := _attempt(draw, result)):
-            return kind, chart
-    return "others", None
-
-
-def _attempt(draw: Callable[[Result], Any], result: Result) -> Any:
-    """A third party's result may use the same keys for something else."""
-    with contextlib.suppress(*_OTHER_SHAPE):
-        return draw(result)
-    return None
 
 
 def _lineage(call: str) -> list[str]:

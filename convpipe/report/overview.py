@@ -4,10 +4,12 @@ from collections import Counter
 from typing import Any
 
 from convpipe.errors import INTERRUPTED
+from convpipe.report.findings import Finding
 from convpipe.sdk.events import RunRecord, StageRecord
+from convpipe.sdk.results import Diagnosis
 
 
-def verdict(run: RunRecord) -> dict[str, Any]:
+def verdict(run: RunRecord, diagnoses: list[Finding]) -> dict[str, Any]:
     stages = [stage for stage in run["stages"] if not stage["handled"]]
     nodes = [stage for stage in stages if not stage["parent"]]
     counts = Counter(stage["status"] for stage in nodes)
@@ -16,13 +18,13 @@ def verdict(run: RunRecord) -> dict[str, Any]:
     for stage in stages:
         if stage["exit_status"] == 3 and stage["log"]:
             logs.setdefault(stage["id"].partition("/")[0], []).append(stage["log"])
-    diagnoses = (stage["result"] for stage in stages if stage["uses"] == "diagnose")
-    told = {line for result in diagnoses for line in str(result.get("message")).splitlines()}
 
     def brief(error: str) -> str:
         """Without the diagnosis, which follows in a section of its own."""
-        first, *others = error.split("\n")
-        return "\n".join([first, *(line for line in others if line not in told)])
+        for _, result, _ in diagnoses:
+            if isinstance(result, Diagnosis):
+                error = f"{error}\n".replace(f"\n{result.message}\n", "\n")[:-1]
+        return error
 
     return {
         "title": "Interrupted" if run["exit_status"] == INTERRUPTED else run["status"].title(),

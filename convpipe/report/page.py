@@ -11,6 +11,7 @@ from jinja2.bccache import Bucket
 
 from convpipe.report import findings, graph, overview, snippets, text, timeline
 from convpipe.sdk.events import RunRecord
+from convpipe.sdk.results import Diagnosis
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -31,16 +32,17 @@ def templates(compiled: Path | None) -> jinja2.Environment:
 def render(run: RunRecord, compiled: Path | None) -> str:
     style = (_TEMPLATES / "style.css").read_text(encoding="utf-8")
     template = templates(compiled).get_template("report.html.jinja")
+    found = findings.gather(run["stages"])
     return template.render(
         run=run,
         style=style,
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         anchors={stage["id"]: f"call-{index}" for index, stage in enumerate(run["stages"])},
-        verdict=overview.verdict(run),
+        verdict=overview.verdict(run, found[Diagnosis.kind]),
         signatures=overview.signatures(run),
         decisions=overview.decisions(run),
         snippets=snippets.for_published(run),
-        found=findings.gather(run["stages"]),
+        found=found,
         graph=graph.lay_out([stage for stage in run["stages"] if not stage["parent"]]),
         timeline=timeline.lay_out(run),
     )

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, dataclass_transform
 from pydantic import TypeAdapter
 
 from convpipe.files.json_values import plain
+from convpipe.sdk import results
 from convpipe.sdk.signatures import Signature
 
 
@@ -170,6 +171,10 @@ class Verdict(Artifact):
     """The digests of the models that this verdict vouches for, if it passed."""
     reference: str | None = None
     """The digest of the model that they were compared with."""
+
+    def read_figures(self) -> results.Result | None:
+        """The figures as one of the types in `convpipe.results`, if they carry its tag."""
+        return results.read(self.figures)
 
 
 @cache

@@ -8,7 +8,7 @@ import pytest
 import convpipe
 from commands import stage_of, toy
 from convpipe.report import graph, scales
-from reports import DIAGNOSIS, conversion, run, saved, search, sections, with_diagnosis
+from reports import DIAGNOSIS, as_released, conversion, run, saved, search, sections, with_diagnosis
 
 
 def test_a_passed_run_leads_with_its_verdict_and_files():
@@ -46,9 +46,27 @@ def test_a_diagnosis_comes_right_under_the_verdict():
         assert words in page["diagnosis"]
     assert "last of 4" in page["diagnosis"] and "ranked 0.5" in page["diagnosis"]
     assert 'href="./diagnosis/check%20%231"' in Path("out/report.html").read_text()
-    empty = dict.fromkeys(DIAGNOSIS) | {"message": "No layers match.", "layers": []}
+    assert "Matched nothing" in page["diagnosis"] and "layer is conv2" not in page["diagnosis"]
+    empty = dict.fromkeys(DIAGNOSIS) | {"result_kind": "diagnosis", "causes": [], "limit": 1}
+    empty |= {"message": "No layers match.", "remarks": ["No layers match."]}
     saved(with_diagnosis(record, empty))
     assert sections()["diagnosis"] == "Diagnosis check/diagnose No layers match."
+
+
+def assert_drawn_alike_without_tags(record):
+    """But for the timeline, which lists each result's keys."""
+    pages = (saved(one).read_text() for one in (record, as_released(record)))
+    tagged, untagged = (page.partition('<section id="pipeline">')[0] for page in pages)
+    assert tagged == untagged
+
+
+def test_a_failed_check_from_before_results_had_tags_gives_the_same_report():
+    record = run(conversion(error=1))
+    message = stage_of(record, "check/diagnose")["result"]["message"]
+    assert message in record["errors"][0] and "The difference came in" in message
+    page = sections()
+    assert "The difference came in" not in page["header"] + page["diagnosis"]
+    assert_drawn_alike_without_tags(record)
 
 
 def test_cells_are_a_table_near_the_top():
@@ -64,10 +82,21 @@ def test_cells_are_a_table_near_the_top():
 def test_any_result_shows_even_if_it_uses_the_keys_of_a_check(odd):
     record = run(toy(own=("toy.write", {"rate": 0.25})))
     assert "rate 0.25" in sections()["results"]
-    keys = ("outputs", "latency", "variants", "accuracy", "table", "verdict", "message", "routes")
-    record["stages"][0]["result"] = {**dict.fromkeys(keys, odd), "items": "mine"}
-    saved(record)
-    assert "items mine" in sections()["results"]
+    keys = (
+        "outputs",
+        "latency",
+        "variants",
+        "accuracy",
+        "table",
+        "verdict",
+        "message",
+        "routes",
+        "calls",
+    )
+    for tag in ({}, {"result_kind": "check"}, {"result_kind": odd}):
+        record["stages"][0]["result"] = {**dict.fromkeys(keys, odd), "items": "mine", **tag}
+        saved(record)
+        assert "items mine" in sections()["results"]
 
 
 def test_a_table_in_a_result_is_drawn_as_one():
@@ -83,6 +112,8 @@ def test_a_search_shows_speed_against_accuracy_and_not_each_of_its_calls():
     assert "over the accuracy budget" in page["variants"] and "p1 to p99" in page["variants"]
     assert page["accuracy"].count("Scored 300 samples") == 1
     assert page["latency"].count("p1 to p99") == 1 and "batch 2" in page["latency"]
+    assert max(v.get("drop", 0) for v in stage_of(record, "best")["result"]["variants"]) > 0.01
+    assert_drawn_alike_without_tags(record)
 
 
 def test_the_dag_leaves_out_implied_edges_and_keeps_a_lane_for_long_ones():

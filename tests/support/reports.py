@@ -1,6 +1,7 @@
 """Runs of each kind for the report's tests, and the text of a page."""
 
 import html
+import json
 import re
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from convpipe import ConvpipeError, report
 
 NUMPY = TOY.with_name("numpy_plugin.py")
 DIAGNOSIS = {
-    "message": "The first wrong layer is conv2.",
+    "result_kind": "diagnosis",
+    "message": "The first wrong layer is conv2.\nMatched nothing on the cut.",
+    "remarks": ["Matched nothing on the cut."],
     "first_divergence": {
         "layer": "conv2",
         "operation": "Conv",
@@ -70,6 +73,15 @@ def with_diagnosis(record, result=DIAGNOSIS):
     stages = [stage for stage in record["stages"] if "diagnose" not in stage["id"]]
     own = {"id": "check/diagnose", "uses": "diagnose", "parent": "check", "status": "ran"}
     return {**record, "stages": [*stages, {**stages[0], **own, "result": result}]}
+
+
+def as_released(record):
+    """The record as convpipe 0.1 wrote it."""
+
+    def without_new_keys(values):
+        return {k: v for k, v in values.items() if k not in ("result_kind", "remarks", "drop")}
+
+    return json.loads(json.dumps(record), object_hook=without_new_keys)
 
 
 def saved(record):

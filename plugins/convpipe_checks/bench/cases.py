@@ -4,17 +4,14 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from convpipe import Context, Dataset, InputError, Model, Tensors
+from convpipe import Context, Dataset, InputError, Model, Tensors, results
 from convpipe_checks import pairing
 from convpipe_checks.arrays import numpy_dtype
 from convpipe_checks.bench import timed_blocks
 from convpipe_checks.validate.inputs import sampler, user_inputs
-
-Row = dict[str, Any]
 
 
 def one_call(
@@ -45,7 +42,7 @@ def rows(
     threads: Sequence[int],
     modes: Sequence[str],
     seconds: float,
-) -> Iterator[Row]:
+) -> Iterator[results.Timing]:
     """A batch size or a number of threads of 0 stands for the usual one."""
     first = next(iter(models.values()))
     fixed = (model.signature.inputs[0].shape for model in models.values() if model.signature.inputs)
@@ -67,18 +64,15 @@ def rows(
 
         timings = timed_blocks.measure(ctx, timed, count, callers, seconds, progress)
         for index, (name, (model, inputs)) in enumerate(timed.items()):
-            own, base = timings[name], next(iter(timed))
-            ratio = own.speedup(timings[base], throughput=callers > 1) if index else {}
-            yield {
-                "name": name,
-                "batch": batch,
-                "threads": count or None,
-                "mode": mode,
-                "shapes": [list(x.shape) for x in inputs.values()],
-                "file_bytes": sum(f.stat().st_size for f in model.path.rglob("*") if f.is_file()),
-                **own.figures(batch),
-                **ratio,
-            }
+            row = timings[name].timing(
+                name=name,
+                batch=batch,
+                threads=count or None,
+                mode=mode,
+                shapes=[list(x.shape) for x in inputs.values()],
+                file_bytes=sum(f.stat().st_size for f in model.path.rglob("*") if f.is_file()),
+            )
+            yield timings[name].with_speedup(row, timings[next(iter(timed))]) if index else row
 
 
 def _batched(call: Tensors, first: Model, model: Model, batch: int) -> Tensors | None:

@@ -16,6 +16,7 @@ from convpipe import (
     Model,
     Verdict,
     flow,
+    results,
     stage,
 )
 from convpipe_checks.bench import tables
@@ -115,15 +116,15 @@ def measure(
     rows = list(cases.rows(ctx, named, call.call(), sizes, counts, modes or ["latency"], seconds))
     if not rows:
         raise InputError("No model takes a batch of that size. Leave --batch-size out.")
-    if any(row.get("noisy") for row in rows):
+    if any(row.noisy for row in rows):
         ctx.warn("The machine was too noisy to tell some models apart. Raise --seconds.")
     status: Any = "passed"
-    message = f"Timed {sum(row['calls'] for row in rows):,} calls on {platform.node()}."
-    if unstable := [row["name"] for row in rows if not row["stable"]]:
+    message = f"Timed {sum(row.calls for row in rows):,} calls on {platform.node()}."
+    if unstable := [row.name for row in rows if not row.stable]:
         message += f" Not stable within 2% in the time: {', '.join(dict.fromkeys(unstable))}."
     if baseline:
         earlier, cpu = tables.read_baseline(baseline)
         ctx.note(f"The baseline ran on {cpu}.")
-        status, message = tables.against(rows, earlier, max_slowdown)
-    figures = {"host": platform.node(), "latency": rows, "table": tables.table(rows)}
-    return Verdict(ctx.out, status=status, message=message, figures=figures)
+        status, message, rows = tables.against(rows, earlier, max_slowdown)
+    found = results.Benchmark(host=platform.node(), latency=rows, table=tables.table(rows))
+    return Verdict(ctx.out, status=status, message=message, figures=found.to_json())

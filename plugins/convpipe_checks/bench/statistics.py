@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from convpipe import results
 
 _STABLE, _TELLING = 0.02, 0.05
 _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
@@ -27,28 +29,32 @@ class Timings:
     def stable(self) -> bool:
         return _estimate(self.medians)[1] <= _STABLE
 
-    def figures(self, batch: int) -> dict[str, Any]:
+    def timing(self, batch: int, **setting: Any) -> results.Timing:
         p50, p90, p99 = 1e3 * np.quantile(self.calls, [0.5, 0.9, 0.99])
         margin = _estimate(self.medians)[1]
-        return {
+        percentiles = 1e3 * np.quantile(self.calls, np.linspace(0, 1, 101))
+        return results.Timing(
+            batch=batch,
+            **setting,
             **self.facts,
-            "p50_ms": p50,
-            "p90_ms": p90,
-            "p99_ms": p99,
-            "p50_interval_ms": [p50 / math.exp(margin), p50 * math.exp(margin)],
-            "samples_per_second": batch * float(np.mean(self.rates)),
-            "calls": len(self.calls),
-            "stable": self.stable,
-            "percentiles_ms": (1e3 * np.quantile(self.calls, np.linspace(0, 1, 101))).round(4),
-        }
+            p50_ms=p50,
+            p90_ms=p90,
+            p99_ms=p99,
+            p50_interval_ms=(p50 / math.exp(margin), p50 * math.exp(margin)),
+            samples_per_second=batch * float(np.mean(self.rates)),
+            calls=len(self.calls),
+            stable=self.stable,
+            percentiles_ms=percentiles.round(4).tolist(),
+        )
 
-    def speedup(self, first: "Timings", *, throughput: bool) -> dict[str, Any]:
+    def with_speedup(self, row: results.Timing, first: "Timings") -> results.Timing:
         """Blocks of one round are paired, so that a slow spell of the machine cancels."""
-        top, bottom = (self.rates, first.rates) if throughput else (first.medians, self.medians)
+        by_rate = row.mode == "throughput"
+        top, bottom = (self.rates, first.rates) if by_rate else (first.medians, self.medians)
         ratio, margin = _estimate(np.divide(top, bottom).tolist())
         low, high = ratio / math.exp(margin), ratio * math.exp(margin)
         noisy = low < 1 < high and margin > _TELLING
-        return {"speedup": ratio, "speedup_interval": [low, high], "noisy": noisy}
+        return replace(row, speedup=ratio, speedup_interval=(low, high), noisy=noisy)
 
 
 def _estimate(values: Sequence[float]) -> tuple[float, float]:

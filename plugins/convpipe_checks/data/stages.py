@@ -83,7 +83,7 @@ def collect(ctx: Context, path: DataPath, model: Artifact, options: Options) -> 
     return reading.read(ctx, path, model, options)
 
 
-@stage("dataset.split")
+@stage("dataset.split", internal=True)
 def split(ctx: Context, dataset: Dataset, held_out: bool) -> Dataset:
     """Take a random quarter of the samples, 300 at most, for calibration; or the held-out rest."""
     import numpy as np

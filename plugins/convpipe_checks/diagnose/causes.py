@@ -5,22 +5,21 @@ from itertools import permutations
 
 import numpy as np
 
-from convpipe import Model, Predict, Tensors
+from convpipe import Model, Predict, Tensors, results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays
 from convpipe_checks.diagnose.wrong_step import TraceComparison, WrongStep
 
-Cause = dict[str, str]
 _INT32, _F16 = np.iinfo(np.int32), float(np.finfo(np.float16).max)
 
 _TRAINING = "Export it again for inference: eval() in torch, training=False in Keras."
 
 
-def _cause(name: str, evidence: str, remedy: str) -> Cause:
-    return {"name": name, "remedy": f"{evidence} {remedy}"}
+def _cause(name: str, evidence: str, remedy: str) -> results.Cause:
+    return results.Cause(name=name, remedy=f"{evidence} {remedy}")
 
 
-def in_signatures(reference: Model, candidate: Model) -> Iterator[Cause]:
+def in_signatures(reference: Model, candidate: Model) -> Iterator[results.Cause]:
     for ours, theirs in zip(reference.signature.inputs, candidate.signature.inputs, strict=False):
         a, b = ((spec.shape or ())[1:] for spec in (ours, theirs))
         if len(a) > 1 and a != b and b in ((*a[1:], a[0]), (a[-1], *a[:-1])):
@@ -30,7 +29,7 @@ def in_signatures(reference: Model, candidate: Model) -> Iterator[Cause]:
 
 def from_outside(
     predict: Predict, inputs: Tensors, wanted: Tensors, limit: float
-) -> Iterator[Cause]:
+) -> Iterator[results.Cause]:
     """What shows by calling the candidate. All names are the reference's."""
 
     def same(a: Array, b: Array) -> bool:
@@ -84,13 +83,13 @@ def mixes_samples(predict: Callable[[Tensors], Tensors], inputs: Tensors, limit:
     )
 
 
-def batch_statistics() -> Cause:
+def batch_statistics() -> results.Cause:
     return _cause("train mode", "Its answer to one sample depends on the others.", _TRAINING)
 
 
 def from_inside(
     comparison: TraceComparison, found: WrongStep | None, precision: str
-) -> Iterator[Cause]:
+) -> Iterator[results.Cause]:
     ours, theirs = comparison.ours, comparison.theirs
     keys = [step.key for step in found.steps] if found else []
     around = [ours.value[k] for key in keys for k in (key, *ours.graph.predecessors(key))]
@@ -112,7 +111,7 @@ def from_inside(
         )
 
 
-def _narrowing(what: str) -> Cause:
+def _narrowing(what: str) -> results.Cause:
     evidence = f"{what} holds integers beyond 32 bits, and OpenVINO runs int64 as int32."
     return _cause("int64 narrowing", evidence, "Keep them smaller, or use --to onnx.")
 

@@ -1,5 +1,7 @@
 """`diagnose`: which stages to ask, and what to make of their findings."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,13 @@ from convpipe import (
     Model,
     Trace,
     flow,
+    results,
 )
 from convpipe_checks import pairing
 from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import origins, stages, summary
+from convpipe_checks.diagnose.findings import Layers
 from convpipe_checks.validate.stages import Tolerance, limit_for
 
 
@@ -37,19 +41,19 @@ def diagnose(
     when a check fails. It gives a reproducer, if it found a layer. After `seconds`, it reports
     what it has.
     """
-    result, limit = ctx.result, limit_for(candidate, tolerance)
-    result.update(first_divergence=None, pattern=None, origin=None, causes=[], limit=limit)
+    limit, deadline = limit_for(candidate, tolerance), time.monotonic() + seconds
     rename = rename or {}
     names = pairing.leftovers(reference.signature, candidate.signature, rename) | rename
     diagnoser = _Diagnoser(ctx.within(seconds), reference, candidate, names, limit)
     try:
         diagnoser.examine(example, data, tolerance)
     except ConvpipeError as error:
-        late = "timed out" in str(error)
+        late = time.monotonic() >= deadline
         cause = f"its {seconds:g} s ran out." if late else str(error).splitlines()[0]
         diagnoser.remarks.append(f"The diagnosis is incomplete: {cause}")
-    result["causes"] = list({cause["name"]: cause for cause in reversed(result["causes"])}.values())
-    result["message"] = summary.message(result, diagnoser.remarks)
+    causes = {cause.name: cause for cause in reversed(diagnoser.causes)}
+    found = replace(diagnoser.found, causes=list(causes.values()))
+    ctx.result.update(summary.with_message(found, diagnoser.remarks).to_json())
     files: Files = diagnoser.reproducer or ctx.submit(stages.nothing).result()
     return files
 
@@ -65,11 +69,15 @@ class _Diagnoser:
     ) -> None:
         self.ctx, self.reference, self.candidate, self.limit = ctx, reference, candidate, limit
         self.pair = {"reference": reference, "candidate": candidate, "rename": names}
+        self.found = results.Diagnosis(
+            first_divergence=None, pattern=None, origin=None, causes=[], limit=limit, message=""
+        )
+        self.causes: list[results.Cause] = []
         self.remarks: list[str] = []
         self.reproducer: Files | None = None
 
     def examine(self, example: Path | None, data: Path | None, tolerance: float | None) -> None:
-        ctx, result = self.ctx, self.ctx.result
+        ctx = self.ctx
         if example is None and data and self.candidate.precision == "int8":
             # Made-up inputs lie outside the calibrated range, and would decide the ranking.
             samples = data_stages.given(ctx, self.reference, data, None, limit=8, labels=False)
@@ -83,7 +91,7 @@ class _Diagnoser:
         if example is None:
             from convpipe_checks.diagnose import causes
 
-            result["causes"] += causes.in_signatures(self.reference, self.candidate)
+            self.causes += causes.in_signatures(self.reference, self.candidate)
             return
         call = ctx.submit(stages.one_call, model=self.reference, example=example).result()
         theirs = ctx.submit(stages.renamed, call=call, **self.pair)
@@ -98,22 +106,23 @@ class _Diagnoser:
             wanted=wanted.result(),
             limit=self.limit,
         ).result()
-        result["causes"] += seen.found["causes"]
+        self.causes += seen.causes
         quantised = self.candidate.precision == "int8"
-        if seen.found["differs"] is None:
+        if seen.differs is None:
             return
-        if not seen.found["differs"] and not quantised:
+        if not seen.differs and not quantised:
             self.remarks.append("The two models agree on the call that was looked at.")
             return
         # These lie at the model's edge, and spoil every layer or none.
         at_the_edge = {"layout", "channel order", "outputs swapped"}
-        if all(traces) and not at_the_edge & {cause["name"] for cause in result["causes"]}:
+        if all(traces) and not at_the_edge & {cause.name for cause in self.causes}:
             self.locate(*(trace.result() for trace in traces))
         checking = {"example": example, "rename": self.pair["rename"], "tolerance": tolerance}
-        result["origin"] = origins.origin(ctx, self.reference, self.candidate, checking)
+        origin = origins.origin(ctx, self.reference, self.candidate, checking)
         lowered = self.candidate.precision != self.reference.precision
-        if not result["origin"] and lowered and (quantised or result["pattern"] == "gradual"):
-            result["origin"] = {"kind": "precision", "stage": None}
+        if not origin and lowered and (quantised or self.found.pattern == "gradual"):
+            origin = results.Origin(kind="precision", stage=None)
+        self.found = replace(self.found, origin=origin)
 
     def tap(self, model: Model, call: Dataset) -> Any:
         for tapper in self.ctx.find("tap", type(model))[:1]:
@@ -123,43 +132,40 @@ class _Diagnoser:
         return None
 
     def locate(self, ours: Trace, theirs: Trace) -> None:
-        result = self.ctx.result
         settings = {"limit": self.limit, "precision": self.candidate.precision}
-        findings = self.ctx.submit(
+        findings: Layers = self.ctx.submit(
             stages.compare_layers, ours=ours, theirs=theirs, **settings
         ).result()
         found = findings.found
-        result.update(matched=found["matched"], layers=found["layers"])
-        result["causes"] += found["causes"]
-        if "ranking" in found:
-            result.update(ranking=found["ranking"], table=summary.table(found["ranking"]))
-        elif added := found.get("added"):
-            result.update(pattern="jump", added=added)
+        self.found = replace(self.found, matched=found.matched, layers=found.layers)
+        self.causes += found.causes
+        if (ranking := found.ranking) is not None:
+            self.found = replace(self.found, ranking=ranking, table=summary.table(ranking))
+        elif added := found.added:
+            self.found = replace(self.found, pattern="jump", added=added)
             self.remarks.append(
-                f"The models part just before '{added['ahead_of']}'. There the candidate has "
-                f"'{added['layer']}' ({added['operation']}), and the reference nothing like it."
+                f"The models part just before '{added.ahead_of}'. There the candidate has "
+                f"'{added.layer}' ({added.operation}), and the reference nothing like it."
             )
-        elif found.get("rounds"):
-            result["pattern"] = "gradual"
+        elif found.rounds:
+            self.found = replace(self.found, pattern="gradual")
             self.remarks.append("No layer is off by more than its precision allows.")
-        elif not (suspect := found["suspect"]):
+        elif not (suspect := found.suspect):
             self.remarks.append("No one layer can be named on this evidence.")
-        elif not found["jumps"] or not self.confirmed(findings):
-            result["pattern"] = "gradual"
+        elif not found.jumps or not self.confirmed(findings, suspect):
+            self.found = replace(self.found, pattern="gradual")
             self.remarks.append(
                 "No layer is wrong by itself: rounding builds up, and reaches "
-                f"{float(suspect['after']):.2g} at '{suspect['layer']}'."
+                f"{suspect.after:.2g} at '{suspect.layer}'."
             )
         else:
-            result.update(
-                pattern="jump", first_divergence={**suspect, "after": float(suspect["after"])}
-            )
+            self.found = replace(self.found, pattern="jump", first_divergence=suspect)
 
-    def confirmed(self, call: stages.Layers) -> bool:
+    def confirmed(self, call: Layers, suspect: results.WrongLayer) -> bool:
         """Extra outputs change how a runtime fuses, and a layer may just magnify rounding."""
         for cutter in self.ctx.find("cut", type(self.candidate))[:1]:
             assert cutter.subject
-            arguments = {"call": call, "output": call.found["cut"]}
+            arguments = {"call": call, "output": call.found.cut}
             try:
                 piece = self.ctx.submit(cutter, **{cutter.subject: self.candidate}, **arguments)
                 tried = self.ctx.submit(stages.run_cut, model=piece.result(), call=call).result()
@@ -168,7 +174,7 @@ class _Diagnoser:
                     f"It could not be confirmed on a cut: {str(error).splitlines()[0]}"
                 )
                 return True
-            if float(tried.found["error"]) <= max(self.limit / 3, call.found["suspect"]["before"]):
+            if tried.cut_error <= max(self.limit / 3, suspect.before):
                 return False
             self.reproducer = tried
         return True

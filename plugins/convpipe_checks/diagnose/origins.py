@@ -1,13 +1,13 @@
 """Find the stage with which a fault came in."""
 
-from typing import Any
+from typing import Any, Literal
 
-from convpipe import ConvpipeError, FlowContext, Model
+from convpipe import ConvpipeError, FlowContext, Model, results
 
 
 def origin(
     ctx: FlowContext, reference: Model, candidate: Model, checking: dict[str, Any]
-) -> dict[str, str] | None:
+) -> results.Origin | None:
     """Check each model on the way from the reference. None for one that was converted elsewhere."""
 
     def passes(model: Model) -> bool:
@@ -19,12 +19,13 @@ def origin(
     if (start := next(starts, None)) is None:
         return None
     previous = reference
+    kind: Literal["rewrite", "converter", "precision"]
     for stage, arguments, model in history[start:]:
         if model.path == candidate.path or not passes(model):
             kind = "rewrite" if model.intermediate or type(model) is type(previous) else "converter"
             if model.precision != previous.precision:
                 kind = "precision" if _fine_in_f32(ctx, stage, arguments, passes) else kind
-            return {"kind": kind, "stage": stage.name}
+            return results.Origin(kind=kind, stage=stage.name)
         previous = model
     return None
 

@@ -13,18 +13,7 @@ from convpipe import (
     stage,
 )
 from convpipe_checks import pairing
-
-
-class Findings(Files):
-    """What one part of a diagnosis found."""
-
-    found: dict[str, Any]
-
-
-class Layers(Dataset):
-    """What the layers show. If one is wrong, the one sample is the call of its cut."""
-
-    found: dict[str, Any]
+from convpipe_checks.diagnose.findings import Findings, Layers
 
 
 @stage("diagnose.batch", internal=True)
@@ -70,7 +59,7 @@ def ask_reference(ctx: Context, model: Model, call: Dataset, limit: float) -> Fi
     predict, inputs = ctx.open(model), call.call()
     outputs = arrays.as_arrays(predict(arrays.as_arrays(inputs)))
     recorded_calls.save(ctx.out, [recorded_calls.RecordedCall(label="call", outputs=outputs)])
-    return Findings(ctx.out, found={"mixes": causes.mixes_samples(predict, inputs, limit)})
+    return Findings(ctx.out, mixes_samples=causes.mixes_samples(predict, inputs, limit))
 
 
 @stage("diagnose.candidate", internal=True)
@@ -97,14 +86,14 @@ def ask_candidate(
 
     inputs, outputs = call.call(), recorded_calls.load(wanted.path)[0].outputs
     found = list(causes.from_outside(predict, inputs, outputs, limit))
-    if not wanted.found["mixes"] and causes.mixes_samples(predict, inputs, limit):
+    if not wanted.mixes_samples and causes.mixes_samples(predict, inputs, limit):
         found.append(causes.batch_statistics())
     try:
         got = arrays.as_arrays(predict(inputs))
     except Exception:
-        return Findings(ctx.out, found={"causes": found, "differs": None})
+        return Findings(ctx.out, causes=tuple(found))
     differs = any(tensor_error.worst(y, got[name]) > limit / 10 for name, y in outputs.items())
-    return Findings(ctx.out, found={"causes": found, "differs": differs})
+    return Findings(ctx.out, causes=tuple(found), differs=differs)
 
 
 @stage("diagnose.layers", internal=True)
@@ -134,9 +123,7 @@ def run_cut(ctx: Context, model: Model, call: Dataset) -> Findings:
     np.savez(ctx.out / "inputs.npz", allow_pickle=False, **inputs)
     np.save(ctx.out / "expected.npy", expected)
     np.save(ctx.out / "actual.npy", actual)
-    return Findings(
-        ctx.out, found={"error": step_matching.difference(expected, np.asarray(actual))}
-    )
+    return Findings(ctx.out, cut_error=step_matching.difference(expected, np.asarray(actual)))
 
 
 @stage("diagnose.nothing", internal=True)

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from convpipe import Metric
+from convpipe import Metric, results
 
-Row = dict[str, Any]
 _ROUNDING = 1e-12
 
 
@@ -17,16 +15,16 @@ class Limits:
     min: float | None
     max: float | None
 
-    def faults(self, rows: Sequence[Row], metric: Metric) -> list[str]:
+    def faults(self, rows: Sequence[results.ModelAccuracy], metric: Metric) -> list[str]:
         found = []
         for row in rows:
-            own = row["metrics"][metric.name]
-            start = f"{row['name']} has {metric.name} {own['value']:.4f}"
-            if math.isnan(own["value"]):
-                found.append(f"{row['name']} has no {metric.name}: it is undefined on this data.")
-            if self.min is not None and own["value"] < self.min - _ROUNDING:
+            own = row.metrics[metric.name]
+            start = f"{row.name} has {metric.name} {own.value:.4f}"
+            if math.isnan(own.value):
+                found.append(f"{row.name} has no {metric.name}: it is undefined on this data.")
+            if self.min is not None and own.value < self.min - _ROUNDING:
                 found.append(f"{start}, under the minimum of {self.min:g}.")
-            if self.max is not None and own["value"] > self.max + _ROUNDING:
+            if self.max is not None and own.value > self.max + _ROUNDING:
                 found.append(f"{start}, over the maximum of {self.max:g}.")
             if (
                 self.max_drop is not None
@@ -36,24 +34,24 @@ class Limits:
         return found
 
 
-def drops(own: Row, metric: Metric) -> tuple[float, float, float]:
+def drops(own: results.Score, metric: Metric) -> tuple[float, float, float]:
     """How much worse it is than the first model, with the ends of the interval."""
     sign = -1 if metric.higher_is_better else 1
-    low, high = sorted(sign * end + 0.0 for end in own.get("interval", (0, 0)))
-    return sign * own.get("difference", 0) + 0.0, low, high
+    low, high = sorted(sign * end + 0.0 for end in own.interval or (0, 0))
+    return sign * (own.difference or 0) + 0.0, low, high
 
 
-def table(rows: Sequence[Row]) -> list[list[str]]:
+def table(rows: Sequence[results.ModelAccuracy]) -> list[list[str]]:
     several = len(rows) > 1
     lines = [["Model", "Metric", "Value", *["Difference (95% interval)", "Changed"] * several]]
     for row in rows:
-        for index, (name, own) in enumerate(row["metrics"].items()):
-            cells = [row["name"] * (index == 0), name, f"{own['value']:.4f}"]
-            if "difference" in own:
-                low, high = own["interval"]
-                changed = row["changed_samples"]
+        for index, (name, own) in enumerate(row.metrics.items()):
+            cells = [row.name * (index == 0), name, f"{own.value:.4f}"]
+            if own.interval:
+                low, high = own.interval
+                changed = row.changed_samples or []
                 some = f": {', '.join(changed[:2])}{', ...' * (len(changed) > 2)}" * bool(changed)
-                cells.append(f"{own['difference']:+.4f} ({low:+.4f} to {high:+.4f})")
-                cells.append(f"{row['changed']}{some}" * (index == 0))
+                cells.append(f"{own.difference:+.4f} ({low:+.4f} to {high:+.4f})")
+                cells.append(f"{row.changed}{some}" * (index == 0))
             lines.append(cells + [""] * (len(lines[0]) - len(cells)))
     return lines

@@ -1,14 +1,25 @@
 """Feed the models' answers to metrics, and compare each model with the first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from convpipe import Batch, Context, Dataset, InputError, Metric, Model, Samples, Tensors, suggest
+from convpipe import (
+    Batch,
+    Context,
+    Dataset,
+    InputError,
+    Metric,
+    Model,
+    Samples,
+    Tensors,
+    results,
+    suggest,
+)
 from convpipe_checks import pairing
 from convpipe_checks.arrays import Array, as_arrays, is_float, numpy_dtype
 from convpipe_checks.evaluate.metrics import agreement
@@ -84,7 +95,7 @@ def score(
     streams = list(map(each_answer, answers, outputs))
     opened = cache(lambda index: ctx.open(models[index]))
     source = cache(lambda: (ctx.backend(models[0]).open_native or (lambda _: None))(models[0]))
-    results, constant, done = [Scored() for _ in models], Scored(), 0
+    scored, constant, done = [Scored() for _ in models], Scored(), 0
     steady: Array | None = None
 
     def predict(index: int, inputs: Tensors) -> Tensors:
@@ -101,31 +112,37 @@ def score(
         if steady is None:
             steady = reference.mean(0) if is_float(reference.dtype) else reference[0]
         shared: dict[str, Any] = {"samples": samples, "reference": reference, "source": source}
-        for index, (result, output) in enumerate(zip(results, given, strict=True)):
+        for index, (result, output) in enumerate(zip(scored, given, strict=True)):
             batch = Batch(**shared, output=output, predict=partial(predict, index))
             _feed(result, batch, metrics)
             if index:
                 result.changed += [
                     samples.names[int(i)] for i in np.flatnonzero(agreement(batch) < 1)
                 ]
-        if results[1:]:
+        if scored[1:]:
             same = np.resize(steady, reference.shape)
             _feed(constant, Batch(**shared, output=same, predict=predict_steadily), metrics[:1])
         ctx.progress(done := done + len(samples), dataset.samples)
-    return results, constant
+    return scored, constant
 
 
-def figures(result: Scored, first: Scored, metrics: Sequence[Metric], seed: int) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def accuracy(
+    name: str, result: Scored, first: Scored, metrics: Sequence[Metric], seed: int
+) -> results.ModelAccuracy:
+    scores = {}
     for metric in (metric for metric in metrics if metric.name in result.rows):
         ours, theirs = result.of(metric), first.of(metric)
-        found[metric.name] = {"value": metric.combine(ours)}
+        own = results.Score(value=metric.combine(ours))
         if result is not first:
-            difference = found[metric.name]["value"] - metric.combine(theirs)
-            interval = _interval(metric, ours, theirs, seed)
-            found[metric.name] |= {"difference": difference, "interval": interval}
-    changed = {"changed": len(result.changed), "changed_samples": result.changed[:_MOST_NAMED]}
-    return {"metrics": found, **({} if result is first else changed)}
+            difference = own.value - metric.combine(theirs)
+            own = replace(
+                own, difference=difference, interval=_interval(metric, ours, theirs, seed)
+            )
+        scores[metric.name] = own
+    row = results.ModelAccuracy(name=name, metrics=scores, broken_sample=result.broken)
+    if result is first:
+        return row
+    return replace(row, changed=len(result.changed), changed_samples=result.changed[:_MOST_NAMED])
 
 
 def save_example(ctx: Context, dataset: Dataset, reference: Model, result: Scored) -> None:
@@ -136,15 +153,16 @@ def save_example(ctx: Context, dataset: Dataset, reference: Model, result: Score
     )
 
 
-def _interval(metric: Metric, ours: Array, theirs: Array, seed: int) -> list[float]:
+def _interval(metric: Metric, ours: Array, theirs: Array, seed: int) -> tuple[float, float]:
     """95%, by a paired bootstrap: both models are scored on the same draws of samples."""
     if ours.dtype != object and np.array_equal(ours, theirs):
-        return [0.0, 0.0]
+        return 0.0, 0.0
     rng = np.random.default_rng(seed)
     count = 200 if ours.dtype == object else int(np.clip(5e7 // ours.size, 200, 2000))
     draws = (rng.integers(len(ours), size=len(ours)) for _ in range(count))
     differences = [metric.combine(ours[rows]) - metric.combine(theirs[rows]) for rows in draws]
-    return [float(end) for end in np.nanquantile(differences, [0.025, 0.975])]
+    low, high = np.nanquantile(differences, [0.025, 0.975])
+    return float(low), float(high)
 
 
 def _feed(result: Scored, batch: Batch, metrics: Sequence[Metric]) -> None:

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from convpipe import (
     Model,
     Verdict,
     flow,
+    results,
     stage,
 )
 from convpipe_checks.data import stages as data_stages
@@ -116,53 +118,58 @@ def judge(
             "Without labels, scored agreement, which of a row of numbers sees only the largest. "
             "For embeddings, pass --metric cosine."
         )
-    results, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
+    scored, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
     rows = [
-        {"name": name, **scoring.figures(result, results[0], chosen, ctx.seed)}
-        for name, result in zip(names, results, strict=True)
+        scoring.accuracy(name, own, scored[0], chosen, ctx.seed)
+        for name, own in zip(names, scored, strict=True)
     ]
     first = chosen[0]
-    figures = {"samples": dataset.samples, "metric": first.name, "max_drop": max_drop}
-    figures |= {"accuracy": rows, "table": limits.table(rows)}
     broken = (
-        f"{n} answers {r.broken} with NaN or an infinity."
-        for n, r in zip(names, results, strict=True)
-        if r.broken
+        f"{row.name} answers {row.broken_sample} with NaN or an infinity."
+        for row in rows
+        if row.broken_sample
     )
     faults = [*broken, *limits.Limits(max_drop, min, max).faults(rows, first)]
     status: Any = "failed" if faults else "passed"
     message = "\n".join(faults) or f"Scored {dataset.samples:,} samples."
     if not faults and max_drop is not None:
-        blind = scoring.figures(constant, results[0], chosen, ctx.seed)["metrics"][first.name]
+        blind = scoring.accuracy("", constant, scored[0], chosen, ctx.seed).metrics[first.name]
         message += f" No model lost more than {max_drop:g} of {first.name}."
         if not limits.drops(blind, first)[1] > max_drop:
             status = "inconclusive"
             message = (
                 f"A model that gives every sample the same answer has {first.name} "
-                f"{blind['value']:.4f} here, and {names[0]} has "
-                f"{rows[0]['metrics'][first.name]['value']:.4f}, so a wrong model could pass too. "
+                f"{blind.value:.4f} here, and {names[0]} has "
+                f"{rows[0].metrics[first.name].value:.4f}, so a wrong model could pass too. "
                 "Check the data's scaling and labels, or give more samples."
             )
             if max_drop >= 1 and first.higher_is_better:
                 message += " The drop is absolute: for one point, write --max-drop 0.01."
     vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
     for i in range(1, len(judged)) if vouched and status == "passed" else ():
-        pair, share = (judged[0], judged[i]), len(results[i].changed) / dataset.samples
+        pair, share = (judged[0], judged[i]), len(scored[i].changed) / dataset.samples
         if name := unscored_outputs.changed_output(pair, (shares[0], shares[i]), outputs[0], share):
-            rows[i]["changed_output"] = name
+            rows[i] = replace(rows[i], changed_output=name)
             vouched = tuple(digest for digest in vouched if digest != judged[i].digest)
             ctx.warn(f"{names[i]} changes the output '{name}', so this does not vouch for it.")
     # For `diagnose`: the model that lost most, and a sample that it changed.
     if faults and vouched:
-        lost = [limits.drops(row["metrics"][first.name], first) for row in rows]
+        lost = [limits.drops(row.metrics[first.name], first) for row in rows]
         worst = builtins.max(range(1, len(rows)), key=lost.__getitem__)
         vouched = (judged[worst].digest,)
-        scoring.save_example(ctx, dataset, judged[0], results[worst])
+        scoring.save_example(ctx, dataset, judged[0], scored[worst])
+    found = results.Evaluation(
+        samples=dataset.samples,
+        metric=first.name,
+        max_drop=max_drop,
+        accuracy=rows,
+        table=limits.table(rows),
+    )
     return Verdict(
         ctx.out,
         status=status,
         message=message,
-        figures=figures,
+        figures=found.to_json(),
         judged=vouched,
         reference=judged[0].digest,
     )

@@ -1,7 +1,7 @@
 """`optimize`: build the variants, measure each, and keep the fastest within the budget."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from convpipe import (
@@ -14,6 +14,7 @@ from convpipe import (
     StageError,
     Verdict,
     flow,
+    results,
 )
 from convpipe_checks.bench import tables
 from convpipe_checks.bench.stages import Seconds
@@ -67,24 +68,25 @@ def optimize(
         base.is_plain = True
         if base.model and shapes != model.signature:
             make = variants.converted_again(model, base.model, shapes, "f32")
-            static = search.add(f"{runtime} static", make)
+            static = search.add(f"{runtime} static", make, is_static=True)
             base = static if static.model and not static.lost else base
         if base.model:
             for name, make in variants.offered(ctx, base.model, searching=False, **options):
-                search.add(f"{base.name} {name}", make).made_from = base
-            own = shapes if base.name != runtime else model.signature
-            search.add(f"{base.name} f16", variants.converted_again(model, base.model, own, "f16"))
+                search.add(f"{base.name} {name}", make, base.is_static).made_from = base
+            own = shapes if base.is_static else model.signature
+            make = variants.converted_again(model, base.model, own, "f16")
+            search.add(f"{base.name} f16", make, base.is_static)
     timing = {"dataset": calibration, "batch_sizes": [batch_size], "seconds": seconds}
     best = search.fastest(timing)
     tempting = [v for v in search.found if v.over_budget and _time(v) * _TIE < _time(best)]
-    bases = {v.made_from.name: v.made_from.model for v in tempting if v.made_from}
+    bases = {v.made_from.name: v.made_from for v in tempting if v.made_from}
     if search.metric != "top1":  # Agreement, the usual aim, bounds the drop in no other metric.
         options["metric"] = search.metric
     more = [
-        search.add(f"{base_name} {name}", make)
-        for base_name, start in bases.items()
-        if start
-        for name, make in variants.offered(ctx, start, searching=True, **options)
+        search.add(f"{start.name} {name}", make, start.is_static)
+        for start in bases.values()
+        if start.model
+        for name, make in variants.offered(ctx, start.model, searching=True, **options)
     ]
     if any(variant.model for variant in more):
         best = search.fastest(timing)
@@ -105,11 +107,11 @@ class _VariantSearch:
     metric: str = ""
     errors: list[ConvpipeError] = field(default_factory=list)
 
-    def add(self, name: str, make: Make) -> Variant:
+    def add(self, name: str, make: Make, is_static: bool = False) -> Variant:
         """Build and score a variant. Until there is one to publish, time does not count."""
         limited = self.deadline and any(v.model and not v.lost for v in self.found)
         left = self.deadline - time.monotonic() if self.deadline and limited else None
-        self.found.append(variant := Variant(name))
+        self.found.append(variant := Variant(name, is_static=is_static))
         try:
             ctx = self.ctx if left is None else self.ctx.within(left)
             model = make(ctx).result()
@@ -127,15 +129,14 @@ class _VariantSearch:
         verdict: Verdict = ctx.submit("evaluate", **pair, **self.judging).result()
         if verdict.status == "inconclusive":
             raise _InconclusiveData(verdict.message)
-        self.metric = verdict.figures["metric"]
-        self.original.accuracy, variant.accuracy = (
-            row["metrics"][self.metric] for row in verdict.figures["accuracy"]
-        )
+        evaluation = results.Evaluation.from_json(verdict.figures)
+        self.metric, rows = evaluation.metric, evaluation.accuracy
+        self.original.accuracy, variant.accuracy = (row.metrics[self.metric] for row in rows)
         variant.model = model
         if verdict.status == "failed":
-            variant.over_budget = "NaN" not in verdict.message
+            variant.over_budget = not any(row.broken_sample for row in rows)
             variant.lost = "over the accuracy budget" if variant.over_budget else "answers with NaN"
-        elif name := verdict.figures["accuracy"][1].get("changed_output"):
+        elif name := rows[1].changed_output:
             variant.lost = f"changes the output '{name}'"
 
     def fastest(self, timing: dict[str, Any]) -> Variant:
@@ -147,11 +148,12 @@ class _VariantSearch:
         self.original.model, plain = self.source, fit[0]
         timed = [plain, *(v for v in self.found if v.model and v is not plain), self.original]
         entrants = {"models": [v.model for v in timed], "names": [v.name for v in timed]}
-        rows = self.ctx.submit("bench", **entrants, **timing).result().figures["latency"]
+        measured = self.ctx.submit("bench", **entrants, **timing).result()
+        rows = results.Benchmark.from_json(measured.figures).latency
         for variant in timed:
-            variant.latency = next((row for row in rows if row["name"] == variant.name), None)
+            variant.latency = next((row for row in rows if row.name == variant.name), None)
         while True:
-            clear = [v for v in fit[1:] if v.latency and v.latency["speedup_interval"][0] > 1]
+            clear = [v for v in fit[1:] if _is_clearly_faster(v.latency)]
             field_ = [plain, *(v for v in clear if not v.lost)]
             best = next(v for v in field_ if _time(v) <= _TIE * min(map(_time, field_)))
             if best.is_plain or (best.model and best.model.precision == "int8"):
@@ -172,43 +174,44 @@ class _VariantSearch:
         ]
         rows = []
         for variant in (self.original, *self.found):
-            speed, own = variant.latency or {}, variant.accuracy or {}
-            drop = limits.drops(own, metric) if "difference" in own else None
+            speed, own = variant.latency, variant.accuracy
+            drop = limits.drops(own, metric) if own and own.interval else None
             slower = "slower" if _time(variant) > _TIE * _time(best) else "not clearly faster"
             outcome = "chosen" if variant is best else variant.lost or slower
             outcome = "the reference" if variant is self.original else outcome
-            rows.append(
-                {"name": variant.name, "outcome": outcome, "accuracy": own, "latency": speed}
-            )
+            row = results.Variant(name=variant.name, outcome=outcome, accuracy=own, latency=speed)
+            rows.append(replace(row, drop=drop[0]) if drop else row)
             table.append(
                 [
                     variant.name,
-                    tables.short(speed["p50_ms"]) if speed else "",
+                    tables.short(speed.p50_ms) if speed else "",
                     tables.speedup(speed) or "1" * bool(speed),
-                    f"{own['value']:.4f}" if own else "",
+                    f"{own.value:.4f}" if own else "",
                     "{:.4f} ({:.4f} to {:.4f})".format(*drop) if drop else "",
-                    tables.short(speed["file_bytes"] / 1e6) if speed else "",
+                    tables.short(speed.file_bytes / 1e6) if speed else "",
                     outcome,
                 ]
             )
-        budget = {"metric": self.metric, "max_drop": self.judging["max_drop"]}
-        self.ctx.result.update(budget, chosen=best.name, variants=rows, table=table)
+        budget = self.judging["max_drop"]
+        found = results.Search(
+            metric=self.metric, max_drop=budget, chosen=best.name, variants=rows, table=table
+        )
+        self.ctx.result.update(found.to_json())
         usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
         if best is plain:
             self.ctx.note(f"Nothing within the budget clearly beats {usual}.")
         else:
-            ratio = tables.speedup(best.latency or {})
+            ratio = tables.speedup(best.latency)
             self.ctx.note(f"Chose {best.name}: {ratio} times as fast as {usual}.")
-        assert best.model
-        most = limits.drops(best.accuracy or {}, metric)[2]
-        if most > self.judging["max_drop"]:
+        assert best.model and best.accuracy
+        most = limits.drops(best.accuracy, metric)[2]
+        if most > budget:
             self.ctx.warn(
                 f"The measured drop is within the budget, but the true one may be {most:.4f}. "
                 "More samples would tell."
             )
-        if (
-            taken := best.model.signature.inputs
-        ) != self.source.signature.inputs and "static" in best.name:
+        taken = best.model.signature.inputs
+        if best.is_static and taken != self.source.signature.inputs:
             shapes = ", ".join(map(str, taken))
             self.ctx.warn(f"The model takes only {shapes}. --keep-shapes keeps its dynamic axes.")
 
@@ -219,4 +222,8 @@ class _InconclusiveData(CheckError):
 
 def _time(variant: Variant) -> float:
     """Relative to the plain model, from paired blocks."""
-    return 1 / variant.latency.get("speedup", 1) if variant.latency else float("inf")
+    return 1 / (variant.latency.speedup or 1) if variant.latency else float("inf")
+
+
+def _is_clearly_faster(timing: results.Timing | None) -> bool:
+    return bool(timing and timing.speedup_interval and timing.speedup_interval[0] > 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from convpipe import Dataset, FlowContext, InputError, Model, Signature, Stage, suggest
+from convpipe import Dataset, FlowContext, InputError, Model, Signature, Stage, results, suggest
 
 _FIRST = ("openvino", "onnx")
 
@@ -13,13 +13,15 @@ _FIRST = ("openvino", "onnx")
 class Variant:
     name: str
     model: Model | None = None
-    accuracy: dict[str, Any] | None = None
-    latency: dict[str, Any] | None = None
+    accuracy: results.Score | None = None
+    latency: results.Timing | None = None
     lost: str | None = None
     """Why it cannot win."""
     over_budget: bool = False
     is_plain: bool = False
     """Whether it is the f32 conversion, which `convert` has validated."""
+    is_static: bool = False
+    """Whether the search fixed its input shapes."""
     made_from: "Variant | None" = field(default=None, repr=False)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from convpipe import results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate.recorded_calls import RecordedCall
@@ -33,7 +34,7 @@ class OutputComparison:
     is_float: bool
     error: float = 0.0
     """The largest over the calls that were held to the limit."""
-    worst: dict[str, Any] | None = None
+    worst: results.WorstElement | None = None
     fault: str | None = None
     failed_calls: list[int] = field(default_factory=list)
     noisy_calls: list[int] = field(default_factory=list)
@@ -67,12 +68,12 @@ def compare(series: Series, calls: Sequence[RecordedCall], limit: float) -> Outp
         if errors.size and (result.worst is None or error > result.error):
             place = np.unravel_index(errors.argmax(), errors.shape)
             result.error = error
-            result.worst = {
-                "call": index,
-                "index": [int(i) for i in place],
-                "reference": _shown(want[place]),
-                "candidate": _shown(got[place]),
-            }
+            result.worst = results.WorstElement(
+                call=index,
+                index=[int(i) for i in place],
+                reference=_shown(want[place]),
+                candidate=_shown(got[place]),
+            )
     if result.failed_calls and result.worst:
         result.fault = _fault(result, result.worst, calls, limit)
     result.proven = _can_fail(series, overall, limit, result.noisy_calls)
@@ -95,14 +96,17 @@ def _mismatch(want: Array, got: Array) -> str | None:
 
 
 def _fault(
-    result: OutputComparison, worst: dict[str, Any], calls: Sequence[RecordedCall], limit: float
+    result: OutputComparison,
+    worst: results.WorstElement,
+    calls: Sequence[RecordedCall],
+    limit: float,
 ) -> str:
     want, got = (
         f"{value:.7g}" if isinstance(value, float) else str(value)
-        for value in (worst["reference"], worst["candidate"])
+        for value in (worst.reference, worst.candidate)
     )
-    element = f"At {worst['index']} it is {got}, and the reference {want}"
-    where = f"on {describe(calls[worst['call']])}"
+    element = f"At {worst.index} it is {got}, and the reference {want}"
+    where = f"on {describe(calls[worst.call])}"
     if not result.is_float:
         return f"'{result.name}' differs. {element}, {where}."
     if np.isinf(result.error):

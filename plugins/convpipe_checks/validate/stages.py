@@ -17,6 +17,7 @@ from convpipe import (
     Shape,
     Verdict,
     flow,
+    results,
     stage,
 )
 from convpipe_checks import pairing
@@ -71,7 +72,8 @@ def validate(
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    if doubtful := verdict.figures.get("may_be_rounding"):
+    check = verdict.read_figures()
+    if isinstance(check, results.Check) and (doubtful := list(check.may_be_rounding)):
         noise = ctx.submit(
             jitter, model=reference, calls=expected, precision=candidate.precision, only=doubtful
         )
@@ -195,7 +197,7 @@ def judge(
         ctx.out,
         status=judgement.status,
         message=judgement.message,
-        figures=judgement.figures,
+        figures=judgement.result.to_json() if judgement.result else {},
         judged=(candidate.digest,),
         reference=reference.digest,
     )

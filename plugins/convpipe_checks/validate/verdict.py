@@ -1,13 +1,13 @@
 """From two recordings to a verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from convpipe import Signature
+from convpipe import Signature, results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import is_float
 from convpipe_checks.pairing import Pairs
@@ -25,7 +25,7 @@ _ASK_FOR_DATA = "Give real inputs with 'example' or 'data' (--example, --data)."
 class Judgement:
     status: Literal["passed", "failed", "inconclusive"]
     message: str
-    figures: dict[str, Any] = field(default_factory=dict)
+    result: results.Result | None = None
 
 
 def judge(
@@ -47,7 +47,7 @@ def judge(
             "The reference answered the same input differently twice, so it is stateful or random. "
             "The candidate carries no state. Turn off its training switches with constants "
             "(--const), or make the state an input NAME and an output NAME_next.",
-            {"repeatable": False},
+            results.UnrepeatableReference(repeatable=False),
         )
     if actual.problem:
         return Judgement("failed", actual.problem)
@@ -55,17 +55,18 @@ def judge(
     want, got = recorded_calls.load(expected.path), recorded_calls.load(actual.path)
     noisy = recorded_calls.load(noise.path) if noise else None
     series = list(_series(signature, pairs, want, got, noisy))
-    results = [compare(one, want, limit) for one in series]
-    figures = _figures(results, want, limit, expected, pairs)
+    compared = [compare(one, want, limit) for one in series]
+    check = _check(compared, want, limit, expected, pairs)
 
-    if failed := [result for result in results if result.fault]:
+    if failed := [result for result in compared if result.fault]:
         if noise is None and expected.repeatable and _may_be_rounding(failed, want):
-            figures["may_be_rounding"] = sorted({i for one in failed for i in one.failed_calls})
+            doubtful = sorted({index for one in failed for index in one.failed_calls})
+            check = replace(check, may_be_rounding=tuple(doubtful))
         faults = [str(result.fault) for result in failed[:3]]
-        return Judgement("failed", "\n".join([*faults, *_swaps(series, failed, limit)]), figures)
-    if doubt := _doubt(signature, results, want, expected.has_scores and actual.has_scores):
-        return Judgement("inconclusive", f"{doubt} {_ASK_FOR_DATA}", figures)
-    return Judgement("passed", _summary(figures), figures)
+        return Judgement("failed", "\n".join([*faults, *_swaps(series, failed, limit)]), check)
+    if doubt := _doubt(signature, compared, want, expected.has_scores and actual.has_scores):
+        return Judgement("inconclusive", f"{doubt} {_ASK_FOR_DATA}", check)
+    return Judgement("passed", _summary(check), check)
 
 
 def save_worst_call(
@@ -76,22 +77,16 @@ def save_worst_call(
     judgement: Judgement,
 ) -> None:
     """For `diagnose`. Of a large batch it keeps two samples, the worst first."""
-    outputs = judgement.figures.get("outputs", {}).values()
-    worst = max(outputs, key=lambda output: output["error"])["worst"] if outputs else None
-    index = worst["call"] if worst else actual.failed_call if actual else 0
+    worst = None
+    if isinstance(check := judgement.result, results.Check):
+        worst = max(check.outputs.values(), key=lambda output: output.error).worst
+    index = worst.call if worst else actual.failed_call if actual else 0
     inputs = recorded_calls.load(expected.path)[index].inputs
     batch = {len(x) if x.ndim else 0 for x in inputs.values()}
     free = all(spec.shape and spec.shape[0] is None for spec in signature.inputs)
     large = sum(x.nbytes for x in inputs.values()) > _LARGE_CALL
-    if (
-        free
-        and large
-        and worst
-        and worst["index"]
-        and len(batch) == 1
-        and (size := batch.pop()) > 2
-    ):
-        row = worst["index"][0] % size
+    if free and large and worst and worst.index and len(batch) == 1 and (size := batch.pop()) > 2:
+        row = worst.index[0] % size
         inputs = {name: x[[row, row - 1]] for name, x in inputs.items()}
     recorded_calls.save_example(folder, inputs)
 
@@ -150,17 +145,17 @@ def _swaps(series: Sequence[Series], failed: Sequence[OutputComparison], limit: 
 
 def _doubt(
     signature: Signature,
-    results: Sequence[OutputComparison],
+    compared: Sequence[OutputComparison],
     want: Sequence[RecordedCall],
     has_scores: bool,
 ) -> str | None:
     """Why agreement on these calls shows too little, if it does."""
     if not any(y.size for call in want for y in call.outputs.values()):
         return "Every output was empty, on every input that was tried."
-    floats = [result for result in results if result.is_float]
-    if not any(result.proven for result in floats or results):
+    floats = [result for result in compared if result.is_float]
+    if not any(result.proven for result in floats or compared):
         return (
-            f"The {'float ' if floats and len(floats) < len(results) else ''}outputs did not vary "
+            f"The {'float ' if floats and len(floats) < len(compared) else ''}outputs did not vary "
             f"over {len(want)} calls, so a wrong model would have passed too."
         )
     if not floats and (want[0].scores or not has_scores):
@@ -175,55 +170,55 @@ def _doubt(
     return None
 
 
-def _figures(
-    results: Sequence[OutputComparison],
+def _check(
+    compared: Sequence[OutputComparison],
     want: Sequence[RecordedCall],
     limit: float,
     expected: Recording,
     pairs: Pairs,
-) -> dict[str, Any]:
-    return {
-        "error": max(result.error for result in results),
-        "limit": limit,
-        "outputs": {
-            result.name: {
-                "error": result.error,
-                "limit": limit if result.is_float else 0,
-                "worst": result.worst,
-                "proven": result.proven,
-                "near_ties": result.near_ties,
-            }
-            for result in results
+) -> results.Check:
+    return results.Check(
+        error=max(one.error for one in compared),
+        limit=limit,
+        outputs={
+            one.name: results.CheckedOutput(
+                error=one.error,
+                limit=limit if one.is_float else 0,
+                worst=one.worst,
+                proven=one.proven,
+                near_ties=one.near_ties,
+            )
+            for one in compared
         },
-        "unproven": [result.name for result in results if not result.proven],
-        "calls": [
-            {
-                "inputs": call.label,
-                "made_up": call.made_up,
-                "shapes": {name: x.shape for name, x in call.inputs.items()},
-            }
+        unproven=[one.name for one in compared if not one.proven],
+        calls=[
+            results.CheckedCall(
+                inputs=call.label,
+                made_up=call.made_up,
+                shapes={name: list(x.shape) for name, x in call.inputs.items()},
+            )
             for call in want
         ],
-        "noisy_calls": sorted({index for result in results for index in result.noisy_calls}),
-        "one_size": expected.one_size,
-        "narrowed": pairs.narrowed,
-        "state": pairs.state,
-        "repeatable": expected.repeatable,
-    }
+        noisy_calls=sorted({index for one in compared for index in one.noisy_calls}),
+        one_size=expected.one_size,
+        narrowed=pairs.narrowed,
+        state=pairs.state,
+        repeatable=expected.repeatable,
+    )
 
 
-def _summary(figures: dict[str, Any]) -> str:
-    held = len(figures["calls"]) - len(figures["noisy_calls"])
+def _summary(check: results.Check) -> str:
+    held = len(check.calls) - len(check.noisy_calls)
     lines = [
-        f"Same answers on {held} calls: the largest error is {figures['error']:.2g}, "
-        f"and the limit {figures['limit']:g}."
+        f"Same answers on {held} calls: the largest error is {check.error:.2g}, "
+        f"and the limit {check.limit:g}."
     ]
-    if noisy := len(figures["noisy_calls"]):
+    if noisy := len(check.noisy_calls):
         lines.append(
             f"On {noisy} more, with made-up inputs, rounding alone explains the difference."
         )
-    if figures["unproven"]:
-        lines.append(f"Unproven, since they never varied: {', '.join(figures['unproven'])}.")
-    if figures["one_size"]:
-        lines.append(f"The reference took just one size of {', '.join(figures['one_size'])}.")
+    if check.unproven:
+        lines.append(f"Unproven, since they never varied: {', '.join(check.unproven)}.")
+    if check.one_size:
+        lines.append(f"The reference took just one size of {', '.join(check.one_size)}.")
     return "\n".join(lines)

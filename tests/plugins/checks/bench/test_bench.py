@@ -13,21 +13,20 @@ from convpipe_checks.bench.statistics import Timings
 
 
 def timed(*medians):
-    timings = Timings({})
+    timings = Timings(dict.fromkeys(["first_call_ms", "load_seconds", "peak_memory_bytes"], 1))
     for median in medians:
         timings.add([median] * 3, 1 / median)
     return timings
 
 
-def row(*medians):
-    setting = {"name": "m", "batch": 1, "threads": None, "mode": "latency", "shapes": [[1]]}
-    return setting | timed(*medians).figures(1)
+def row(*medians, mode="latency"):
+    return timed(*medians).timing(1, name="m", threads=None, mode=mode, shapes=[[1]], file_bytes=1)
 
 
 def test_a_slow_spell_of_the_machine_cancels_out_of_the_speedup():
-    found = timed(1, 1, 3, 3, 1).speedup(timed(2, 2, 6, 6, 2), throughput=False)
-    assert found["speedup_interval"] == pytest.approx([2, 2]) and not found["noisy"]
-    assert timed(1, 3, 1, 3, 2).speedup(timed(2, 2, 2, 2, 2), throughput=True)["noisy"]
+    found = timed(1, 1, 3, 3, 1).with_speedup(row(1, 1), timed(2, 2, 6, 6, 2))
+    assert found.speedup_interval == pytest.approx([2, 2]) and not found.noisy
+    assert timed(1, 3, 1, 3, 2).with_speedup(row(1, 1, mode="throughput"), timed(*[2] * 5)).noisy
     assert timed(1, 1.01, 1, 1, 1).stable and not timed(1, 1.2, 1, 1, 1).stable
 
 

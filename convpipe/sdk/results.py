@@ -1,0 +1,293 @@
+"""What a check, an evaluation, a benchmark, a search or a diagnosis finds.
+
+The fields are the keys in the run record and the evidence. One that has its default is left out
+there. So a new field needs a default, and then older records still open.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, WrapSerializer
+
+from convpipe.files.json_values import plain
+from convpipe.sdk.signatures import Shape
+
+__all__ = [
+    "AddedLayer", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput", "Diagnosis",
+    "Evaluation", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin", "RankedLayer",
+    "Result", "Score", "Search", "Timing", "UnrepeatableReference", "Variant", "WorstElement",
+    "WrongLayer", "read",
+]  # fmt: skip
+
+TAG = "result_kind"
+Table: TypeAlias = list[list[Any]]
+_NONE_AS_EMPTY = (
+    BeforeValidator(lambda value: value or None),
+    WrapSerializer(lambda value, write: write(value) or {}),
+)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class _Frozen:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Result(_Frozen):
+    """What a job found. As JSON, it holds its `kind` under the key `result_kind`."""
+
+    kind: ClassVar[str]
+
+    def to_json(self) -> dict[str, Any]:
+        """For `Verdict.figures` or `ctx.result`."""
+        kind: type = type(self)
+        fields = _adapter(kind).dump_python(self, exclude_defaults=True, warnings=False)
+        return {TAG: self.kind, **plain(fields)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Other keys are ignored. Raises ValueError if the data is not of this kind."""
+        kind: type = cls
+        result: Self = _adapter(kind).validate_python(data)
+        return result
+
+
+class WorstElement(_Frozen):
+    """Where an output differs most, and both models' values there."""
+
+    call: int
+    index: list[int]
+    reference: Any
+    candidate: Any
+
+
+class CheckedOutput(_Frozen):
+    """One output of a check, over all calls."""
+
+    error: float
+    limit: float
+    worst: WorstElement | None
+    proven: bool
+    """Whether it varied enough for a wrong model to fail."""
+    near_ties: int
+
+
+class CheckedCall(_Frozen):
+    """One call that a check tried. `inputs` says what they were."""
+
+    inputs: str
+    made_up: bool
+    shapes: dict[str, list[int]]
+
+
+class Check(Result):
+    """What `validate` found."""
+
+    kind = "check"
+    error: float
+    limit: float
+    outputs: dict[str, CheckedOutput]
+    unproven: list[str]
+    calls: list[CheckedCall]
+    noisy_calls: list[int]
+    """The made-up calls on which rounding alone explains the difference."""
+    one_size: tuple[str, ...]
+    """The dynamic axes for which the reference took a single size."""
+    narrowed: dict[str, Shape]
+    """The inputs for which the candidate takes fewer shapes than the reference."""
+    state: tuple[str, ...]
+    """The candidate's inputs that carry state which the reference keeps within itself."""
+    repeatable: bool
+    may_be_rounding: tuple[int, ...] = ()
+    """Failed calls that rounding may yet explain. The verdict is not final while there are any."""
+
+
+class UnrepeatableReference(Result):
+    """The reference is random or stateful, so that no candidate without state can pass."""
+
+    kind = "unrepeatable_reference"
+    repeatable: Literal[False]
+
+
+class Score(_Frozen):
+    """A metric's value. Its difference from the first model's has a 95% interval."""
+
+    value: float
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+class ModelAccuracy(_Frozen):
+    """One model's scores, and the samples on which it disagrees with the first model."""
+
+    name: str
+    metrics: dict[str, Score]
+    changed: int | None = None
+    changed_samples: list[str] | None = None
+    changed_output: str | None = None
+    """An output that was not scored, and that differs from the first model's."""
+    broken_sample: str | None = None
+    """The first sample that it answered with NaN or an infinity."""
+
+
+class Evaluation(Result):
+    """What `evaluate` found. `metric` is the one that was judged."""
+
+    kind = "evaluation"
+    samples: int
+    metric: str
+    max_drop: float | None
+    accuracy: list[ModelAccuracy]
+    table: Table
+
+
+class Timing(_Frozen):
+    """One model in one setting. `speedup` is over the first model, `slowdown` from a baseline."""
+
+    name: str
+    batch: int
+    threads: int | None
+    mode: str
+    shapes: list[list[int]]
+    file_bytes: int
+    load_seconds: float
+    first_call_ms: float
+    peak_memory_bytes: int | None
+    p50_ms: float
+    p90_ms: float
+    p99_ms: float
+    p50_interval_ms: tuple[float, float]
+    samples_per_second: float
+    calls: int
+    stable: bool
+    percentiles_ms: Annotated[list[float], Field(min_length=101)]
+    speedup: float | None = None
+    speedup_interval: tuple[float, float] | None = None
+    noisy: bool | None = None
+    slowdown: float | None = None
+
+
+class Benchmark(Result):
+    """What `bench` found."""
+
+    kind = "benchmark"
+    host: str
+    latency: list[Timing]
+    table: Table
+
+
+class Variant(_Frozen):
+    """One form of a model in a search. `drop` is how much worse it scores than the source."""
+
+    name: str
+    outcome: str
+    accuracy: Annotated[Score | None, *_NONE_AS_EMPTY]
+    latency: Annotated[Timing | None, *_NONE_AS_EMPTY]
+    drop: float = 0.0
+
+
+class Search(Result):
+    """What `optimize` found. The first variant is the source."""
+
+    kind = "search"
+    metric: str
+    max_drop: float
+    chosen: str
+    variants: list[Variant]
+    table: Table
+
+
+class Layer(_Frozen):
+    """A layer that a diagnosis names."""
+
+    layer: str
+    operation: str
+
+
+class LayerError(Layer):
+    """How far a layer's output is off."""
+
+    error: float
+
+
+class WrongLayer(Layer):
+    """A layer at which the error jumps. The fault may also lie in one that it is fused with."""
+
+    before: float
+    after: float
+    fused_with: list[str]
+
+
+class AddedLayer(Layer):
+    """A layer that only the candidate has, and the reference's layer that follows."""
+
+    ahead_of: str
+
+
+class RankedLayer(Layer):
+    """How much error a quantised layer adds."""
+
+    before: float
+    after: float
+    added: float
+
+
+class MatchedLayers(_Frozen):
+    """How many of the reference's layers were paired."""
+
+    by_name: int
+    by_value: int
+    of: int
+
+
+class Origin(_Frozen):
+    """The step with which a fault came in."""
+
+    kind: Literal["rewrite", "converter", "precision"]
+    stage: str | None
+
+
+class Cause(_Frozen):
+    """A likely cause of a mismatch. `remedy` gives the evidence, and what to do."""
+
+    name: str
+    remedy: str
+
+
+class Diagnosis(Result):
+    """What `diagnose` found."""
+
+    kind = "diagnosis"
+    first_divergence: WrongLayer | None
+    pattern: Literal["jump", "gradual"] | None
+    origin: Origin | None
+    causes: list[Cause]
+    limit: float
+    message: str
+    remarks: tuple[str, ...] = ()
+    """The lines of the message that say more than the first wrong layer, origin and causes."""
+    matched: MatchedLayers | None = None
+    layers: list[LayerError] | None = None
+    added: AddedLayer | None = None
+    ranking: list[RankedLayer] | None = None
+    table: Table | None = None
+    reproducer: str | None = None
+
+
+_KINDS = {kind.kind: kind for kind in Result.__subclasses__()}
+
+
+def read(data: Mapping[str, Any]) -> Result | None:
+    """The result that the tag names. None if there is no known tag, or the data does not fit it."""
+    kind = _KINDS.get(str(data.get(TAG)))
+    try:
+        return kind.from_json(data) if kind else None
+    except ValidationError:
+        return None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
