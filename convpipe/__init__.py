@@ -12,8 +12,9 @@ from convpipe.errors import (
     UnsupportedError,
     suggest,
 )
-from convpipe.files.paths import Companions, Source, check_file, describe_file
-from convpipe.files.readers import read_arrays, read_lines, read_settings, read_text
+from convpipe.files.paths import Companions, check_file, describe_file
+from convpipe.files.readers import read_arrays, read_lines, read_text
+from convpipe.files.settings import read_settings
 from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
 from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
@@ -39,7 +40,9 @@ from convpipe.sdk.events import Event, RunRecord, StageRecord
 from convpipe.sdk.hooks import hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
+from convpipe.sdk.parameters import Target
 from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec
+from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
 
@@ -68,6 +71,7 @@ __all__ = [
     "LoadedModel",
     "Metric",
     "Model",
+    "ModelPath",
     "OnnxModel",
     "OpenVINOModel",
     "Predict",
@@ -83,6 +87,7 @@ __all__ = [
     "StageError",
     "StageRecord",
     "Step",
+    "Target",
     "TensorFlowGraph",
     "TensorSpec",
     "Tensors",

@@ -4,47 +4,21 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from convpipe.commands import pipelines, rerun_command
-from convpipe.errors import BY_NAME, INTERRUPTED, InputError
-from convpipe.files.paths import expand_home
+from convpipe.commands.start import PathLike, RunOptions, raise_if_failed, start
 from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk.events import RunRecord
-from convpipe.system import seeds
 from convpipe.system.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
 from convpipe.system.libraries import NO_TELEMETRY
 
 if TYPE_CHECKING:
-    from convpipe.engine.output.record import Listener
     from convpipe.live.accelerated import Accelerated
-    from convpipe.registry.plugins import Registry
-
-PathLike: TypeAlias = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """The flags that every command that runs something shares."""
-
-    output: PathLike | None = None
-    device: DeviceNames | None = None
-    seed: int | str | None = None
-    trust_code: bool = False
-    jobs: int | None = None
-    cache: bool = True
-    diagnose: bool = True
-    cluster: str | None = None
-    command: Callable[[int], str] | None = None
-    """From the seed that the run gets, the command that repeats it."""
-
-    def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs < 1:
-            raise InputError(f"The number of jobs must be at least 1, not {self.jobs}.")
 
 
 def run(
@@ -151,58 +125,6 @@ def accelerate(model: object, backend: str = "openvino", *, device: str = "cpu")
     from convpipe.live.accelerated import Accelerated
 
     return Accelerated(model, backend, device)
-
-
-def start(
-    source: PathLike | Mapping[str, Any],
-    params: Mapping[str, Any] | None,
-    options: RunOptions,
-    listeners: Sequence["Listener"] = (),
-    registry: "Registry | None" = None,
-) -> RunRecord:
-    # Imported here, so that plugins and workers can import convpipe without the engine.
-    from convpipe.engine.placement import Placing
-    from convpipe.engine.runner import execute
-    from convpipe.engine.settings import Settings
-    from convpipe.pipeline.reader import load
-    from convpipe.registry.plugins import Registry
-
-    registry = registry or Registry()
-    file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
-    pipeline = load(file_or_dict, registry, params, to_run=True)
-    pipeline = pipeline if options.diagnose else replace(pipeline, diagnose=False)
-    machine, seed = Machine(), seeds.override(options.seed)
-    said: list[str] = []
-    names = pipeline.device if options.device is None else options.device
-    devices = machine.resolve(names, said.append)
-    settings = Settings(
-        seed=seeds.number(pipeline.seed) if seed is None else seed,
-        deterministic=pipeline.deterministic,
-        trust_code=options.trust_code,
-    )
-    return execute(
-        pipeline,
-        registry,
-        settings,
-        Placing(machine, devices, tuple(said)),
-        output=None if options.output is None else Path(options.output),
-        jobs=options.jobs,
-        cache=options.cache,
-        cluster=options.cluster,
-        listeners=listeners,
-        command=options.command(settings.seed) if options.command else "",
-    )
-
-
-def raise_if_failed(record: RunRecord) -> RunRecord:
-    if record["exit_status"] == INTERRUPTED:
-        raise KeyboardInterrupt
-    for kind in BY_NAME.values():
-        if kind.exit_status == record["exit_status"]:
-            error = kind("\n".join(record["errors"]))
-            error.record = record
-            raise error
-    return record
 
 
 def _called(options: RunOptions, function: str, arguments: Mapping[str, Any]) -> RunOptions:

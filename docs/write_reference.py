@@ -61,10 +61,10 @@ def api(module: Any) -> Iterator[str]:
 
 def stages() -> Iterator[str]:
     registry = Registry()
-    for name, stage in sorted(registry.stages.items()):
-        if registry.owners[name].project == "convpipe":
+    for stage in registry.listed():
+        if registry.owners[stage.name].project == "convpipe":
             facts = describe(stage, registry)
-            yield f"### `{name}`"
+            yield f"### `{stage.name}`"
             yield facts["doc"]
             yield f"This {'flow' if stage.is_flow else 'stage'} gives `{facts['returns']}`."
             cells = (

@@ -14,7 +14,7 @@ from commands import TOY, toy
 from convpipe import ConvpipeError, InputError
 from convpipe.engine.cache.keys import Keys
 from convpipe.engine.cache.store import Store
-from convpipe.engine.placement import Place
+from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
 from convpipe.pipeline import reader
 from convpipe.registry.plugins import Registry
@@ -127,7 +127,7 @@ def test_keys_are_equal_exactly_where_all_inputs_are(registry, one, other, chang
         (file := Path("input").absolute()).write_bytes(content)
         keys.settings = Settings(**fields)
         return keys.of_call(
-            registry.stage("toy.misbehave"), {"how": how, "path": file}, Place(device)
+            registry.stage("toy.misbehave"), {"how": how, "path": file}, WorkerDevice(device)
         ).value
 
     keys = Keys(registry, Store(Path("cache").absolute()), Settings(), [("cpu", "")])

@@ -1,17 +1,26 @@
-"""The flags that say how to read a model, and how to read its data."""
+"""Turn groups of options into a command's flags."""
 
-import dataclasses
-from dataclasses import dataclass
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, get_args
 
 import typer
 
-from convpipe.cli.pipelines import pairs
+from convpipe.commands.options import FLAGS, FOR_CHECK, FOR_CONVERT, FOR_DATA, FOR_LOAD
+from convpipe.errors import InputError
+from convpipe.flows.flags import Flag
+
+_HINTS = FOR_LOAD | {"data": FOR_CHECK["data"]}
+_TYPES: dict[str, type] = {"switch": bool, "count": int, "number": float, "text": str, "path": str}
 
 ModelFile = Annotated[str, typer.Argument(help="A model's file or folder, or hf:NAME.")]
+Hints = Annotated[dict[str, Any], _HINTS]
+DataFlags = Annotated[dict[str, Any], FOR_DATA]
+ConvertFlags = Annotated[dict[str, Any], FOR_CONVERT]
+CheckFlags = Annotated[dict[str, Any], {n: f for n, f in FOR_CHECK.items() if n not in _HINTS}]
 
 
-def flag(name: str, metavar: str, text: str) -> Any:
+def flag(name: str, metavar: str | None, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text)
 
 
@@ -20,78 +29,57 @@ def listed(texts: list[str] | None) -> list[str]:
     return [part.strip() for text in texts or [] for part in text.split(",") if part.strip()]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hints:
-    inputs: Annotated[
-        list[str] | None, flag("--input", "NAME[SHAPE]", "An input, such as 'x[?,224,224,3]'.")
-    ] = None
-    outputs: Annotated[list[str] | None, flag("--output", "NAME", "An output.")] = None
-    constants: Annotated[
-        list[str] | None, flag("--const", "NAME=VALUE", "Fix an input, such as a training switch.")
-    ] = None
-    weights: Annotated[str | None, flag("--weights", "PATH", "A checkpoint or weights file.")] = (
-        None
-    )
-    weights_key: Annotated[
-        str | None, flag("--weights-key", "KEY", "Where the weights lie in a torch checkpoint.")
-    ] = None
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Load the weights that fit, and leave the rest.")
-    ] = False
-    model_class: Annotated[
-        str | None, flag("--model-class", "FILE.py:NAME", "The class or function that builds it.")
-    ] = None
-    hparams: Annotated[str | None, flag("--hparams", "FILE", "Arguments for --model-class.")] = None
-    example: Annotated[
-        list[str] | None, flag("--example", "FILE.npz", "The inputs of one call, by name.")
-    ] = None
-    data: Annotated[
-        str | None, flag("--data", "DATA", "Arrays, a table, images, or FILE.py:FUNCTION.")
-    ] = None
-    signature: Annotated[str | None, flag("--signature", "KEY", "A SavedModel's signature.")] = None
-    tags: Annotated[list[str] | None, flag("--tags", "TAG,TAG", "A SavedModel's tags.")] = None
-    custom_objects: Annotated[
-        str | None, flag("--custom-objects", "FILE.py", "Custom Keras layers and functions.")
-    ] = None
-
-    def options(self) -> dict[str, Any]:
-        from convpipe.pipeline.params import typed
-
-        constants = {
-            name: typed(text).plain() for name, text in pairs(self.constants, "--const").items()
-        }
-        return {**dataclasses.asdict(self), "constants": constants, "tags": listed(self.tags)}
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    for text in texts or []:
+        if "=" not in text:
+            raise InputError(f"{flag} takes NAME=VALUE, not '{text}'.")
+    return {text.split("=")[0].strip(): text.split("=", 1)[1] for text in texts or []}
 
 
-@dataclass(frozen=True, kw_only=True)
-class DataFlags:
-    label_column: Annotated[
-        str | None, flag("--label-column", "COLUMN", "By name, or by number from 0.")
-    ] = None
-    text_columns: Annotated[
-        list[str] | None, flag("--text-column", "COLUMN", "One, or two for pairs.")
-    ] = None
-    header: Annotated[
-        bool | None, typer.Option("--header/--no-header", help="Whether a table has a header.")
-    ] = None
-    classes: Annotated[
-        list[str] | None, flag("--classes", "A,B", "The order of labels that are words.")
-    ] = None
-    resize: Annotated[
-        str | None, flag("--resize", "N|HxW", "An image's shorter side, or its size.")
-    ] = None
-    crop: Annotated[str | None, flag("--crop", "N|HxW", "Cut out an image's centre.")] = None
-    scale: Annotated[str | None, flag("--scale", "X", "Multiply the data, as by 1/255.")] = None
-    mean: Annotated[str | None, flag("--mean", "X,X,X", "Then subtract this.")] = None
-    std: Annotated[str | None, flag("--std", "X,X,X", "Then divide by this.")] = None
-    layout: Annotated[str | None, flag("--layout", "nchw|nhwc", "Of the model's images.")] = None
-    bgr: Annotated[bool, typer.Option("--bgr", help="The model takes blue first.")] = False
-    tokenizer: Annotated[
-        str | None, flag("--tokenizer", "PATH", "A tokenizer.json, or its folder.")
-    ] = None
-    max_length: Annotated[int | None, flag("--max-length", "N", "Tokens in each text.")] = None
-    limit: Annotated[int | None, flag("--limit", "N", "Take this many samples.")] = None
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread each keyword-only argument, a dataclass or a group above, into its flags."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if p.kind is p.KEYWORD_ONLY}
+    fields = {name: _parameters(group) for name, group in groups.items()}
 
-    def options(self) -> dict[str, Any]:
-        layout = self.layout and self.layout.lower()
-        return {**dataclasses.asdict(self), "classes": listed(self.classes), "layout": layout}
+    def spread(**values: Any) -> None:
+        packed = {n: groups[n](**{p.name: values.pop(p.name) for p in fields[n]}) for n in groups}
+        command(**values, **packed)
+
+    flat = [p for p in own if p.name not in groups]
+    flat += [parameter for group in fields.values() for parameter in group]
+    spread.__name__, spread.__doc__ = command.__name__, command.__doc__
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    return spread
+
+
+def as_options(*groups: Mapping[str, Any]) -> dict[str, Any]:
+    """What was typed for these groups, as the stages take it."""
+    return {name: _read(FLAGS[name], given) for group in groups for name, given in group.items()}
+
+
+def _parameters(group: Any) -> list[inspect.Parameter]:
+    if not get_args(group):
+        return list(inspect.signature(group).parameters.values())
+    return [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                _TYPES.get(one.form, list[str]) | None, flag(one.spelling, one.metavar, one.help)
+            ],
+        )
+        for name, one in get_args(group)[1].items()
+    ]
+
+
+def _read(declared: Flag, given: Any) -> Any:
+    from convpipe.pipeline.params import typed
+
+    if declared.form == "commas":
+        return listed(given)
+    if declared.form == "pairs":
+        return {name: typed(text).plain() for name, text in pairs(given, declared.spelling).items()}
+    return declared.tidy(given) if given and declared.tidy else given

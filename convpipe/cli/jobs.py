@@ -4,8 +4,16 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe.cli.flags import DataFlags, Hints, ModelFile, flag, listed
-from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
+from convpipe.cli.flags import (
+    DataFlags,
+    Hints,
+    ModelFile,
+    as_options,
+    flag,
+    listed,
+    with_flags,
+)
+from convpipe.cli.run_flags import RunFlags, run_and_exit
 from convpipe.commands import pipelines
 
 Models = Annotated[
@@ -109,6 +117,6 @@ def _run(
 ) -> None:
     run_and_exit(
         job,
-        lambda: (pipelines.job(job, models, hints.options() | reading.options(), own), {}),
+        lambda: (pipelines.job(job, models, as_options(hints, reading), own), {}),
         flags,
     )

@@ -8,17 +8,22 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe.cli.flags import DataFlags, Hints, ModelFile, flag
-from convpipe.cli.pipelines import pairs
+from convpipe.cli.flags import (
+    CheckFlags,
+    ConvertFlags,
+    DataFlags,
+    Hints,
+    ModelFile,
+    as_options,
+    flag,
+    pairs,
+    with_flags,
+)
 from convpipe.cli.printing import say, table
-from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
+from convpipe.cli.run_flags import RunFlags, run_and_exit
 from convpipe.commands import pipelines
 from convpipe.sdk.events import RunRecord
 from convpipe.sdk.signatures import TensorSpec
-
-Tolerance = Annotated[
-    float | None, flag("--tolerance", "LIMIT", "Replaces the limit of the check.")
-]
 
 
 @with_flags
@@ -32,12 +37,6 @@ def convert(
             "--to", "TARGETS", "openvino (the default), onnx, saved_model, or several with commas."
         ),
     ] = None,
-    precision: Annotated[str | None, flag("--precision", "f32|f16", "Of the weights.")] = None,
-    opset: Annotated[int | None, flag("--opset", "N", "The ONNX opset.")] = None,
-    extensions: Annotated[
-        list[str] | None, flag("--extension", "PATH", "Converts operations that OpenVINO lacks.")
-    ] = None,
-    tolerance: Tolerance = None,
     no_validate: Annotated[
         bool, typer.Option("--no-validate", help="Publish with no check, marked as unverified.")
     ] = False,
@@ -45,6 +44,8 @@ def convert(
         Path | None, flag("--save-pipeline", "FILE", "Also write this run as a pipeline file.")
     ] = None,
     *,
+    conversion: ConvertFlags,
+    check: CheckFlags,
     hints: Hints,
     reading: DataFlags,
     flags: RunFlags,
@@ -52,20 +53,11 @@ def convert(
     """Convert models, verify them, and publish them."""
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
-        options = (
-            hints.options()
-            | reading.options()
-            | {
-                "precision": precision and precision.lower().replace("fp", "f"),
-                "opset": opset,
-                "extensions": extensions,
-                "tolerance": tolerance,
-            }
-        )
+        options = as_options(conversion, check, hints, reading)
         document = pipelines.convert(models, to or "openvino", options, validate=not no_validate)
         if save_pipeline:
-            device = f" --device {flags.device}" * (flags.device not in (None, "cpu"))
-            needed = device + " --trust-code" * flags.trust_code
+            needed = "" if flags.device in (None, "cpu") else f" --device {flags.device}"
+            needed += " --trust-code" if flags.trust_code else ""
             pipelines.save(document, save_pipeline, seed=flags.chosen_seed, flags=needed)
         return document, {}
 
@@ -79,8 +71,8 @@ def compare(
     rename: Annotated[
         list[str] | None, flag("--rename", "NAME=NAME", "The candidate's name for a tensor.")
     ] = None,
-    tolerance: Tolerance = None,
     *,
+    check: CheckFlags,
     hints: Hints,
     reading: DataFlags,
     flags: RunFlags,
@@ -88,11 +80,7 @@ def compare(
     """Verify a model that was converted elsewhere against its source."""
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
-        options = (
-            hints.options()
-            | reading.options()
-            | {"rename": pairs(rename, "--rename"), "tolerance": tolerance}
-        )
+        options = as_options(check, hints, reading) | {"rename": pairs(rename, "--rename")}
         return pipelines.compare(reference, candidate, options), {}
 
     run_and_exit("compare", build, flags)
@@ -104,7 +92,7 @@ def inspect(model: ModelFile, *, hints: Hints, flags: RunFlags) -> None:
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "inspect",
-            lambda: (pipelines.inspect(model, hints.options()), {}),
+            lambda: (pipelines.inspect(model, as_options(hints)), {}),
             dataclasses.replace(flags, out=flags.out or Path(scratch)),
             show=_show_findings,
         )

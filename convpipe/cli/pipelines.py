@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from convpipe.cli.flags import pairs, with_flags
 from convpipe.cli.plugins import installed
 from convpipe.cli.printing import complain, say, say_json
-from convpipe.cli.run_flags import RunFlags, run_and_exit, with_flags
+from convpipe.cli.run_flags import RunFlags, run_and_exit
 from convpipe.errors import InputError
 from convpipe.files.paths import expand_home
 
@@ -63,13 +64,6 @@ def graph(
 
     draw = drawing.as_mermaid if format is Drawing.mermaid else drawing.as_text
     say(draw(_load(file, params, check_files=False)))
-
-
-def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
-    for text in texts or []:
-        if "=" not in text:
-            raise InputError(f"{flag} takes NAME=VALUE, not '{text}'.")
-    return {text.split("=")[0].strip(): text.split("=", 1)[1] for text in texts or []}
 
 
 def _load(file: Path, params: list[str] | None, *, check_files: bool = True) -> "Pipeline":

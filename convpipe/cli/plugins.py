@@ -17,7 +17,7 @@ from convpipe.cli.printing import complain, say, say_json, table
 from convpipe.files.json_values import plain
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.parameters import Parameter
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -33,7 +33,7 @@ def stages(
 ) -> None:
     """List the stages, or describe one."""
     registry = _registry(plugins)
-    chosen = [registry.stage(name)] if name else [s for _, s in sorted(registry.stages.items())]
+    chosen = [registry.stage(name)] if name else registry.listed()
     facts = [describe(stage, registry) for stage in chosen]
     if json:
         say_json(facts[0] if name else facts)
@@ -108,7 +108,7 @@ def describe(stage: Stage, registry: Registry) -> dict[str, Any]:
             "type": _type_of(parameter),
             "default": "required" if parameter.required else json.dumps(plain(parameter.default)),
         }
-        for parameter in stage._parameters.values()
+        for parameter in parameters_of(stage).values()
     ]
     return {
         "name": stage.name,

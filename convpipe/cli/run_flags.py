@@ -1,7 +1,6 @@
 """What every command that runs a pipeline shares: its flags, its output and its exit status."""
 
 import contextlib
-import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,9 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from convpipe import api
 from convpipe.cli.printing import complain, say_json
 from convpipe.commands import rerun_command
+from convpipe.commands.start import RunOptions, start
 from convpipe.errors import ConvpipeError
 from convpipe.files.paths import expand_home
 from convpipe.sdk.events import RunRecord
@@ -66,24 +65,6 @@ class RunFlags:
         return seeds.override(self.seed)
 
 
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's keyword-only dataclass arguments into one flag for each field."""
-    own = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in own if p.kind is p.KEYWORD_ONLY}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    def spread(**values: Any) -> None:
-        packed = {n: groups[n](**{f: values.pop(f) for f in fields[n]}) for n in groups}
-        command(**values, **packed)
-
-    flat = [p for p in own if p.name not in groups]
-    flat += [parameter for group in fields.values() for parameter in group.values()]
-    spread.__name__, spread.__doc__ = command.__name__, command.__doc__
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    return spread
-
-
 def run_and_exit(
     name: str,
     build: Callable[[], tuple[Path | Mapping[str, Any], Mapping[str, Any]]],
@@ -102,7 +83,7 @@ def run_and_exit(
         junit.demand_free(expand_home(flags.junit))
     record: RunRecord
     try:
-        options = api.RunOptions(
+        options = RunOptions(
             output=flags.out,
             device=flags.device,
             seed=flags.chosen_seed,
@@ -114,7 +95,7 @@ def run_and_exit(
             command=partial(rerun_command.command, sys.argv[1:]),
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-            record = api.start(
+            record = start(
                 *build(),
                 options,
                 [Progress(verbose=flags.verbose, quiet=bool(show) and not flags.verbose)],

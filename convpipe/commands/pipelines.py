@@ -4,34 +4,17 @@ import contextlib
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_DATA, PATHS
 from convpipe.errors import InputError, suggest
 from convpipe.files.paths import expand_home, is_name
+from convpipe.flows.load import load
 from convpipe.sdk.parameters import swap
 
 Document = dict[str, Any]
-
-_PATHS = {
-    "path",
-    "weights",
-    "model_class",
-    "hparams",
-    "example",
-    "data",
-    "custom_objects",
-    "extensions",
-    "tokenizer",
-    "baseline",
-}
-_FOR_CONVERT = ("precision", "opset", "extensions")
-_FOR_CHECK = ("example", "data", "tolerance")
-_FOR_DATA = (
-    *("label_column", "text_columns", "header", "classes", "resize", "crop", "scale", "mean"),
-    *("std", "layout", "bgr", "tokenizer", "max_length", "limit"),
-)
 
 
 def convert(
@@ -44,14 +27,14 @@ def convert(
     given, models = _given(options), model if isinstance(model, list | tuple) else [model]
     if not models:
         raise InputError("Name a model.")
-    stages = {"source": _load(models[0], given, others=(*_FOR_CONVERT, *_FOR_CHECK, *_FOR_DATA))}
+    stages = {"source": _load(models[0], given, others=(*FOR_CONVERT, *FOR_CHECK, *FOR_DATA))}
     head = _head(models[0])
     if models[1:]:
         head |= {"name": "models", "matrix": {"model": list(map(_model_path, models))}}
         stages["source"]["with"]["path"] = "${model}"
     checking = _checking(stages, "source", given) if validate else {"validate": False}
     for target in targets:
-        settings = {"model": "source", "to": target, **_pick(given, _FOR_CONVERT), **checking}
+        settings = {"model": "source", "to": target, **_pick(given, FOR_CONVERT), **checking}
         stages[target] = {"uses": "convert", "with": settings}
         if validate:
             pair = {"reference": "source", "candidate": target, **checking}
@@ -61,7 +44,7 @@ def convert(
 
 
 def inspect(model: Any, options: Mapping[str, Any]) -> Document:
-    source = _load(model, _given({**options, "incomplete": True}), others=_FOR_CHECK)
+    source = _load(model, _given({**options, "incomplete": True}), others=FOR_CHECK)
     facts = {"uses": "inspect", "with": {"model": "source"}}
     return {**_head(model), "stages": {"source": source, "facts": facts}}
 
@@ -70,7 +53,7 @@ def compare(reference: Any, candidate: Any, options: Mapping[str, Any]) -> Docum
     """The hints are the reference's: the candidate is what a converter made of them."""
     given = _given(options)
     stages = {
-        "reference": _load(reference, given, others=(*_FOR_CHECK, *_FOR_DATA, "rename")),
+        "reference": _load(reference, given, others=(*FOR_CHECK, *FOR_DATA, "rename")),
         "candidate": _load(candidate, {}),
     }
     checking = _checking(stages, "reference", given) | _pick(given, ["rename"])
@@ -89,7 +72,7 @@ def job(
     stages = {}
     for node, model in zip(nodes, models, strict=True):
         alike = _form(model) == _form(models[0])
-        stages[node] = _load(model, given if alike else {}, others=("data", *_FOR_DATA))
+        stages[node] = _load(model, given if alike else {}, others=("data", *FOR_DATA))
     few = {"limit": 32, "labels": False} if name == "bench" else {}
     settings |= _dataset(stages, "model", given, **few)
     if name == "optimize":
@@ -142,15 +125,15 @@ def save(document: Document, file: Path, *, seed: int | None, flags: str) -> Non
 
 def _checking(stages: Document, model: str, given: Mapping[str, Any]) -> Document:
     """The options of a check. Data that needs no settings is read by the check itself."""
-    if not _pick(given, _FOR_DATA):
-        return _pick(given, _FOR_CHECK)
+    if not _pick(given, FOR_DATA):
+        return _pick(given, FOR_CHECK)
     samples = _dataset(stages, model, given, limit=64, labels=False)
     return _pick(given, ("example", "tolerance")) | samples
 
 
 def _dataset(stages: Document, model: str, given: Mapping[str, Any], **defaults: Any) -> Document:
     """Add a stage that reads the data, and give the option that names it."""
-    settings = _pick(given, _FOR_DATA)
+    settings = _pick(given, FOR_DATA)
     if "data" not in given:
         for name in settings:
             raise InputError(f"'{name}' says how to read data. Name the data with --data.")
@@ -169,14 +152,10 @@ def _head(model: Any) -> Document:
     return {"version": 1, "name": name or "model"}
 
 
-def _load(model: Any, given: Mapping[str, Any], others: Sequence[str] = ()) -> Document:
-    from convpipe.flows.load import load
-
-    for name in given.keys() - load._parameters.keys() - set(others):
-        raise InputError(
-            f"There is no option '{name}'. {suggest(name, [*load._parameters, *others])}"
-        )
-    hints = _pick(given, load._parameters)
+def _load(model: Any, given: Mapping[str, Any], others: Iterable[str] = ()) -> Document:
+    for name in given.keys() - {*load.options, *others}:
+        raise InputError(f"There is no option '{name}'. {suggest(name, [*load.options, *others])}")
+    hints = _pick(given, load.options)
     with contextlib.suppress(KeyError, TypeError):
         hints["example"] = hints["example"][0]
     return {"uses": "load", "with": {"path": _model_path(model), **hints}}
@@ -196,7 +175,7 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
             or (isinstance(value, list | tuple | dict) and not value)
         ):
             continue
-        if name in _PATHS:
+        if name in PATHS:
             given[name] = swap(value, (str, os.PathLike), _path)  # type: ignore[arg-type]
         else:
             given[name] = swap(value, str, lambda text: text.replace("${", "$${"))

@@ -14,36 +14,36 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine import failed_checks
-from convpipe.engine.executor import Call, StageCalls, Watcher
+from convpipe.engine.contexts import History, RunningFlow
+from convpipe.engine.executor import Executor, StageCall, Watcher
 from convpipe.engine.output.record import Recorder
 from convpipe.engine.workers.job import check_returned
 from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summarise
 from convpipe.files.json_values import plain
 from convpipe.sdk.artifacts import Artifact, Verdict, decode
-from convpipe.sdk.context import FlowContext
 from convpipe.sdk.events import StageRecord
 from convpipe.sdk.stages import Stage, bind
 
 _MAX_FLOW_DEPTH = 20
 
 
-class Calls:
+class Dispatcher:
     def __init__(
-        self, stages: StageCalls, recorder: Recorder, missed: Callable[[str], None], diagnose: bool
+        self, executor: Executor, recorder: Recorder, missed: Callable[[str], None], diagnose: bool
     ):
-        self.stages, self.recorder, self.missed = stages, recorder, missed
+        self.executor, self.recorder, self.missed = executor, recorder, missed
         self.files: dict[str, dict[str, str]] = {}
         """The digest of each file, by the digest of the artifact."""
         self._fresh: set[str] = set()
-        self._made: dict[Path, Any] = {}
-        self._diagnose = stages.registry.stages.get("diagnose") if diagnose else None
+        self._made: History = {}
+        self._diagnose = executor.registry.stages.get("diagnose") if diagnose else None
         self._failures: dict[str, list[failed_checks.Failure]] = defaultdict(list)
 
-    def submit(self, call: Call) -> Future[Artifact]:
+    def submit(self, call: StageCall) -> Future[Artifact]:
         record = self.recorder.add(call)
         return _in_background(lambda: self._recorded(call, record))
 
-    def _recorded(self, call: Call, record: StageRecord) -> Artifact:
+    def _recorded(self, call: StageCall, record: StageRecord) -> Artifact:
         """However the call ends, its record says so. The exit status comes from the records."""
         try:
             call = replace(call, arguments=bind(call.stage, call.arguments))
@@ -65,12 +65,12 @@ class Calls:
             raise failure from error
         return artifact
 
-    def _explained(self, call: Call, error: ConvpipeError) -> ConvpipeError:
+    def _explained(self, call: StageCall, error: ConvpipeError) -> ConvpipeError:
         """A node's failed check, with the diagnosis. A flow may yet recover from an inner one."""
         arguments = failed_checks.arguments_for(self._failures.get(call.id, []))
         if not self._diagnose or not arguments or not isinstance(error, CheckError):
             return error
-        inner = Call(
+        inner = StageCall(
             id=f"{call.id}/diagnose", stage=self._diagnose, arguments=arguments, parent=call.id
         )
         record = self.recorder.add(inner)
@@ -84,7 +84,7 @@ class Calls:
             return error
         return CheckError("\n".join(lines))
 
-    def _stage(self, call: Call, record: StageRecord) -> Artifact:
+    def _stage(self, call: StageCall, record: StageRecord) -> Artifact:
         def keep_log(log: Path) -> None:
             if log.is_file():
                 self.recorder.keep_log(record, log.read_bytes())
@@ -96,8 +96,8 @@ class Calls:
             progress=lambda done, total: self.recorder.progress(record, done, total),
             log=keep_log,
         )
-        answer = self.stages.answer(call, watcher)
-        outcome, cache = answer.outcome, self.stages.store.root
+        answer = self.executor.answer(call, watcher)
+        outcome, cache = answer.outcome, self.executor.store.root
         if answer.fresh:
             self._fresh.update(itertools.accumulate(call.id.split("/"), "{}/{}".format))
         record["status"] = "cached" if answer.cached else "ran"
@@ -113,7 +113,7 @@ class Calls:
         self._made[artifact.path] = (call.stage, call.arguments, artifact)
         return artifact
 
-    def _flow(self, call: Call, record: StageRecord) -> Artifact:
+    def _flow(self, call: StageCall, record: StageRecord) -> Artifact:
         if call.id.count("/") > _MAX_FLOW_DEPTH:
             raise StageError(f"{call.stage.name} submits itself without end.")
         deadline = call.deadline or (call.timeout and time.monotonic() + call.timeout)
@@ -132,20 +132,20 @@ class Calls:
             submitted.append(future := self.submit(inner))
             return future
 
-        settings, placing = self.stages.settings, self.stages.placing
-        ctx = FlowContext(
+        settings, placement = self.executor.settings, self.executor.placement
+        ctx = RunningFlow(
             seed=settings.seed,
-            device=placing.devices[0],
-            devices=placing.devices,
+            device=placement.devices[0],
+            devices=placement.devices,
             trust_code=settings.trust_code,
-            _registry=self.stages.registry,
-            _progress=lambda done, total: self.recorder.progress(record, done, total),
-            _notes=record["notes"],
-            _warnings=record["warnings"],
-            _machine=placing.machine,
-            _submit=submit,
-            _made=self._made,
-            _shares_calls=True,
+            registry=self.executor.registry,
+            on_progress=lambda done, total: self.recorder.progress(record, done, total),
+            notes=record["notes"],
+            warnings=record["warnings"],
+            machine=placement.machine,
+            start=submit,
+            made=self._made,
+            shares_calls=True,
         )
         self.recorder.started(record)
         body = _in_background(lambda: call.stage.function(ctx, **call.arguments))

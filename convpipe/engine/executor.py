@@ -15,18 +15,17 @@ from typing import Any
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.keys import Key, Keys
 from convpipe.engine.cache.store import Outcome, Store
-from convpipe.engine.placement import Place, Placing
+from convpipe.engine.placement import Placement, WorkerDevice
 from convpipe.engine.settings import Settings
 from convpipe.engine.workers import job, slots
-from convpipe.engine.workers.cluster import Cluster
-from convpipe.engine.workers.local import TimedOut, Workers
+from convpipe.engine.workers.pool import Job, Pool, TimedOut
 from convpipe.errors import MAKE_ROOM, InputError, StageError, UnsupportedError
 from convpipe.files.json_values import read_json
 from convpipe.files.paths import files_in
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.parameters import find
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
 _LITTLE_ROOM = 4 << 20
@@ -34,7 +33,7 @@ _KILLED = "Its worker was killed (SIGKILL), most likely for lack of memory. Free
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class StageCall:
     id: str
     stage: Stage
     arguments: dict[str, Any]
@@ -47,7 +46,7 @@ class Call:
     @property
     def opened(self) -> list[Model]:
         """The models that the stage runs through their backends."""
-        parameters = self.stage._parameters
+        parameters = parameters_of(self.stage)
         return find([v for n, v in self.arguments.items() if parameters[n].runs_any_model], Model)
 
 
@@ -71,18 +70,18 @@ class Answer:
     sources: dict[Path, str] = field(default_factory=dict)
 
 
-class StageCalls:
+class Executor:
     def __init__(
         self,
         registry: Registry,
         store: Store,
         settings: Settings,
-        placing: Placing,
+        placement: Placement,
         scratch: Path,
-        workers: Workers | Cluster,
+        workers: Pool,
     ) -> None:
         self.registry, self.store, self.settings, self.scratch = registry, store, settings, scratch
-        self.placing = placing
+        self.placement = placement
         self.keys = Keys(registry, store, settings, workers.cpus)
         self.workers = workers
         self.stopped = threading.Event()
@@ -96,15 +95,15 @@ class StageCalls:
         backends = self.registry.backends_for(model_types)
         return [*stage.imports, *(name for backend in backends for name in backend.imports)]
 
-    def answer(self, call: Call, watcher: Watcher) -> Answer:
+    def answer(self, call: StageCall, watcher: Watcher) -> Answer:
         answer = self._once(call, watcher)
         self.keys.origins[answer.folder] = answer.outcome.origin
         return answer
 
-    def _place(self, call: Call) -> Place:
-        return self.placing.place(call.opened)
+    def _place(self, call: StageCall) -> WorkerDevice:
+        return self.placement.place(call.opened)
 
-    def _once(self, call: Call, watcher: Watcher) -> Answer:
+    def _once(self, call: StageCall, watcher: Watcher) -> Answer:
         key = self.keys.of_call(call.stage, call.arguments, self._place(call))
         if not call.stage.cache:
             return self._work(call, key, watcher)
@@ -122,7 +121,7 @@ class StageCalls:
             mine.set_exception(error)
         return mine.result()
 
-    def _through_cache(self, call: Call, key: Key, watcher: Watcher) -> Answer:
+    def _through_cache(self, call: StageCall, key: Key, watcher: Watcher) -> Answer:
         with self.store.locked(key.value, self.stopped):
             if outcome := self.store.get(entry := self.keys.of_entry(key)):
                 folder = self.store.files(entry)
@@ -141,7 +140,7 @@ class StageCalls:
                 self.store.put(entry, replace(outcome, dependencies=[]), answer.folder)
             return replace(answer, folder=self.store.files(entry))
 
-    def _work(self, call: Call, key: Key, watcher: Watcher) -> Answer:
+    def _work(self, call: StageCall, key: Key, watcher: Watcher) -> Answer:
         stage = call.stage
         imports = self.imports(stage, [type(model) for model in call.opened])
         if advice := libraries.advice_if_missing(imports):
@@ -179,7 +178,7 @@ class StageCalls:
 
     def _attempt(
         self,
-        call: Call,
+        call: StageCall,
         imports: list[str],
         folder: Path,
         watcher: Watcher,
@@ -198,13 +197,15 @@ class StageCalls:
             job.prepare(folder, *request, self.store.root)
         try:
             status = self.workers.run(
-                imports,
-                place,
-                folder,
-                alone=alone,
-                memory=memory,
-                starting=starting,
-                progress=watcher.progress,
+                Job(
+                    folder=folder,
+                    imports=imports,
+                    place=place,
+                    alone=alone,
+                    memory=memory,
+                    starting=starting,
+                    progress=watcher.progress,
+                )
             )
             with contextlib.suppress(OSError, ValueError):
                 return Outcome(**read_json(folder / "outcome.json"))

@@ -9,7 +9,7 @@ from convpipe.system.gpus import Gpu
 
 
 @dataclass(frozen=True)
-class Place:
+class WorkerDevice:
     device: str
     """As the worker names it: its one GPU is always `cuda:0`."""
     gpu: Gpu | None = None
@@ -20,18 +20,18 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Placing:
+class Placement:
     machine: Machine
     devices: tuple[str, ...]
     """The run's devices. A stage runs on the first, unless its model names another."""
     warnings: tuple[str, ...] = ()
 
-    def place(self, opened: Sequence[Model] = ()) -> Place:
+    def place(self, opened: Sequence[Model] = ()) -> WorkerDevice:
         """Where to run a stage that opens these models."""
         wanted = [(model.device or self.devices[0]).lower() for model in opened]
         if device := next(filter(is_cuda, wanted or self.devices[:1]), None):
-            return Place("cuda:0", self.machine.gpu(device))
-        return Place(wanted[0] if len(set(wanted)) == 1 else self.devices[0])
+            return WorkerDevice("cuda:0", self.machine.gpu(device))
+        return WorkerDevice(wanted[0] if len(set(wanted)) == 1 else self.devices[0])
 
     def gpus(self) -> dict[str, dict[str, str]]:
         """For the record."""

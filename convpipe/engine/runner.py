@@ -14,23 +14,25 @@ import networkx as nx
 
 from convpipe import report
 from convpipe.engine.cache.store import Store, default_folder
-from convpipe.engine.dispatch import Calls
-from convpipe.engine.executor import Call, StageCalls
+from convpipe.engine.dispatch import Dispatcher
+from convpipe.engine.executor import Executor, StageCall
 from convpipe.engine.output import cells
 from convpipe.engine.output.publish import publish_all
-from convpipe.engine.output.record import Listener, Recorder, new_record
-from convpipe.engine.placement import Placing
+from convpipe.engine.output.record import Recorder, new_record
+from convpipe.engine.placement import Placement
 from convpipe.engine.settings import Settings
-from convpipe.engine.workers.cluster import Cluster
-from convpipe.engine.workers.local import Workers
+from convpipe.engine.workers.cluster import ClusterPool
+from convpipe.engine.workers.local import LocalPool
+from convpipe.engine.workers.pool import Pool
 from convpipe.errors import INTERRUPTED, InputError
 from convpipe.files.paths import expand_home
 from convpipe.pipeline.dag import Edge, Node, Pipeline
 from convpipe.registry import routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Verdict
-from convpipe.sdk.events import RunRecord
+from convpipe.sdk.events import Listener, RunRecord
 from convpipe.sdk.parameters import find, swap
+from convpipe.sdk.stages import parameters_of
 from convpipe.system import libraries
 
 
@@ -38,7 +40,7 @@ def execute(
     pipeline: Pipeline,
     registry: Registry,
     settings: Settings,
-    placing: Placing,
+    placement: Placement,
     *,
     output: Path | None,
     jobs: int | None,
@@ -52,44 +54,51 @@ def execute(
         store = stack.enter_context(_store(cache, shared=bool(cluster)))
         scratch = stack.enter_context(store.scratch())
         record = new_record(pipeline.name, settings.seed)
-        workers: Workers | Cluster
+        workers: Pool
         if cluster:
-            workers = Cluster(cluster, registry, settings, scratch, jobs)
+            workers = ClusterPool(cluster, registry, settings, scratch, jobs)
             stack.callback(workers.close)
             sources = find([node.arguments for node in pipeline.nodes.values()], Path)
             record["host"]["cluster"] = workers.survey(sources, record["warnings"].append)
         else:
-            workers = Workers(settings, scratch, jobs or libraries.cores())
+            workers = LocalPool(settings, scratch, jobs or libraries.cores())
         folder = _output_folder(output, pipeline.name)
-        record["devices"], record["host"]["gpus"] = list(placing.devices), placing.gpus()
-        record["warnings"] += placing.warnings
+        record["devices"], record["host"]["gpus"] = list(placement.devices), placement.gpus()
+        record["warnings"] += placement.warnings
         record["command"] = command
         needs = {name: node.upstream for name, node in pipeline.nodes.items()}
         recorder = Recorder(record, folder, registry, listeners, needs)
-        stages = StageCalls(registry, store, settings, placing, scratch, workers)
-        walk = _Walk(pipeline, stages, recorder, width=max(16, 4 * workers.jobs))
+        executor = Executor(registry, store, settings, placement, scratch, workers)
+        walk = _Walk(pipeline, executor, recorder, width=max(16, 4 * workers.jobs))
         # By then the hosts have started, and this process mostly waits.
         preparing = threading.Timer(2, report.prepare, [templates := store.root / "templates"])
         stack.callback(preparing.cancel)
         try:
             preparing.start()
             walk.run()
-            stages.close()
-            publish_all(pipeline, walk.passed, walk.calls.files, recorder, store.digests.of_file)
+            executor.close()
+            publish_all(
+                pipeline, walk.passed, walk.dispatcher.files, recorder, store.digests.of_file
+            )
         except KeyboardInterrupt:
             recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
         finally:
-            recorder.run["workers"] = stages.workers.started
+            recorder.run["workers"] = executor.workers.started
             recorder.run["cells"] = cells.summarise(pipeline, recorder.run)
             recorder.close(templates)
-            stages.close()
+            executor.close()
     return recorder.run
 
 
 class _Walk:
-    def __init__(self, pipeline: Pipeline, stages: StageCalls, recorder: Recorder, width: int):
-        self.pipeline, self.stages, self.recorder, self.width = pipeline, stages, recorder, width
-        self.calls = Calls(stages, recorder, self.warm_from, pipeline.diagnose)
+    def __init__(self, pipeline: Pipeline, executor: Executor, recorder: Recorder, width: int):
+        self.pipeline, self.executor, self.recorder, self.width = (
+            pipeline,
+            executor,
+            recorder,
+            width,
+        )
+        self.dispatcher = Dispatcher(executor, recorder, self.warm_from, pipeline.diagnose)
         self.passed: dict[str, Artifact] = {}
         self.blamed: dict[str, str] = {}
         self.warmed: set[str] = set()
@@ -125,11 +134,11 @@ class _Walk:
 
         if causes := [self.blamed[name] for name in node.upstream if name in self.blamed]:
             self.blamed[node.id] = causes[0]
-            call = Call(id=node.id, stage=node.stage, arguments=node.arguments)
+            call = StageCall(id=node.id, stage=node.stage, arguments=node.arguments)
             self.recorder.skipped(call, f"'{causes[0]}' failed.")
             return None
-        return self.calls.submit(
-            Call(
+        return self.dispatcher.submit(
+            StageCall(
                 id=node.id,
                 stage=node.stage,
                 arguments=swap(node.arguments, Edge, resolve),
@@ -148,17 +157,17 @@ class _Walk:
         needs = {node.stage.imports for node in fresh if not node.stage.is_flow}
         for node in fresh:
             opened = [
-                v for n, v in node.arguments.items() if node.stage._parameters[n].runs_any_model
+                v for n, v in node.arguments.items() if parameters_of(node.stage)[n].runs_any_model
             ]
             for edge in find(opened, Edge):
                 kind = nodes[edge.source].stage.returns
-                needs.add(tuple(self.stages.imports(node.stage, [kind])))
+                needs.add(tuple(self.executor.imports(node.stage, [kind])))
             for name, value in node.arguments.items():
-                if node.stage._parameters[name].names_a_target:
-                    kind = routes.targets(self.stages.registry)[value]
-                    needs.add(tuple(self.stages.imports(node.stage, [kind])))
+                if parameters_of(node.stage)[name].names_a_target:
+                    kind = routes.targets(self.executor.registry)[value]
+                    needs.add(tuple(self.executor.imports(node.stage, [kind])))
         for imports in needs:
-            self.stages.workers.warm(imports, self.stages.placing.place())
+            self.executor.workers.warm(imports, self.executor.placement.place())
 
 
 def _passes(artifact: Artifact) -> bool:

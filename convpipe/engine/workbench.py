@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine.cache import digests
+from convpipe.engine.contexts import History, RunningFlow, RunningStage
 from convpipe.engine.workers import job
 from convpipe.errors import ConvpipeError, StageError, summarise
 from convpipe.files.json_values import plain
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model
-from convpipe.sdk.backends import Predict
-from convpipe.sdk.context import Context, FlowContext
+from convpipe.sdk.backends import Backend, Predict
 from convpipe.sdk.stages import Stage, bind
 from convpipe.system.devices import Machine, parse
 
@@ -23,7 +23,7 @@ class Workbench:
     """Runs stages and flows in this process, with no cache, so that a debugger can follow.
 
     Artifacts are written below `folder`. `plugins` are local plugin files to load beside the
-    installed plugins.
+    installed plugins, and `backends` are added to theirs.
     """
 
     def __init__(
@@ -31,6 +31,7 @@ class Workbench:
         folder: Path,
         *,
         plugins: Iterable[Path] = (),
+        backends: Iterable[Backend] = (),
         seed: int = 0,
         device: str = "cpu",
         trust_code: bool = False,
@@ -43,32 +44,32 @@ class Workbench:
         self._folder = Path(folder).absolute()
         self._folder.mkdir(parents=True, exist_ok=True)
         self._registry = Registry()
-        self._made: dict[Path, Any] = {}
+        self._made: History = {}
         for file in plugins:
             self._registry.add_file(Path(file).absolute())
+        self._registry.backends |= {backend.model_type: backend for backend in backends}
         self._devices, self._machine = tuple(parse(device)), Machine()
         self._shared: dict[str, Any] = {
             "seed": seed,
             "device": self._devices[0],
             "trust_code": trust_code,
-            "_registry": self._registry,
-            "_progress": lambda done, total: None,
-            "_notes": self.notes,
-            "_warnings": self.warnings,
+            "registry": self._registry,
+            "notes": self.notes,
+            "warnings": self.warnings,
         }
 
     def run(self, stage: Stage | str, /, **arguments: Any) -> Any:
         """Check the arguments as a pipeline would, call the stage, and return its artifact."""
         stage = self.stage(stage)
         arguments = bind(stage, arguments)
-        ctx: Context | FlowContext
+        ctx: RunningStage | RunningFlow
         if stage.is_flow:
-            ctx = FlowContext(
+            ctx = RunningFlow(
                 **self._shared,
                 devices=self._devices,
-                _machine=self._machine,
-                _submit=self._submit,
-                _made=self._made,
+                machine=self._machine,
+                start=self._submit,
+                made=self._made,
             )
             artifact = job.check_returned(stage, stage.function(ctx, **arguments))
         else:
@@ -87,11 +88,11 @@ class Workbench:
         """Load a model through its backend."""
         return self._context().open(model)
 
-    def _context(self) -> Context:
+    def _context(self) -> RunningStage:
         out = Path(tempfile.mkdtemp(prefix="stage-", dir=self._folder), "out")
         out.mkdir()
         # No folder counts as the cache, so a test can alter one artifact and leave the others.
-        return Context(**self._shared, out=out, _cache=out)
+        return RunningStage(**self._shared, out=out, cache=out)
 
     def _submit(
         self, stage: Stage, arguments: dict[str, Any], deadline: float | None

@@ -1,12 +1,10 @@
 """File inputs: which files a path stands for, and whether they can be what they claim."""
 
-import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
 
 from convpipe.errors import InputError, suggest
 
@@ -38,33 +36,9 @@ class Companions:
     find: Callable[[Path], Iterable[Path]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """What `convpipe_detect` found: the stage that loads a file, with its arguments."""
-
-    stage: str
-    arguments: Mapping[str, Any]
-    format: str
-    """In words, such as "an ONNX model"."""
-    notes: Sequence[str] = ()
-    """Choices made on the way, such as which of several files was taken."""
-
-
 def is_name(path: str | os.PathLike[str]) -> bool:
     """Whether a model is given by a name such as `hf:NAME`, and not by a path."""
     return bool(re.match(r"[a-z]{2,}:\w", os.fspath(path))) and not os.path.lexists(path)
-
-
-def _any_files(path: Path) -> list[Path]:
-    """The loader knows a model's files. Here it is enough that the path, or prefix, has some."""
-    is_prefix = path.name and any(path.parent.glob(glob.escape(path.name) + "[.-]*"))
-    if not is_prefix and not is_name(path):
-        require(path)
-    return []
-
-
-MODEL_FILES = Companions(_any_files)
-ModelPath = Annotated[Path, MODEL_FILES]
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:

@@ -1,7 +1,6 @@
-"""Read the files that people save: text, settings and arrays."""
+"""Read the files that people save: text and arrays."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 
 from convpipe.errors import InputError
 from convpipe.files.paths import check_file, describe_file
-from convpipe.sdk.backends import Tensors
 
 _BOMS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -17,7 +15,6 @@ _BOMS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
-_OLD_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def read_text(path: Path, *, limit: int = -1) -> str:
@@ -55,31 +52,7 @@ def _undecodable(path: Path, line: int) -> InputError:
     return InputError(f"{path}:{line}: this is not UTF-8 or UTF-16. Save it as UTF-8.")
 
 
-def read_settings(path: Path, *, unambiguous: bool = False) -> dict[str, Any]:
-    """A mapping from a JSON or YAML file.
-
-    `unambiguous` refuses a bare yes, no, on or off: PyYAML reads a boolean, and YAML 1.2 text.
-    """
-    from convpipe.files import yaml_document
-
-    try:
-        settings = json.loads(read_text(path), object_pairs_hook=_once_each)
-    except (ValueError, RecursionError):  # YAML's errors come with a line and with advice.
-        mistakes = yaml_document.Mistakes(str(path))
-        root = yaml_document.read(path, mistakes)
-        for item in root.scalars() if unambiguous else ():
-            if not item.quoted and (meant := _OLD_BOOLEANS.get(str(item.text).lower())):
-                advice = f"Write {meant}, or put it in quotes."
-                mistakes.add(item.place, f"{item.text} may be a boolean or text. {advice}")
-        settings = root.plain()
-        if mistakes.found:
-            raise mistakes.error() from None
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} must hold names with values, in JSON or YAML.")
-    return settings
-
-
-def read_arrays(path: Path) -> Tensors:
+def read_arrays(path: Path) -> dict[str, Any]:
     """The arrays of an .npz file. The one array of an .npy file has the empty name."""
     import numpy as np
 
@@ -98,9 +71,3 @@ def read_arrays(path: Path) -> Tensors:
         else:
             cause = f"it is {describe_file(path)}. Save the inputs with numpy.savez"
         raise InputError(f"{path} cannot be read as .npz or .npy: {cause}.") from error
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise ValueError("a key is set twice")
-    return dict(pairs)

@@ -10,14 +10,19 @@ from pydantic import Field
 from convpipe.errors import CheckError, ConvpipeError, StageError
 from convpipe.files.readers import read_arrays
 from convpipe.files.user_code import PythonCode
-from convpipe.registry import routes
-from convpipe.registry.routes import Route
+from convpipe.flows.flags import EXAMPLE, Flag
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.context import FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset
 from convpipe.sdk.parameters import Target
 from convpipe.sdk.signatures import TensorSpec
-from convpipe.sdk.stages import flow
+from convpipe.sdk.stages import Stage, flow
+
+_Route = tuple[Stage, ...]
+
+
+def _precision_name(text: str) -> str:
+    return text.lower().replace("fp", "f")
 
 
 @flow("convert")
@@ -25,13 +30,33 @@ def convert(
     ctx: FlowContext,
     model: Model,
     to: Target = "openvino",
-    precision: Literal["f32", "f16"] = "f32",
-    opset: Annotated[int, Field(ge=7)] | None = None,
-    extensions: list[PythonCode] | None = None,
-    example: list[Path] | None = None,
-    data: DataPath | None = None,
+    precision: Annotated[
+        Literal["f32", "f16"],
+        Flag("--precision", "text", "f32|f16", "Of the weights.", tidy=_precision_name),
+    ] = "f32",
+    opset: Annotated[
+        Annotated[int, Field(ge=7)] | None, Flag("--opset", "count", "N", "The ONNX opset.")
+    ] = None,
+    extensions: Annotated[
+        list[PythonCode] | None,
+        Flag("--extension", "paths", "PATH", "Converts operations that OpenVINO lacks."),
+    ] = None,
+    example: Annotated[list[Path] | None, EXAMPLE] = None,
+    data: Annotated[
+        DataPath | None,
+        Flag(
+            "--data",
+            "path",
+            "DATA",
+            "Arrays, a table, images, or FILE.py:FUNCTION.",
+            for_check=True,
+        ),
+    ] = None,
     dataset: Dataset | None = None,
-    tolerance: Annotated[float, Field(gt=0, lt=1)] | None = None,
+    tolerance: Annotated[
+        Annotated[float, Field(gt=0, lt=1)] | None,
+        Flag("--tolerance", "number", "LIMIT", "Replaces the limit of the check.", for_check=True),
+    ] = None,
     validate: bool = True,
 ) -> Model:
     """Convert a model to a target type, by the first route whose result verifies.
@@ -40,8 +65,7 @@ def convert(
     `data`, `dataset` and `tolerance` go to `validate`. To publish the result, add a `validate`
     stage with the same options: it reuses the check that was made here.
     """
-    goal = routes.target(ctx._registry, to)
-    search = _Search(
+    attempts = _RouteAttempts(
         ctx,
         source=model,
         options={"precision": precision, "opset": opset, "extensions": extensions},
@@ -49,36 +73,38 @@ def convert(
         if validate
         else None,
     )
-    demands = ["precision"] * (precision != "f32") + ["opset"] * bool(opset and to == "onnx")
-    found = routes.between(ctx._registry, type(model), goal, demands)
-    ctx.result["routes"] = search.tried
-    if validate and ctx._shares_calls:
-        ctx.submit("validate.ahead", reference=model, example=example, data=data, dataset=dataset)
+    demands = [] if precision == "f32" else ["precision"]
+    if opset and to == "onnx":
+        demands.append("opset")
+    found = ctx.routes(type(model), to, demands)
+    ctx.result["routes"] = attempts.tried
+    if validate:
+        ctx.prefetch("validate.ahead", reference=model, example=example, data=data, dataset=dataset)
     for start in _ever_narrower(model, example):
         for route in found if start is model else found[:1]:
-            if converted := search.attempt(start, route):
+            if converted := attempts.attempt(start, route):
                 if start is not model:
                     fixed = ", ".join(map(str, start.signature.inputs))
                     ctx.warn(f"No route to {to} kept every dynamic axis. It takes only {fixed}.")
-                for failure in search.tried[:-1]:
+                for failure in attempts.tried[:-1]:
                     ctx.note(
                         f"The route {_title(failure)} failed: {failure['error'].splitlines()[0]}"
                     )
                 return converted
-    raise search.failure(to)
+    raise attempts.failure(to)
 
 
 @dataclass
-class _Search:
+class _RouteAttempts:
     ctx: FlowContext
     source: Model
     options: dict[str, Any]
     checking: dict[str, Any] | None
     tried: list[dict[str, Any]] = field(default_factory=list)
     errors: list[ConvpipeError] = field(default_factory=list)
-    dead_ends: list[tuple[Model, Route]] = field(default_factory=list)
+    dead_ends: list[tuple[Model, _Route]] = field(default_factory=list)
 
-    def attempt(self, start: Model, route: Route) -> Model | None:
+    def attempt(self, start: Model, route: _Route) -> Model | None:
         if any(start is begun and route[: len(steps)] == steps for begun, steps in self.dead_ends):
             return None
         entry = {"stages": [stage.name for stage in route], "status": "failed"}
@@ -98,11 +124,11 @@ class _Search:
         entry["error"] = str(self.errors[-1])
         return None
 
-    def follow(self, start: Model, route: Route) -> Model:
+    def follow(self, start: Model, route: _Route) -> Model:
         model = start
         for done, stage in enumerate(route, 1):
             assert stage.subject
-            options = {n: v for n, v in self.options.items() if v and n in stage._parameters}
+            options = {n: v for n, v in self.options.items() if v and n in stage.options}
             if done < len(route):  # Precision is lowered once, at the end.
                 options.pop("precision", None)
             try:

@@ -1,1 +1,1 @@
-"""Models that live in the calling process: `accelerate`, and `convert` of an object."""
+"""Models that live in the calling process: `load`, `accelerate`, and `convert` of an object."""

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from convpipe import api
+from convpipe.commands.start import RunOptions
 from convpipe.errors import InputError
 from convpipe.live import structures, weights
 from convpipe.live.conversion import Request, Result, converted
-from convpipe.live.flat_model import Call
+from convpipe.live.flat_model import LiveCall
 from convpipe.live.loaded_model import LoadedModel
 from convpipe.registry import routes
 from convpipe.registry.plugins import Registry
@@ -75,14 +75,14 @@ class Accelerated:
         self._request = Request(
             name=type(model).__name__,
             to=backend,
-            run=api.RunOptions(device=_named(device)),
+            run=RunOptions(device=_named(device)),
             options={},
             publish=False,
         )
         self._conversions: dict[Hashable, list[_Conversion]] = {}
         self._rows: dict[Hashable, _Conversion] = {}
         """The conversion that has served a row of tensors with these shapes and dtypes."""
-        self._latest: Call | None = None
+        self._latest: LiveCall | None = None
         self._snapshot = ""
         self._lock = threading.Lock()
 
@@ -94,7 +94,7 @@ class Accelerated:
             arrays = [x if type(x) is np.ndarray else adapter.to_numpy(x) for x in args]
             if conversion := rows.get(row := tuple([(x.shape, x.dtype) for x in arrays])):
                 return conversion(arrays)
-        call = Call.of(adapter, args, kwargs)
+        call = LiveCall.of(adapter, args, kwargs)
         if (conversion := self._covering(call)) is None:
             with self._lock:
                 conversion = self._covering(call) or self._convert(call, self._request)
@@ -115,14 +115,14 @@ class Accelerated:
         request = self._request
         return f"<{request.name}, accelerated by {request.to} on {request.run.device}>"
 
-    def _covering(self, call: Call) -> _Conversion | None:
+    def _covering(self, call: LiveCall) -> _Conversion | None:
         shapes = [array.shape for array in call.arrays]
         for conversion in self._conversions.get(_kind_of(call), ()):
             if shapes == conversion.shapes or conversion.covers(shapes):
                 return conversion
         return None
 
-    def _convert(self, call: Call, request: Request) -> _Conversion:
+    def _convert(self, call: LiveCall, request: Request) -> _Conversion:
         with converted(self._adapter, call, request) as result:
             conversion = _Conversion(result)
         snapshot = weights.digest(self._adapter.weights())
@@ -139,7 +139,7 @@ class Accelerated:
         return conversion
 
 
-def _kind_of(call: Call) -> Hashable:
+def _kind_of(call: LiveCall) -> Hashable:
     return call.layout, tuple(array.dtype for array in call.arrays)
 
 

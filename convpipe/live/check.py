@@ -14,7 +14,8 @@ import numpy as np
 
 from convpipe.engine.workbench import Workbench
 from convpipe.errors import StageError
-from convpipe.live.flat_model import Flat
+from convpipe.live.flat_model import FlatModel
+from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.backends import Backend, Predict, Tensors
 from convpipe.sdk.context import FlowContext
@@ -51,7 +52,8 @@ class Checked:
 class LiveCheck:
     """A node for the pipeline, so that nothing is published before the live model agrees."""
 
-    flat: Flat
+    registry: Registry
+    flat: FlatModel
     inputs: Sequence[TensorSpec]
     examples: Sequence[Path]
     options: Mapping[str, Any]
@@ -78,7 +80,6 @@ class LiveCheck:
         outputs = self._output_names(export)
         if is_cuda(ctx.device):
             os.environ.update(GPU_ENVIRONMENT)
-        bench = Workbench(Path(tempfile.mkdtemp(dir=self.folder)), seed=ctx.seed, device=ctx.device)
 
         def predict(inputs: Tensors) -> Tensors:
             return dict(zip(outputs, self.flat.predict(inputs).values(), strict=True))
@@ -88,10 +89,12 @@ class LiveCheck:
             assert scores
             return scores(export, **settings)
 
-        scores = bench._registry.backend(type(export)).open_scores
-        bench._registry.backends[_Live] = Backend(
+        scores = self.registry.backend(type(export)).open_scores
+        backend = Backend(
             model_type=_Live, open=lambda model, **_: predict, open_scores=scores and open_scores
         )
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        bench = Workbench(folder, backends=[backend], seed=ctx.seed, device=ctx.device)
         bounds = {spec.name: spec.bounds for spec in export.signature.inputs}
         inputs = tuple(replace(spec, bounds=bounds.get(spec.name)) for spec in self.inputs)
         live = _Live(self.folder, signature=replace(export.signature, inputs=inputs))
@@ -115,7 +118,7 @@ class LiveCheck:
         return ours if set(ours) == set(theirs) else theirs
 
 
-def save_examples(flat: Flat, folder: Path) -> list[Path]:
+def save_examples(flat: FlatModel, folder: Path) -> list[Path]:
     """The first call, then calls of either sign and other scales, which take other branches."""
     calls = {"first_call": flat.example, **dict(_probes(flat))}
     for name, inputs in calls.items():
@@ -127,7 +130,7 @@ def save_examples(flat: Flat, folder: Path) -> list[Path]:
     return [folder / f"{name}.npz" for name in calls]
 
 
-def _probes(flat: Flat) -> Iterator[tuple[str, Tensors]]:
+def _probes(flat: FlatModel) -> Iterator[tuple[str, Tensors]]:
     floats = {n: x for n, x in flat.example.items() if x.dtype.kind == "f" and np.isfinite(x).all()}
     # Beside real data, a scalar is most likely a setting, and zeros and ones are a mask.
     data = {n: x for n, x in floats.items() if x.ndim and not np.isin(x, (0, 1)).all()}

@@ -11,29 +11,30 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from convpipe import api
 from convpipe.commands import pipelines
+from convpipe.commands.options import FOR_CHECK, FOR_CONVERT
+from convpipe.commands.start import RunOptions, raise_if_failed, start
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.store import Store, default_folder
 from convpipe.errors import CheckError, ConvpipeError, InputError, StageError, suggest, summarise
 from convpipe.live import check, flat_model, weights
 from convpipe.live.check import Checked, LiveCheck
-from convpipe.live.export_cache import EXAMPLE, Exports
-from convpipe.live.flat_model import Call, Flat
+from convpipe.live.export_cache import EXAMPLE, ExportCache
+from convpipe.live.flat_model import FlatModel, LiveCall
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.events import RunRecord
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.signatures import InputShapes, TensorSpec
 from convpipe.system.libraries import NO_TELEMETRY
 
-_OPTIONS = ("example", "inputs", "precision", "opset", "extensions", "data", "tolerance")
+_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     name: str
     to: str | Sequence[str]
-    run: api.RunOptions
+    run: RunOptions
     options: Mapping[str, Any]
     validate: bool = True
     publish: bool = True
@@ -42,7 +43,7 @@ class Request:
 @dataclass(frozen=True, kw_only=True)
 class Result:
     record: RunRecord
-    flat: Flat
+    flat: FlatModel
     checked: Checked | None
 
 
@@ -50,7 +51,7 @@ def convert(
     model: Any,
     to: str | Sequence[str],
     options: Mapping[str, Any],
-    run: api.RunOptions,
+    run: RunOptions,
     *,
     validate: bool,
 ) -> RunRecord:
@@ -70,7 +71,7 @@ def convert(
 
 
 @contextlib.contextmanager
-def converted(adapter: LiveAdapter, call: Call, request: Request) -> Iterator[Result]:
+def converted(adapter: LiveAdapter, call: LiveCall, request: Request) -> Iterator[Result]:
     """Within the context, `cache prune` spares the result's files."""
     os.environ.update(NO_TELEMETRY)
     with contextlib.ExitStack() as stack:
@@ -80,22 +81,22 @@ def converted(adapter: LiveAdapter, call: Call, request: Request) -> Iterator[Re
         store = Store(folder)
         scratch = stack.enter_context(store.scratch())
         with weights.unchanged(adapter):
-            flat = Flat(adapter, call)
+            flat = FlatModel(adapter, call)
         # Anew, since the first call may have built the model.
         with weights.unchanged(adapter) as demand_unchanged:
             examples = check.save_examples(flat, scratch)
-            result = _Search(
-                flat, request, Exports(store, scratch), examples, demand_unchanged
+            result = _ExportAttempts(
+                flat, request, ExportCache(store, scratch), examples, demand_unchanged
             ).run()
         yield result
 
 
-class _Search:
+class _ExportAttempts:
     def __init__(
         self,
-        flat: Flat,
+        flat: FlatModel,
         request: Request,
-        exports: Exports,
+        exports: ExportCache,
         examples: list[Path],
         demand_unchanged: Callable[[], None],
     ) -> None:
@@ -154,15 +155,16 @@ class _Search:
         options = {**export.hints, **self.options, "example": [file.with_name(EXAMPLE)]}
         document = pipelines.convert(file, request.to, options, validate=request.validate)
         document["name"] = re.sub(r"\W+", "-", request.name)
+        registry = Registry()
         check = LiveCheck(
+            registry=registry,
             flat=self.flat,
             inputs=inputs,
             examples=self.examples,
-            options={n: options[n] for n in ("data", "tolerance") if n in options},
+            options={n: value for n, value in self.options.items() if n in FOR_CHECK},
             folder=self.exports.scratch,
             demand_unchanged=self.demand_unchanged,
         )
-        registry = Registry()
         registry.add_flow(node := check.as_flow())
         for target in document["publish"]["model"] if request.validate else ():
             document["stages"][f"live_{target}"] = {
@@ -171,12 +173,12 @@ class _Search:
             }
         if not request.publish:
             del document["publish"]
-        record = api.start(document, None, self.settings, registry=registry)
+        record = start(document, None, self.settings, registry=registry)
         self.settings = replace(self.settings, output=record["output"])  # One folder for all tries.
-        return Result(record=api.raise_if_failed(record), flat=self.flat, checked=check.passed)
+        return Result(record=raise_if_failed(record), flat=self.flat, checked=check.passed)
 
 
-def _ever_narrower(flat: Flat, declared: Any) -> list[list[TensorSpec]]:
+def _ever_narrower(flat: FlatModel, declared: Any) -> list[list[TensorSpec]]:
     """The shapes that the user declares; or else any batch size, and then the example's alone."""
     fixed = [
         TensorSpec(name=n, dtype="string" if x.dtype.kind in "OSU" else x.dtype.name, shape=x.shape)

@@ -16,7 +16,7 @@ from convpipe.sdk.live_adapters import LiveExport
 EXAMPLE = "first_call.npz"
 
 
-class Exports:
+class ExportCache:
     def __init__(self, store: Store, scratch: Path) -> None:
         self.store, self.scratch = store, scratch
 

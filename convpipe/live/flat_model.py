@@ -20,26 +20,26 @@ from convpipe.sdk.live_adapters import LiveAdapter
 
 
 @dataclass(frozen=True)
-class Call:
+class LiveCall:
     layout: Layout
     """That of `(args, kwargs)`, with every argument that is no tensor."""
     arrays: list[Any]
     like: Any
 
     @classmethod
-    def of(cls, adapter: LiveAdapter, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "Call":
+    def of(cls, adapter: LiveAdapter, args: Sequence[Any], kwargs: Mapping[str, Any]) -> "LiveCall":
         tensors: list[Any] = []
         like = (tuple(args), dict(kwargs))
         layout = structures.flatten(like, adapter.is_tensor, tensors)
         return cls(layout, [_array(adapter, tensor) for tensor in tensors], like)
 
-    def copy(self) -> "Call":
+    def copy(self) -> "LiveCall":
         arrays = [array.copy() for array in self.arrays]
         like = structures.build(self.layout, iter(arrays), self.like)
         return replace(self, arrays=arrays, like=like)
 
 
-def from_example(adapter: LiveAdapter, example: Any) -> Call:
+def from_example(adapter: LiveAdapter, example: Any) -> LiveCall:
     """The call that `convert`'s `example` stands for."""
     declared, parameters = adapter.input_names, adapter.parameters
     if isinstance(example, str | os.PathLike):
@@ -55,15 +55,17 @@ def from_example(adapter: LiveAdapter, example: Any) -> Call:
     if isinstance(example, Mapping) and example.keys() <= set(parameters):
         first = [name for name in parameters[:1] if name in example]  # Keras 2 insists on it.
         rest = {name: value for name, value in example.items() if name not in first}
-        return Call.of(adapter, [example[name] for name in first], rest)
+        return LiveCall.of(adapter, [example[name] for name in first], rest)
     is_one = isinstance(declared, list | tuple) and isinstance(example, tuple) and len(example) > 1
-    return Call.of(adapter, example if isinstance(example, tuple) and not is_one else [example], {})
+    return LiveCall.of(
+        adapter, example if isinstance(example, tuple) and not is_one else [example], {}
+    )
 
 
-class Flat:
+class FlatModel:
     """The model as a function of named tensors. Empty inputs are constants of it, as flags are."""
 
-    def __init__(self, adapter: LiveAdapter, call: Call) -> None:
+    def __init__(self, adapter: LiveAdapter, call: LiveCall) -> None:
         self.adapter, self.call = adapter, call.copy()
         self.names = _input_names(adapter, call.layout)
         named = zip(self.names, self.call.arrays, strict=True)

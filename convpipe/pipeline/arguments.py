@@ -5,11 +5,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from convpipe.files.paths import MODEL_FILES, expand_home, is_name
+from convpipe.files.paths import expand_home, is_name
 from convpipe.files.yaml_document import Item
 from convpipe.pipeline.dag import Edge
 from convpipe.pipeline.params import StagePath
 from convpipe.sdk.parameters import Parameter, find
+from convpipe.sdk.sources import MODEL_FILES
 
 
 def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:

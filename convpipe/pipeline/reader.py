@@ -19,7 +19,7 @@ from convpipe.pipeline.params import Params, Unresolved
 from convpipe.registry import routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.parameters import Parameter, find
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
 _RESERVED = {"run", "logs", "report", "diagnosis"}
@@ -202,9 +202,9 @@ class _Reader:
         return Node(id=name, stage=stage, arguments=arguments, needs=needs, **settings)
 
     def arguments(self, node: str, stage: Stage, given: Item, uses: Place | None) -> dict[str, Any]:
-        self.check_keys(given, stage._parameters, stage.name, "option")
+        self.check_keys(given, parameters_of(stage), stage.name, "option")
         arguments = {}
-        for name, parameter in stage._parameters.items():
+        for name, parameter in parameters_of(stage).items():
             if name not in given.value:
                 if parameter.required:
                     self.mistakes.add(uses, f"{stage.name} needs '{name}'. Add it under 'with'.")

@@ -1,5 +1,6 @@
 """The keys of a pipeline file, and the JSON Schema that editors use."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from convpipe.errors import InputError
 from convpipe.files.json_values import plain
 from convpipe.sdk.parameters import Parameter
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import devices, seeds
 
 VERSION = 1
@@ -48,6 +49,14 @@ STAGE_SETTINGS = _keys(
 TOP_KEYS = ["version", "params", "matrix", "plugins", "stages", "publish", *SETTINGS]
 STAGE_KEYS = ["uses", "with", *STAGE_SETTINGS]
 
+# Pipelines written against version 0.1 may name these, so editors must go on accepting them.
+_RELEASED_INTERNAL = re.compile(
+    r"bench\.(inputs|measure)|dataset\.(collect|read)|evaluate\.judge|infer\.(gather|replica)"
+    r"|diagnose\.(batch|call|candidate|cut|layers|nothing|reference|rename)"
+    r"|validate\.(ahead|infer|jitter|judge|sample)"
+    r"|(keras|onnx|openvino|tf|torch)\.tap|(onnx|openvino)\.cut"
+)
+
 _REFERENCE = {"type": "string", "pattern": r"\$\{"}
 _NAMES = {"type": ["string", "array"], "items": {"type": "string"}}
 
@@ -55,13 +64,14 @@ _NAMES = {"type": ["string", "array"], "items": {"type": "string"}}
 def json_schema(stages: Iterable[Stage]) -> dict[str, Any]:
     """The schema of pipeline files that use these stages."""
     definitions: dict[str, Any] = {}
+    stages = (s for s in stages if not s.internal or _RELEASED_INTERNAL.fullmatch(s.name))
     stages = sorted(stages, key=lambda stage: stage.name)
     node = _object(STAGE_SETTINGS.values(), definitions)
     node["required"] = ["uses"]
     node["properties"] |= {"uses": {"enum": [stage.name for stage in stages]}, "with": {}}
     node["allOf"] = []
     for stage in stages:
-        options = _object(stage._parameters.values(), definitions) | {"description": stage.doc}
+        options = _object(parameters_of(stage).values(), definitions) | {"description": stage.doc}
         node["allOf"].append(
             {
                 "if": {"properties": {"uses": {"const": stage.name}}, "required": ["uses"]},

@@ -10,6 +10,7 @@ from convpipe.pipeline.dag import Edge, Node, Pipeline, Publication
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.parameters import Parameter, find
+from convpipe.sdk.stages import parameters_of
 from convpipe.system import libraries
 
 
@@ -34,7 +35,7 @@ def check(pipeline: Pipeline, registry: Registry, places: Places, mistakes: Mist
         for name in node.needs:
             exists(name, places.values[node.id, "needs:"])
         for name, value in node.arguments.items():
-            place, parameter = places.values[node.id, name], node.stage._parameters[name]
+            place, parameter = places.values[node.id, name], parameters_of(node.stage)[name]
             for edge in find(value, Edge):
                 if exists(edge.source, place) and parameter.accepts:
                     fault = _fault_in_edge(pipeline, node, edge, parameter, registry)

@@ -9,8 +9,9 @@ from convpipe.errors import suggest
 from convpipe.files.json_values import plain
 from convpipe.sdk import hooks
 from convpipe.sdk.artifacts import Model
+from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.parameters import Parameter
-from convpipe.sdk.stages import ROLES, Stage
+from convpipe.sdk.stages import ROLES, Stage, parameters_of, subject_types
 
 _GIVEN = {"tap": ("call",), "cut": ("call", "output")}
 HOOKS = [name for name in vars(hooks) if name.startswith("convpipe_")]
@@ -33,7 +34,7 @@ def faults_in_hooks(module: ModuleType | None, implemented: Iterable[str]) -> li
 def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
     """`thorough` also builds each option's schema, which takes a little time."""
     try:
-        parameters, returns = stage._parameters.values(), stage.returns
+        parameters, returns = parameters_of(stage).values(), stage.returns
     except Exception as error:
         return f"{error}."
     if fault := _fault_in_function(stage):
@@ -42,7 +43,9 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         return 'imports takes the names of modules, as in imports=["numpy"].'
     if stage.role is not None and stage.role not in ROLES:
         return f"there is no role '{stage.role}'. {suggest(stage.role, ROLES)}"
-    if stage.role and (not stage.subject or not all(issubclass(k, Model) for k in stage._works_on)):
+    if stage.role and (
+        not stage.subject or not all(issubclass(k, Model) for k in subject_types(stage))
+    ):
         return "a stage with a role takes a model as its first artifact."
     if stage.role == "convert" and (not issubclass(returns, Model) or returns is Model):
         return "a converter's return annotation must be the type of model that it makes."
@@ -59,11 +62,6 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
 
 
 def _fault_in_function(stage: Stage) -> str | None:
-    from convpipe.sdk.context import (
-        Context,  # They import the registry, and it us.
-        FlowContext,
-    )
-
     if inspect.iscoroutinefunction(stage.function):
         return "it must be a plain function, not an async one."
     context = FlowContext if stage.is_flow else Context

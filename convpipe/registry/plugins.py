@@ -13,8 +13,8 @@ from typing import Any
 
 import pluggy
 
-from convpipe.errors import ConvpipeError, InputError, suggest, summarise
-from convpipe.files.paths import Source, files_in
+from convpipe.errors import InputError, suggest, summarise
+from convpipe.files.paths import files_in
 from convpipe.files.user_code import import_file, with_local_imports
 from convpipe.registry import audit
 from convpipe.sdk import hooks
@@ -22,7 +22,7 @@ from convpipe.sdk.artifacts import Artifact, Model
 from convpipe.sdk.backends import Backend
 from convpipe.sdk.live_adapters import LiveAdapter
 from convpipe.sdk.metrics import Metric
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, subject_types
 
 
 @dataclass(eq=False)
@@ -117,9 +117,13 @@ class Registry:
                 f"'{name}'. Switch one off with CONVPIPE_DISABLE_PLUGINS={rivals[-1].name}"
             )
         if name not in self.stages:
-            advice = suggest(name, self.stages) + self.faults()
+            advice = suggest(name, (stage.name for stage in self.listed())) + self.faults()
             raise InputError(f"there is no stage '{name}'. {advice}")
         return self.stages[name]
+
+    def listed(self) -> list[Stage]:
+        """The stages that users are shown, by name."""
+        return [stage for _, stage in sorted(self.stages.items()) if not stage.internal]
 
     def backend(self, model_type: type[Model]) -> Backend:
         if backends := self.backends_for([model_type]):
@@ -157,25 +161,8 @@ class Registry:
         return [
             s
             for s in self.stages.values()
-            if s.role == role and issubclass(model_type, s._works_on)
+            if s.role == role and issubclass(model_type, subject_types(s))
         ]
-
-    def detect(self, path: Path) -> Source | None:
-        """Each detector is asked alone, so that one that breaks hides no other."""
-        for impl in reversed(self.manager.hook.convpipe_detect.get_hookimpls()):
-            try:
-                found = impl.function(*[path][: len(impl.argnames)])
-                if found is not None and not isinstance(found, Source):
-                    raise TypeError(f"it returned {type(found).__name__}, not a Source")
-            except ConvpipeError:
-                raise
-            except Exception as error:
-                plugin = next(plugin for plugin in self.plugins if plugin.module is impl.plugin)
-                plugin.faults.append(f"convpipe_detect failed. {summarise(error)}")
-                continue
-            if found:
-                return found
-        return None
 
     def adapt(self, model: object) -> LiveAdapter:
         adapter: LiveAdapter | None = self.manager.hook.convpipe_adapt(model=model)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from convpipe.errors import InputError, suggest
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
 Route: TypeAlias = tuple[Stage, ...]
@@ -69,7 +69,9 @@ def between(
 
 
 def _finished(route: Route, finishers: list[Stage], options: Collection[str]) -> Route | None:
-    ignored = set(options).difference(*(stage._parameters for stage in route[-1:]))
+    ignored = set(options).difference(*(parameters_of(stage) for stage in route[-1:]))
     if not ignored:
         return route
-    return next(((*route, last) for last in finishers if ignored <= last._parameters.keys()), None)
+    return next(
+        ((*route, last) for last in finishers if ignored <= parameters_of(last).keys()), None
+    )

@@ -1,5 +1,6 @@
 """What a run tells its listeners, and the record that it leaves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
@@ -65,3 +66,6 @@ class Event:
     stage: StageRecord | None = None
     done: int = 0
     total: int = 0
+
+
+Listener = Callable[[Event], None]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pluggy
 
-from convpipe.files.paths import Source
 from convpipe.sdk.backends import Backend
 from convpipe.sdk.events import Event
 from convpipe.sdk.live_adapters import LiveAdapter
 from convpipe.sdk.metrics import Metric
+from convpipe.sdk.sources import Source
 from convpipe.sdk.stages import Stage
 
 hookspec = pluggy.HookspecMarker("convpipe")

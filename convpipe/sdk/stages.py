@@ -52,6 +52,13 @@ class Stage:
         """The names of its arguments after the context."""
         return tuple(self._parameters)
 
+    @property
+    def options(self) -> dict[str, inspect.Parameter]:
+        """Its arguments that take no artifact, each with its annotation and its default."""
+        declared = inspect.signature(self.function).parameters
+        options = (p for p in self._parameters.values() if not p.accepts)
+        return {p.name: declared[p.name].replace(annotation=p.annotation) for p in options}
+
     @cached_property
     def returns(self) -> type[Artifact]:
         """The type of artifact that it gives."""
@@ -65,18 +72,23 @@ class Stage:
         """The name of its first artifact argument: the model that a stage with a role works on."""
         return next((p.name for p in self._parameters.values() if p.accepts), None)
 
-    @property
-    def _works_on(self) -> tuple[type[Artifact], ...]:
-        return self._parameters[self.subject].accepts if self.subject else ()
+
+def parameters_of(stage: Stage) -> dict[str, Parameter]:
+    """Its arguments after the context, as the core checks and records them."""
+    return stage._parameters
+
+
+def subject_types(stage: Stage) -> tuple[type[Artifact], ...]:
+    return parameters_of(stage)[stage.subject].accepts if stage.subject else ()
 
 
 def bind(stage: Stage, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The checked arguments of a call, with the defaults filled in."""
-    for name in arguments.keys() - stage._parameters.keys():
-        advice = suggest(name, stage._parameters)
+    for name in arguments.keys() - parameters_of(stage).keys():
+        advice = suggest(name, parameters_of(stage))
         raise InputError(f"{stage.name} has no option '{name}'. {advice}")
     bound = {}
-    for name, parameter in stage._parameters.items():
+    for name, parameter in parameters_of(stage).items():
         if name not in arguments and parameter.required:
             raise InputError(f"{stage.name} needs '{name}'.")
         try:
@@ -101,8 +113,8 @@ def stage(
     `imports` names the libraries that the function imports: they are loaded ahead of the call,
     and their versions enter the cache key. With `cache=False` it runs every time. With
     `hardware=True` its result is reused only on the same kind of CPU. With `alone=True` no other
-    stage of the run works beside it. Flows find stages by `role`. An `internal` stage serves one
-    of its plugin's flows, and is left out of `convpipe stages`.
+    stage of the run works beside it. Flows find stages by `role`. An `internal` stage only
+    serves a flow, and is left out of `convpipe stages`.
     """
     _check_name(name)
     modules = (imports,) if isinstance(imports, str) else tuple(imports)

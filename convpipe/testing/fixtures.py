@@ -8,6 +8,7 @@ import pytest
 
 from convpipe import api
 from convpipe.commands import pipelines
+from convpipe.commands.start import PathLike
 
 Job = Callable[..., Any]
 
@@ -16,7 +17,7 @@ Job = Callable[..., Any]
 def convert_model(tmp_path_factory: pytest.TempPathFactory) -> Job:
     """`convert_model(model, to="openvino", **options)` gives the path of the verified result."""
 
-    def convert(model: api.PathLike, to: str = "openvino", **options: Any) -> Path:
+    def convert(model: PathLike, to: str = "openvino", **options: Any) -> Path:
         folder = tmp_path_factory.mktemp("model")
         published = api.convert(model, to, output=folder, **options)["published"]
         return folder / str(published[0]["path"])
@@ -39,10 +40,10 @@ def latency(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
 def _job(
     name: str, key: str, request: pytest.FixtureRequest, folders: pytest.TempPathFactory
 ) -> Job:
-    def run(*models: api.PathLike, **options: Any) -> Any:
+    def run(*models: PathLike, **options: Any) -> Any:
         from convpipe.registry.plugins import Registry
 
-        known = Registry().stage(name)._parameters.keys() - {"data", "example"}
+        known = set(Registry().stage(name).arguments) - {"data", "example"}
         own = {option: options.pop(option) for option in known & options.keys()}
         record = api.run(pipelines.job(name, models, options, own), output=folders.mktemp(name))
         rows = next(stage for stage in record["stages"] if stage["id"] == name)["result"][key]

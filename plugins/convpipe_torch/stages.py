@@ -108,7 +108,7 @@ def describe(ctx: Context, model: TorchModel) -> Description:
     return description.describe(ctx, model)
 
 
-@stage("torch.tap", imports=["torch"], role="tap", hardware=True)
+@stage("torch.tap", imports=["torch"], role="tap", hardware=True, internal=True)
 def tap(ctx: Context, model: TorchModel | ExportedProgram | TorchScript, call: Dataset) -> Trace:
     """Record every tensor of one call, for `diagnose`."""
     from convpipe_torch import tensor_tap

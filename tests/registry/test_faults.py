@@ -56,7 +56,7 @@ def pipeline(**stages):
         ("[make]", "[make.function]", "which is not a Stage"),
         ("size: int", "size", "'size' has no type annotation"),
         ("size: int", "size: 'Missing'", "cannot be resolved"),
-        ("size: int", "size: Context", "nothing that YAML can hold"),
+        ("size: int", "size: memoryview", "nothing that YAML can hold"),
         ("size: int", "size: list[int] | dict = 'big', other: int", "the default of 'size'"),
         ("Files | None", "Files | str", "must take artifacts alone"),
         ("-> Files", "-> str", "return annotation"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.store import Store
-from convpipe.engine.placement import Place
+from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
 from convpipe.errors import InputError
 from convpipe.files.json_values import plain, read_json, write_json
@@ -17,7 +17,7 @@ from convpipe.files.paths import files_behind, files_in
 from convpipe.registry.plugins import Plugin, Registry, core_code
 from convpipe.sdk.artifacts import Artifact, Model, encode
 from convpipe.sdk.parameters import Parameter, find, swap
-from convpipe.sdk.stages import Stage
+from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
 
@@ -53,16 +53,16 @@ class Keys:
         core = self._of_code(core_code())
         self._engine = [core, sys.version_info[:2], libraries.version("numpy")]
 
-    def of_call(self, stage: Stage, arguments: dict[str, Any], place: Place) -> Key:
+    def of_call(self, stage: Stage, arguments: dict[str, Any], place: WorkerDevice) -> Key:
         key = Key()
         described = {
-            name: self._describe(stage._parameters[name], value, key)
+            name: self._describe(parameters_of(stage)[name], value, key)
             for name, value in arguments.items()
         }
         saved = [b.model_type for b in self.registry.backends_for([stage.returns]) if b.save]
         backends = self.registry.backends_for([*map(type, find(arguments, Model)), *saved])
-        runs_models = any(p.runs_any_model for p in stage._parameters.values())
-        takes_metrics = bool({"metric", "metrics"} & stage._parameters.keys())
+        runs_models = any(p.runs_any_model for p in parameters_of(stage).values())
+        takes_metrics = bool({"metric", "metrics"} & parameters_of(stage).keys())
         places = [*(artifact.path for artifact in find(arguments, Artifact)), *key.sources]
         origins = {self.origins.get(folder) for p in places for folder in (p, *p.parents)} - {None}
         key.origin = digests.of_value(

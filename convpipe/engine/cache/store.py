@@ -24,7 +24,7 @@ FORMAT = "v1"
 
 @dataclass(kw_only=True)
 class Outcome:
-    """What one call of a stage came to. Workers send it, and entries hold it."""
+    """What one call of a stage came to. LocalPool send it, and entries hold it."""
 
     artifact: dict[str, Any] | None = None
     files: dict[str, str] = field(default_factory=dict)

@@ -12,35 +12,18 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from convpipe.engine.cache import digests
+from convpipe.engine.output.layout import Delivery
 from convpipe.errors import InputError, StageError
 from convpipe.files.json_values import read_json, write_json
 from convpipe.files.paths import files_in
 
 
-@dataclass(kw_only=True)
-class Delivery:
-    """One published artifact. Its paths are relative to the output folder."""
-
-    target: str
-    entry: str | None
-    files: dict[str, tuple[Path, str]]
-    """For each file, where it lies now and its digest."""
-    is_folder: bool
-    evidence: dict[str, Any] | None = None
-
-    def digests(self, *, beside_target: bool = False) -> dict[str, str]:
-        start = Path(self.target).parent if beside_target else Path()
-        return {Path(f).relative_to(start).as_posix(): sha for f, (_, sha) in self.files.items()}
-
-
-class Output:
+class OutputFolder:
     def __init__(
         self,
         folder: Path,

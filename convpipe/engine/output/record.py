@@ -6,25 +6,24 @@ import platform
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pluggy
 
-from convpipe.engine.executor import Call
+from convpipe.engine.executor import StageCall
 from convpipe.engine.output import run_files
 from convpipe.errors import CheckError, ConvpipeError, summarise
 from convpipe.files.json_values import plain
 from convpipe.pipeline.dag import Edge
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model, Verdict
-from convpipe.sdk.events import RECORD_VERSION, Event, RunRecord, StageRecord
+from convpipe.sdk.events import RECORD_VERSION, Event, Listener, RunRecord, StageRecord
 from convpipe.sdk.parameters import find, swap
+from convpipe.sdk.stages import parameters_of
 from convpipe.system import libraries
-
-Listener = Callable[[Event], None]
 
 
 def new_record(name: str, seed: int = 0) -> RunRecord:
@@ -93,7 +92,7 @@ class Recorder:
         with self._lock:
             return [Path(path) for record in self.run["stages"] for path in [*record["sources"]]]
 
-    def add(self, call: Call) -> StageRecord:
+    def add(self, call: StageCall) -> StageRecord:
         record = StageRecord(
             id=call.id,
             uses=call.stage.name,
@@ -119,8 +118,8 @@ class Recorder:
                 self._by_node[call.id.partition("/")[0]].append(record)
         return record
 
-    def bound(self, record: StageRecord, call: Call) -> None:
-        dumped = {n: call.stage._parameters[n].dump(v) for n, v in call.arguments.items()}
+    def bound(self, record: StageRecord, call: StageCall) -> None:
+        dumped = {n: parameters_of(call.stage)[n].dump(v) for n, v in call.arguments.items()}
         record["arguments"] = plain(swap(dumped, Artifact, _brief))
         backends = self.registry.backends_for(map(type, find(dumped, Model)))
         modules = ["numpy", *call.stage.imports, *(m for b in backends for m in b.imports)]
@@ -166,7 +165,7 @@ class Recorder:
             if record["status"] == "failed" and record["id"].startswith(flow["id"] + "/"):
                 record["handled"] = True
 
-    def skipped(self, call: Call, reason: str) -> None:
+    def skipped(self, call: StageCall, reason: str) -> None:
         record = self.add(call)
         record["arguments"] = plain(swap(call.arguments, Edge, str))
         record["status"], record["error"] = "skipped", reason

@@ -1,4 +1,4 @@
-"""Send stage calls to a Dask cluster. `remote.py` is the other side."""
+"""The pool of workers on a Dask cluster. `cluster_worker.py` is the other side."""
 
 import contextlib
 import logging
@@ -11,10 +11,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from convpipe.engine.placement import Place
+from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
 from convpipe.engine.workers import cluster_worker
-from convpipe.engine.workers.local import TimedOut
+from convpipe.engine.workers.pool import Job, TimedOut
 from convpipe.engine.workers.slots import Slots
 from convpipe.errors import InputError, StageError, summarise
 from convpipe.files.user_code import with_local_imports
@@ -42,9 +42,7 @@ def _calling(name: str) -> Callable[..., Any]:
     return call
 
 
-class Cluster:
-    """Stands in for `Workers`."""
-
+class ClusterPool:
     def __init__(
         self, address: str, registry: Registry, settings: Settings, scratch: Path, jobs: int | None
     ) -> None:
@@ -93,25 +91,15 @@ class Cluster:
         hosts = {worker: theirs["host"] for worker, theirs in found.items()}
         return {"address": self.address, "workers": hosts}
 
-    def warm(self, imports: Sequence[str], place: Place) -> None:
+    def warm(self, imports: Sequence[str], place: WorkerDevice) -> None:
         """Nobody knows yet which worker will get the call."""
 
-    def run(
-        self,
-        imports: Sequence[str],
-        place: Place,
-        job: Path,
-        *,
-        alone: bool,
-        memory: int,
-        starting: Callable[[], float | None],
-        progress: Callable[[int, int], None],
-    ) -> int:
-        if place.gpu:
+    def run(self, job: Job) -> int:
+        if job.place.gpu:
             raise InputError(
                 "A GPU of this machine cannot be named for a cluster. Use --device cpu."
             )
-        tops = {module.partition(".")[0] for module in imports}
+        tops = {module.partition(".")[0] for module in job.imports}
         needed = {
             n: v
             for n, v in self._versions.items()
@@ -119,25 +107,25 @@ class Cluster:
         }
         with self._slots.taken():
             self.started += 1
-            self._listeners[job.name] = progress
+            self._listeners[job.folder.name] = job.progress
             order = cluster_worker.Order(
-                job=str(job),
-                imports=list(imports),
-                device=place.device,
+                job=str(job.folder),
+                imports=list(job.imports),
+                device=job.place.device,
                 settings=asdict(self._settings),
-                alone=alone,
-                memory=memory,
-                timeout=starting(),
+                alone=job.alone,
+                memory=job.memory,
+                timeout=job.starting(),
                 folder=str(Path.cwd()),
                 plugins=self._plugins,
                 versions=needed,
             )
-            reply = self._awaited(order, f"convpipe-{job.name}")
+            reply = self._awaited(order, f"convpipe-{job.folder.name}")
         if "error" in reply:
             raise StageError(f"A worker cannot run it: {reply['error']}")
-        shutil.rmtree(job / "out", ignore_errors=True)
+        shutil.rmtree(job.folder / "out", ignore_errors=True)
         for part in Path(reply["attempt"]).iterdir():
-            part.replace(job / part.name)
+            part.replace(job.folder / part.name)
         if reply["status"] is None:
             raise TimedOut
         return int(reply["status"])

@@ -15,9 +15,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from convpipe.engine.cache import digests
-from convpipe.engine.placement import Place
+from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
-from convpipe.engine.workers.local import TimedOut, Workers
+from convpipe.engine.workers.local import LocalPool
+from convpipe.engine.workers.pool import Job, TimedOut
 from convpipe.errors import ConvpipeError
 from convpipe.files.json_values import read_json, write_json
 from convpipe.files.user_code import with_local_imports
@@ -25,7 +26,7 @@ from convpipe.registry.plugins import Registry, core_code
 from convpipe.system import libraries
 
 _MANY = 1024
-_RUNS: dict[Path, tuple[Workers, dict[str, str]]] = {}
+_RUNS: dict[Path, tuple[LocalPool, dict[str, str]]] = {}
 _LOCK = threading.Lock()
 
 
@@ -96,20 +97,19 @@ def run(fields: dict[str, Any]) -> dict[str, Any]:
     request = read_json(job / "request.json")
     request["plugins"] = [_visible(plugin, order.plugins[plugin]) for plugin in request["plugins"]]
     write_json(attempt.parent / "request.json", {**request, "folder": order.folder})
+    attempted = Job(
+        folder=attempt.parent,
+        imports=order.imports,
+        place=WorkerDevice(order.device),
+        alone=order.alone,
+        memory=order.memory,
+        starting=lambda: order.timeout,
+        progress=lambda *counts: dask_worker.log_event(job.parent.name, [job.name, *counts]),
+    )
     status: int | None
     try:
         with _share_of_the_host(alone=order.alone):
-            status = workers.run(
-                order.imports,
-                Place(order.device),
-                attempt.parent,
-                alone=order.alone,
-                memory=order.memory,
-                starting=lambda: order.timeout,
-                progress=lambda *counts: dask_worker.log_event(
-                    job.parent.name, [job.name, *counts]
-                ),
-            )
+            status = workers.run(attempted)
     except TimedOut:
         status = None
     except ConvpipeError as error:
@@ -124,11 +124,11 @@ def stop(scratch: str) -> None:
         held[0].close()
 
 
-def _workers_for(scratch: Path, order: Order) -> tuple[Workers, dict[str, str]]:
+def _workers_for(scratch: Path, order: Order) -> tuple[LocalPool, dict[str, str]]:
     with _LOCK:
         if scratch not in _RUNS:
             (logs := scratch / f"worker-{uuid.uuid4().hex[:8]}").mkdir()
-            workers = Workers(Settings(**order.settings), logs, _MANY)  # Dask counts the calls.
+            workers = LocalPool(Settings(**order.settings), logs, _MANY)  # Dask counts the calls.
             _RUNS[scratch] = (workers, survey([], [])["versions"])
             threading.Thread(target=_stop_with_the_run, args=(scratch,), daemon=True).start()
         return _RUNS[scratch]

@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine.cache.store import Outcome
+from convpipe.engine.contexts import RunningStage
 from convpipe.engine.settings import Settings
 from convpipe.engine.workers.seeding import seed_everything
 from convpipe.errors import StageError, name_of, summarise
 from convpipe.files.json_values import plain, read_json, write_json
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model, decode, encode
-from convpipe.sdk.context import Context
 from convpipe.sdk.parameters import swap
-from convpipe.sdk.stages import Stage, bind
+from convpipe.sdk.stages import Stage, bind, parameters_of
 from convpipe.system.devices import is_cuda
 
 
@@ -35,7 +35,7 @@ def prepare(
     cache: Path,
 ) -> None:
     (job / "out").mkdir(parents=True)
-    dumped = {name: stage._parameters[name].dump(value) for name, value in arguments.items()}
+    dumped = {name: parameters_of(stage)[name].dump(value) for name, value in arguments.items()}
     request = {
         "stage": stage.name,
         "arguments": swap(dumped, Artifact, lambda item: {**encode(item), "path": item.path}),
@@ -65,15 +65,15 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
     with contextlib.suppress(KeyError, OSError):  # A cluster's worker may have no such folder.
         os.chdir(request["folder"])
     settings = Settings(**request["settings"])
-    ctx = Context(
+    ctx = RunningStage(
         out=job / "out",
         seed=settings.seed,
         device=request["device"],
         trust_code=settings.trust_code,
-        _registry=registry,
-        _progress=progress,
-        _cache=Path(request["cache"]),
-        _sees_one_gpu=is_cuda(request["device"]),
+        registry=registry,
+        on_progress=progress,
+        cache=Path(request["cache"]),
+        sees_one_gpu=is_cuda(request["device"]),
     )
     logging.getLogger("convpipe").addHandler(_Warnings(ctx))
     try:
@@ -87,8 +87,8 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
     except BaseException as error:
         traceback.print_exc()
         outcome = Outcome(error=summarise(error), error_type=name_of(error))
-    outcome.notes, outcome.warnings = ctx._notes, ctx._warnings
-    outcome.dependencies = [str(path) for path in ctx._dependencies]
+    outcome.notes, outcome.warnings = ctx.notes, ctx.warnings
+    outcome.dependencies = [str(path) for path in ctx.dependencies]
     write_json(job / "outcome.json", asdict(outcome))
     sys.stdout.flush()
     sys.stderr.flush()
@@ -97,12 +97,12 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
 class _Warnings(logging.Handler):
     """A backend has no context, so it warns through the logger `convpipe`."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: RunningStage) -> None:
         super().__init__(logging.WARNING)
         self.ctx = ctx
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (text := record.getMessage()) not in self.ctx._warnings:
+        if (text := record.getMessage()) not in self.ctx.warnings:
             self.ctx.warn(text)
 
 
@@ -119,10 +119,10 @@ def _decoded(stage: Stage, arguments: dict[str, Any]) -> dict[str, Any]:
             return [artifacts(item) for item in value]
         return value and decode(value, Path(value["path"]))
 
-    return {n: artifacts(v) if stage._parameters[n].accepts else v for n, v in arguments.items()}
+    return {n: artifacts(v) if parameters_of(stage)[n].accepts else v for n, v in arguments.items()}
 
 
-def settle(stage: Stage, returned: object, ctx: Context) -> Artifact:
+def settle(stage: Stage, returned: object, ctx: RunningStage) -> Artifact:
     """Make `out` hold the artifact's files, with no link to anything outside it."""
     artifact = check_returned(stage, returned)
     folder = Path(artifact.path).absolute()

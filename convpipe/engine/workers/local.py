@@ -1,4 +1,4 @@
-"""The main process's side of the workers. `host.py` is the other side."""
+"""The pool of workers on this machine. `host.py` is the other side."""
 
 import contextlib
 import json
@@ -13,17 +13,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from convpipe.engine.placement import Place
+from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
+from convpipe.engine.workers.pool import Job, TimedOut
 from convpipe.engine.workers.slots import Slots
 from convpipe.errors import StageError
 from convpipe.files import local_imports
 from convpipe.system import libraries
 from convpipe.system.libraries import NO_TELEMETRY
-
-
-class TimedOut(StageError):
-    pass
 
 
 def _can_fork() -> bool:
@@ -129,7 +126,7 @@ class Host:
             inbox.put({"exit": self._process.returncode})
 
 
-class Workers:
+class LocalPool:
     """At most `jobs` stages at a time, on one host for each GPU and framework.
 
     A stage's framework is its first import.
@@ -159,34 +156,22 @@ class Workers:
             "PYTHONUNBUFFERED": "1",
         }
 
-    def warm(self, imports: Sequence[str], place: Place) -> None:
-        """Begin the imports for a stage that will run later."""
+    def warm(self, imports: Sequence[str], place: WorkerDevice) -> None:
         if _can_fork():
             self._host(imports, place).load(imports)
 
-    def run(
-        self,
-        imports: Sequence[str],
-        place: Place,
-        job: Path,
-        *,
-        alone: bool,
-        memory: int,
-        starting: Callable[[], float | None],
-        progress: Callable[[int, int], None],
-    ) -> int:
-        """Run a job. `starting` is called once it is the job's turn, and gives its time limit."""
+    def run(self, job: Job) -> int:
         if _can_fork():
-            self._host(imports, place).load(imports).wait()
-        with self._slots.taken(memory=memory, alone=alone):
-            for other in list(self._hosts.values()) if alone else []:
+            self._host(job.imports, job.place).load(job.imports).wait()
+        with self._slots.taken(memory=job.memory, alone=job.alone):
+            for other in list(self._hosts.values()) if job.alone else []:
                 other.finish_imports()
-            host = self._host(imports, place, None if _can_fork() else job)
-            host.load(imports).wait()
+            host = self._host(job.imports, job.place, None if _can_fork() else job.folder)
+            host.load(job.imports).wait()
             self.started += 1
-            status = host.run(job, starting(), progress)
+            status = host.run(job.folder, job.starting(), job.progress)
         if host.gone and status:
-            with (job / "log").open("ab") as log:
+            with (job.folder / "log").open("ab") as log:
                 log.write(host.log.read_bytes())
         return status
 
@@ -196,7 +181,9 @@ class Workers:
         for host in self._hosts.values():
             host.stop()
 
-    def _host(self, imports: Sequence[str], place: Place, only_for: Path | None = None) -> Host:
+    def _host(
+        self, imports: Sequence[str], place: WorkerDevice, only_for: Path | None = None
+    ) -> Host:
         with self._lock:
             if self._closed:
                 raise StageError("The run was stopped.")

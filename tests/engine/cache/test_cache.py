@@ -10,6 +10,11 @@ import pytest
 
 import convpipe
 from commands import TOY, record_of, statuses, toy, write
+from convpipe.engine.cache.keys import Keys
+from convpipe.engine.cache.store import Store
+from convpipe.engine.placement import WorkerDevice
+from convpipe.engine.settings import Settings
+from convpipe.registry.plugins import Plugin, Registry
 
 
 def run(pipeline, **options):
@@ -197,3 +202,19 @@ def test_a_local_module_runs_as_it_is_now_and_from_its_own_folder():
     assert [word("one", one), word("two", two)] == ["new", "two"]
     with pytest.raises(convpipe.InputError, match=r"each import a greeting\.py of their own"):
         convpipe.run(toy(a=("one", {})) | {"plugins": [one, two]})
+
+
+def test_an_edit_to_any_file_of_the_core_changes_the_key(root, monkeypatch):
+    registry, store = Registry(), Store(Path("cache"))
+    stage, edited = registry.stage("inspect"), []
+    monkeypatch.setattr(store.digests, "of_file", lambda file: str(file in edited))
+    # The built-in flows count as a plugin too, and must not be what changes the key.
+    monkeypatch.setattr(Plugin, "code", lambda plugin: [])
+
+    def key():
+        return Keys(registry, store, Settings(), []).of_call(stage, {}, WorkerDevice("cpu")).value
+
+    before = key()
+    for file in (root / "convpipe").rglob("*.py"):
+        edited[:] = [file]
+        assert key() != before, file

@@ -1,0 +1,58 @@
+"""The evidence that is published beside a model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+
+from convpipe.engine.output.record import Recorder
+from convpipe.files.json_values import plain
+from convpipe.pipeline.dag import Pipeline, Publication
+from convpipe.sdk.artifacts import Model, Verdict
+from convpipe.sdk.events import StageRecord
+
+EVIDENCE_VERSION = 1
+
+
+def evidence_of(
+    pipeline: Pipeline,
+    publication: Publication,
+    model: Model,
+    verdicts: Mapping[str, Verdict],
+    recorder: Recorder,
+) -> dict[str, Any]:
+    ends = [publication.node, *verdicts]
+    lineage = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
+    records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
+    kept = [record for record in records if record["status"] != "failed"]
+    partial = any((record["artifact"] or {}).get("partial") for record in kept)
+    return {
+        "version": EVIDENCE_VERSION,
+        "verdict": "passed" if verdicts and not partial else "unverified",
+        "type": model.kind,
+        "precision": model.precision,
+        "signature": plain(model.signature),
+        "settings": plain(model.settings),
+        "sources": {path: sha for record in records for path, sha in record["sources"].items()},
+        "warnings": list(dict.fromkeys(text for record in kept for text in record["warnings"])),
+        "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
+        "checks": [
+            {
+                "stage": name,
+                "reference": _reference(verdict, records),
+                "message": verdict.message,
+                **plain(verdict.figures),
+            }
+            for name, verdict in verdicts.items()
+        ],
+        "seed": recorder.run["seed"],
+        "versions": dict(sorted(recorder.run["versions"].items())),
+    }
+
+
+def _reference(verdict: Verdict, records: list[StageRecord]) -> dict[str, Any] | None:
+    """The stage whose model a check compared with."""
+    for record in (record for record in records if record["parent"] is None):
+        if (made := record["artifact"]) and made["digest"] == verdict.reference:
+            return {"stage": record["id"], "type": made["type"], "digest": made["digest"]}
+    return None
