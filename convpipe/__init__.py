@@ -42,6 +42,7 @@ from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
 from convpipe.sdk.parameters import Target
 from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
@@ -82,6 +83,7 @@ __all__ = [
     "SavedModel",
     "Shape",
     "Signature",
+    "SizeCondition",
     "Source",
     "Stage",
     "StageError",

@@ -1,10 +1,13 @@
 """What a model takes and gives: names, dtypes and shapes."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, WithJsonSchema
+
+from convpipe.sdk.size_conditions import SizeCondition
 
 Shape: TypeAlias = tuple[int | None, ...]
 """The size of each axis, with None for a dynamic one."""
@@ -48,6 +51,13 @@ class Signature:
 
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
+    conditions: tuple[SizeCondition, ...] = ()
+    """The graph is right only for sizes that meet all of these. A converter passes them on, and
+    makes its file raise an error for other sizes."""
+
+    def holds_for(self, shapes: Mapping[str, Sequence[int]]) -> bool:
+        """Whether inputs of these shapes, by name, meet every condition."""
+        return all(condition.holds_for(shapes) for condition in self.conditions)
 
     def __str__(self) -> str:
         return f"{', '.join(map(str, self.inputs))} -> {', '.join(map(str, self.outputs))}"
