@@ -97,7 +97,11 @@ class LiveCheck:
         bench = Workbench(folder, backends=[backend], seed=ctx.seed, device=ctx.device)
         bounds = {spec.name: spec.bounds for spec in export.signature.inputs}
         inputs = tuple(replace(spec, bounds=bounds.get(spec.name)) for spec in self.inputs)
-        live = _Live(self.folder, signature=replace(export.signature, inputs=inputs))
+        live = _Live(
+            self.folder,
+            signature=replace(export.signature, inputs=inputs),
+            arithmetic=export.arithmetic,
+        )
         pair = {"reference": live, "candidate": candidate, "example": list(self.examples)}
         verdict: Verdict = bench.run("validate", **pair, **self.options)
         if not self.flat.is_steady:

@@ -49,7 +49,11 @@ class Model(Artifact):
 
     signature: Signature
     precision: Literal["f32", "bf16", "f16", "int8"] = "f32"
-    """The lowest precision in the weights or the arithmetic. It sets the limit of a check."""
+    """The lowest precision in the weights or the arithmetic that reach its outputs. A candidate's
+    sets the limit of a check."""
+    arithmetic: Literal["f32", "bf16", "f16"] = "f32"
+    """The lowest float precision that a loaded model computes in, however its weights are stored.
+    A reference's sets the limit too."""
     device: str | None = None
     """Where to run it, if not on the run's device."""
     settings: dict[str, Any] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import onnx
@@ -25,9 +25,7 @@ from convpipe import (
     describe_file,
     suggest,
 )
-from convpipe_onnx import protos, runtime
-
-_QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
+from convpipe_onnx import precision, protos, runtime
 
 
 def load(
@@ -56,10 +54,12 @@ def load(
         _infer_outputs(proto)
     signature = protos.signature_of(graph)
     bounded = tuple(replace(spec, bounds=_bounds(graph, spec.name)) for spec in signature.inputs)
+    lowest, arithmetic = precision.of(graph)
     model = OnnxModel(
         ctx.out,
         signature=replace(signature, inputs=bounded),
-        precision=_precision(graph),
+        precision=lowest,
+        arithmetic=arithmetic,
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
     if has_side_files or inputs or outputs or constants:
@@ -184,10 +184,3 @@ def _bounds(graph: Any, name: str) -> tuple[int, int] | None:
         if n.input[0] in rows and not any(a.i for a in n.attribute)
     ]
     return (0, min(sizes) - 1) if sizes else None
-
-
-def _precision(graph: Any) -> Literal["f32", "f16", "int8"]:
-    if any(node.op_type in _QUANTISED for node in protos.nodes(graph)):
-        return "int8"
-    halves = (t for t in protos.tensors(graph) if t.data_type == onnx.TensorProto.FLOAT16)
-    return "f16" if any(halves) else "f32"

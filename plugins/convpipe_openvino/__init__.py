@@ -111,8 +111,10 @@ def load(
     ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
     order = ["f32", "f16", "bf16", "int8"]
     used = ctx.result["precision"] if ctx.result["precision"] in order else precision
-    lowest: Any = max(model.precision, min(used, precision, key=order.index), key=order.index)
-    return replace(model, device=device, settings=chosen, precision=lowest)
+    computed = min(used, precision, key=order.index)
+    lowest: Any = max(model.precision, computed, key=order.index)
+    arithmetic: Any = max(model.arithmetic, computed, key=order.index)
+    return replace(model, device=device, settings=chosen, precision=lowest, arithmetic=arithmetic)
 
 
 @stage("openvino.quantize", imports=[*IMPORTS, "nncf"], role="variant")

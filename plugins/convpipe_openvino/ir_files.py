@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from convpipe import Context, Description, InputError, OpenVINOModel, Shape, check_file
-from convpipe_openvino import conversion, runtime
+from convpipe_openvino import conversion, precision, runtime
 
 _SMALL = 16
 
@@ -39,8 +39,13 @@ def read_ir(
     if not signature.outputs:
         raise InputError(f"{xml} has no outputs. Convert its source again, with a signature.")
     inputs = conversion.with_shapes(signature.inputs, shapes)
-    precision = _precision(network)
-    return OpenVINOModel(ctx.out, signature=replace(signature, inputs=inputs), precision=precision)
+    lowest, arithmetic = precision.of(network)
+    return OpenVINOModel(
+        ctx.out,
+        signature=replace(signature, inputs=inputs),
+        precision=lowest,
+        arithmetic=arithmetic,
+    )
 
 
 def describe(ctx: Context, model: OpenVINOModel) -> Description:
@@ -48,41 +53,11 @@ def describe(ctx: Context, model: OpenVINOModel) -> Description:
     kinds = Counter(node.get_type_name() for node in network.get_ops())
     for plumbing in ("Constant", "Parameter", "Result"):
         del kinds[plumbing]
-    return Description(ctx.out, parameters=sum(_weights(network).values()), operations=kinds)
+    return Description(ctx.out, parameters=_parameters(network), operations=kinds)
 
 
-def _weights(network: Any, *, tables: bool = True) -> Counter[str]:
-    """How many stored values there are of each type. Shapes and axes do not count.
-
-    `tables` are small integers that are used as they are, and not turned into floats.
-    """
-    counts: Counter[str] = Counter()
-    for node in network.get_ops():
-        if node.get_type_name() == "Constant":
-            kind, size = node.get_element_type(), math.prod(node.get_output_shape(0))
-            small = kind.bitwidth <= 8 and size > _SMALL
-            if kind.is_real() or (small and (tables or _is_scaled(node))):
-                counts[kind.get_type_name()] += size
-    return counts
-
-
-def _is_scaled(constant: Any) -> bool:
-    """Whether it is made into floats and then shifted or scaled, as quantised weights are."""
-
-    def users(node: Any) -> list[Any]:
-        return [target.get_node() for target in node.output(0).get_target_inputs()]
-
-    return any(
-        user.get_type_name() in ("Multiply", "Subtract")
-        for cast in users(constant)
-        if cast.get_type_name() == "Convert" and cast.get_output_element_type(0).is_real()
-        for user in users(cast)
-    )
-
-
-def _precision(network: Any) -> Literal["f32", "bf16", "f16", "int8"]:
-    counts = _weights(network, tables=False)
-    commonest = max(counts, key=counts.__getitem__, default="f32")
-    if commonest[0] in "iu" or any(n.get_type_name() == "FakeQuantize" for n in network.get_ops()):
-        return "int8"
-    return "bf16" if counts["bf16"] else "f16" if counts["f16"] else "f32"
+def _parameters(network: Any) -> int:
+    """Shapes and axes do not count."""
+    constants = (node for node in network.get_ops() if node.get_type_name() == "Constant")
+    sizes = ((node.get_element_type(), math.prod(node.get_output_shape(0))) for node in constants)
+    return sum(n for kind, n in sizes if kind.is_real() or (kind.bitwidth <= 8 and n > _SMALL))

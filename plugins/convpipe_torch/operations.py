@@ -1,8 +1,9 @@
 """Follow tensors through one call of a model."""
 
 import contextlib
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -10,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from convpipe_torch import flat
 
+Floats = Literal["f32", "bf16", "f16"]
 OnOperation = Callable[[str, list[Any], list[Any]], None]
 
 
@@ -70,3 +72,31 @@ def scores(model: Any, inputs: Sequence[Any]) -> list[Any]:
     with torch.no_grad(), OperationWatcher(step):
         outputs = model(*inputs)
     return [behind.get(id(y), (y, None))[1] for y in outputs]
+
+
+def arithmetic(model: Any, inputs: Sequence[Any]) -> Floats:
+    """The lowest precision of a tensor on the way from the inputs to the outputs."""
+    own = flat.clones(inputs)
+    passed: dict[int, tuple[Any, set[Any]]] = {}
+
+    def mark(tensor: Any, dtypes: set[Any]) -> None:
+        passed[id(tensor)] = (weakref.ref(tensor), {*dtypes, tensor.dtype})
+
+    def dtypes_behind(tensors: Sequence[Any]) -> set[Any]:
+        marks = (passed[id(x)] for x in tensors if id(x) in passed and passed[id(x)][0]() is x)
+        return {dtype for _, dtypes in marks for dtype in dtypes}
+
+    def step(name: str, given: list[Any], made: list[Any]) -> None:
+        if not name.endswith("_like") and (dtypes := dtypes_behind(given)):
+            for tensor in made:
+                mark(tensor, dtypes)
+            if name.endswith("_") and (base := given[0]._base) is not None:  # Written in place.
+                mark(base, dtypes | dtypes_behind([base]))
+
+    for tensor in own:
+        mark(tensor, set())
+    outputs = []
+    with contextlib.suppress(Exception), torch.no_grad(), OperationWatcher(step):
+        outputs = tensors_in(model(*own))
+    dtypes = dtypes_behind(outputs) | {y.dtype for y in outputs}
+    return "bf16" if torch.bfloat16 in dtypes else "f16" if torch.float16 in dtypes else "f32"

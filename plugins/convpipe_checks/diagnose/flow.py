@@ -21,7 +21,7 @@ from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import origins, stages, summary
 from convpipe_checks.diagnose.findings import Layers
-from convpipe_checks.validate.stages import Tolerance, limit_for
+from convpipe_checks.validate.stages import Tolerance, limit_for, precision_of
 
 
 @flow("diagnose")
@@ -41,7 +41,7 @@ def diagnose(
     when a check fails. It gives a reproducer, if it found a layer. After `seconds`, it reports
     what it has.
     """
-    limit, deadline = limit_for(candidate, tolerance), time.monotonic() + seconds
+    limit, deadline = limit_for(reference, candidate, tolerance), time.monotonic() + seconds
     rename = rename or {}
     names = pairing.leftovers(reference.signature, candidate.signature, rename) | rename
     diagnoser = _Diagnoser(ctx.within(seconds), reference, candidate, names, limit)
@@ -132,7 +132,7 @@ class _Diagnoser:
         return None
 
     def locate(self, ours: Trace, theirs: Trace) -> None:
-        settings = {"limit": self.limit, "precision": self.candidate.precision}
+        settings = {"limit": self.limit, "precision": precision_of(self.reference, self.candidate)}
         findings: Layers = self.ctx.submit(
             stages.compare_layers, ours=ours, theirs=theirs, **settings
         ).result()

@@ -32,8 +32,13 @@ _SAMPLES = 64
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
-def limit_for(candidate: Model, tolerance: float | None) -> float:
-    return tolerance or _LIMITS[candidate.precision]
+def precision_of(reference: Model, candidate: Model) -> str:
+    """The coarsest rounding that can set the two apart."""
+    return max(reference.arithmetic, candidate.precision, key=_LIMITS.__getitem__)
+
+
+def limit_for(reference: Model, candidate: Model, tolerance: float | None) -> float:
+    return tolerance or _LIMITS[precision_of(reference, candidate)]
 
 
 @flow("validate")
@@ -75,7 +80,11 @@ def validate(
     check = verdict.read_figures()
     if isinstance(check, results.Check) and (doubtful := list(check.may_be_rounding)):
         noise = ctx.submit(
-            jitter, model=reference, calls=expected, precision=candidate.precision, only=doubtful
+            jitter,
+            model=reference,
+            calls=expected,
+            precision=precision_of(reference, candidate),
+            only=doubtful,
         )
         return _verdict(ctx, {**judging, "noise": noise.result()})
     return verdict
@@ -189,7 +198,7 @@ def judge(
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
-    limit = limit_for(candidate, tolerance)
+    limit = limit_for(reference, candidate, tolerance)
     judgement = verdict.judge(reference.signature, pairs, expected, actual, noise, limit)
     if expected and not expected.problem and expected.repeatable:
         verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)

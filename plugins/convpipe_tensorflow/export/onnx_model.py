@@ -19,6 +19,7 @@ from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.graph.analysis import declared_shape, is_weight
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, full, make_placeholder, node_of
 from convpipe_tensorflow.load import saved_model_files, saved_models
+from convpipe_tensorflow.rewrites import one_hot
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
@@ -45,11 +46,13 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     if twice := inputs.intersection(spec.name for spec in model.signature.outputs):
         raise UnsupportedError(f"In ONNX, '{min(twice)}' cannot name an input and an output.")
     graph, signature = _frozen(ctx, model)
+    if note := one_hot.move_negative_indices(graph):
+        ctx.note(note)
     weights = _take_out_weights(graph) if weights_aside else {}
     proto = _through_tf2onnx(graph, list(weights), opset)
     for name in list(weights):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(weights.pop(name), name))
-    result = OnnxModel(ctx.out, signature=signature)
+    result = OnnxModel(ctx.out, signature=signature, precision=model.precision)
     # Folding takes out the transposes that tf2onnx put behind the weights' placeholders.
     ctx.save(result, proto, redeclare=True, fold=weights_aside)
     ctx.result["opset"] = opset

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from convpipe import Context, SavedModel, Signature
 from convpipe_tensorflow import rewrites
+from convpipe_tensorflow.graph import arithmetic
 from convpipe_tensorflow.graph.graph import Graph, full, make_node
 from convpipe_tensorflow.interface import signatures
 from convpipe_tensorflow.load import graph_files
@@ -57,4 +58,5 @@ def write(ctx: Context, graph: Graph, signature: Signature) -> SavedModel:
             info.name, info.dtype = full(tensors[spec.name]), graph.dtype(tensors[spec.name])
             info.tensor_shape.CopyFrom(tf.TensorShape(spec.shape).as_proto())
     (ctx.out / SavedModel.entry).write_bytes(saved.SerializeToString(deterministic=True))
-    return SavedModel(ctx.out, signature=signature)
+    lowest = arithmetic.lowest(graph)
+    return SavedModel(ctx.out, signature=signature, precision=lowest, arithmetic=lowest)

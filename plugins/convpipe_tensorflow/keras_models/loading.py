@@ -25,7 +25,7 @@ from convpipe import (
     read_settings,
     suggest,
 )
-from convpipe_tensorflow.graph import channels_first, functions
+from convpipe_tensorflow.graph import arithmetic, channels_first, functions
 from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.interface.input_shapes import InputConstraints
@@ -104,7 +104,14 @@ def load(
         TensorSpec(name=name, dtype=t.dtype.name, shape=as_shape(t.shape))
         for name, t in named.items()
     )
-    return KerasModel(ctx.out, signature=Signature(inputs=inputs, outputs=results), recipe=recipe)
+    lowest = arithmetic.lowest(graph)
+    return KerasModel(
+        ctx.out,
+        signature=Signature(inputs=inputs, outputs=results),
+        recipe=recipe,
+        precision=lowest,
+        arithmetic=lowest,
+    )
 
 
 def describe(ctx: Context, model: KerasModel) -> Description:

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec
-from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow.graph import arithmetic, functions
 from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import completion, cuts, signatures
 from convpipe_tensorflow.load import graph_files, savers, trust
@@ -40,9 +40,12 @@ def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
 def store(ctx: Context, cut: CutGraph, variables: dict[str, tuple[str, ...]]) -> TensorFlowGraph:
     proto = cut.graph.proto().SerializeToString(deterministic=True)
     (ctx.out / TensorFlowGraph.entry).write_bytes(proto)
+    lowest = arithmetic.lowest(cut.graph)
     return TensorFlowGraph(
         ctx.out,
         signature=cut.signature,
+        precision=lowest,
+        arithmetic=lowest,
         feeds=cut.graph.feeds,
         fetches=cut.graph.fetches,
         constants=cut.constants,

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from convpipe import Context, InputError, Model, SavedModel, check_file
 from convpipe_tensorflow import rewrites
-from convpipe_tensorflow.graph import artifact_files, functions, sessions
+from convpipe_tensorflow.graph import arithmetic, artifact_files, functions, sessions
 from convpipe_tensorflow.graph.analysis import as_shape, declared_shape
 from convpipe_tensorflow.graph.graph import VARIABLES, make_node
 from convpipe_tensorflow.load import graphs, saved_model_files, trust
@@ -49,8 +49,14 @@ def load(
             (ctx.out / file.name).write_bytes(saved_model_files.without(file, served.others))
         else:
             ctx.keep(file)
+        lowest = arithmetic.lowest(cut.graph)
         return SavedModel(
-            ctx.out, signature=cut.signature, signature_key=served.key, tags=served.tags
+            ctx.out,
+            signature=cut.signature,
+            precision=lowest,
+            arithmetic=lowest,
+            signature_key=served.key,
+            tags=served.tags,
         )
     artifact_files.save_values(ctx.out, values)
     return graphs.store(ctx, cut, dict.fromkeys(variables, ()))

@@ -34,6 +34,7 @@ class Interface:
     call: CallLayout
     example: tuple[Any, ...]
     """Each dynamic axis has a size of 2 or more, since an exporter takes 1 for a constant."""
+    arithmetic: operations.Floats
 
 
 def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None = None) -> Interface:
@@ -59,7 +60,8 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
         ctx.note(f"Takes {taken}, going by {example.origin}. --input overrides this.")
     call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
     outputs = _output_specs(Flat(built.model, call), inputs, specs)
-    return Interface(Signature(inputs=specs, outputs=outputs), call, inputs)
+    arithmetic = operations.arithmetic(Flat(built.model, call), inputs)
+    return Interface(Signature(inputs=specs, outputs=outputs), call, inputs, arithmetic)
 
 
 def _check_declared_sizes(ctx: Context, program: Any, own: Example, hints: Hints) -> None:

@@ -75,7 +75,14 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
 def artifact(ctx: Context, recipe: Recipe, found: interface.Interface, partial: bool) -> TorchModel:
     np.savez(ctx.out / flat.EXAMPLE, *map(flat.to_numpy, found.example))
     recipe = {**recipe, "call": asdict(found.call)}
-    return TorchModel(ctx.out, signature=found.signature, recipe=recipe, partial=partial)
+    return TorchModel(
+        ctx.out,
+        signature=found.signature,
+        recipe=recipe,
+        partial=partial,
+        precision=found.arithmetic,
+        arithmetic=found.arithmetic,
+    )
 
 
 def _logged_hparams(ctx: Context, path: Path) -> Path | None:

@@ -2,28 +2,15 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import parser
 
 import convpipe
 from commands import convpipe as command
 from commands import record_of, stage_of, toy, write
+from onnx_models import VECTOR, saved
 
 pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
-
-
-def saved(name, signature, body, **weights):
-    proto = parser.parse_model(
-        f'<ir_version: 9, opset_import: ["" : 17]> g {signature} {{ {body} }}'
-    )
-    for key, value in weights.items():
-        value = np.asarray(value)
-        value = value.astype("f4") if value.dtype.kind == "f" else value
-        proto.graph.initializer.append(onnx.numpy_helper.from_array(value, key))
-    onnx.save(proto, name)
-    return Path(name).absolute()
 
 
 def diagnosed(bench, reference, candidate=None, *, via=None, **options):
@@ -34,7 +21,7 @@ def diagnosed(bench, reference, candidate=None, *, via=None, **options):
     return bench.result, [cause["name"] for cause in bench.result["causes"]]
 
 
-VECTOR, IMAGE = "(float[n,8] x) => (float[n,8] y)", "(float[n,3,3,3] x) => (float[n,2,1,1] y)"
+IMAGE = "(float[n,3,3,3] x) => (float[n,2,1,1] y)"
 W, KERNEL = RNG.normal(size=(8, 8)), RNG.normal(size=(2, 3, 3, 3))
 
 
