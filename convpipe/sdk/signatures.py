@@ -55,6 +55,17 @@ class Signature:
     """The graph is right only for sizes that meet all of these. A converter passes them on, and
     makes its file raise an error for other sizes."""
 
+    def __post_init__(self) -> None:
+        shapes: dict[str, Any] = {spec.name: spec.shape or () for spec in self.inputs}
+
+        def is_settled(condition: SizeCondition) -> bool:
+            sizes = (shapes.get(name, ())[axis:][:1] for name, axis in condition.axes)
+            return all(size and None not in size for size in sizes) and condition.holds_for(shapes)
+
+        # What the fixed sizes meet says nothing more.
+        open_conditions = (c for c in dict.fromkeys(self.conditions) if not is_settled(c))
+        object.__setattr__(self, "conditions", tuple(open_conditions))
+
     def holds_for(self, shapes: Mapping[str, Sequence[int]]) -> bool:
         """Whether inputs of these shapes, by name, meet every condition."""
         return all(condition.holds_for(shapes) for condition in self.conditions)

@@ -2,11 +2,16 @@
 
 import ast
 import functools
+import json
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import TypeAdapter
+
+from convpipe.errors import InputError
 
 T = TypeVar("T")
 
@@ -52,6 +57,9 @@ class SizeCondition:
     `SizeCondition("s0 * s1 <= 40000", (("image", 2), ("image", 3)))` bounds an area.
     """
 
+    METADATA_KEY: ClassVar[str] = "convpipe_size_conditions"
+    """Where in its metadata a model's file keeps what `to_json` gives."""
+
     expression: str
     """Python on whole numbers, in which `s0`, `s1` and so on stand for `axes`. It may use
     `+ - * // %`, `min`, `max`, comparisons, `and` and `or`."""
@@ -71,6 +79,22 @@ class SizeCondition:
         else:
             expression = f"s0 == {low}" if low == high else f"{low} <= s0 <= {high}"
         return cls(expression, ((name, axis),))
+
+    @staticmethod
+    def to_json(conditions: Sequence["SizeCondition"]) -> str:
+        """Conditions as text, for a file's metadata."""
+        return json.dumps([asdict(condition) for condition in conditions])
+
+    @staticmethod
+    def from_json(text: str | bytes) -> tuple["SizeCondition", ...]:
+        """The conditions that `to_json` wrote."""
+        try:
+            return TypeAdapter(tuple[SizeCondition, ...]).validate_json(text)
+        except ValueError as error:
+            raise InputError(
+                f"The model's metadata has a damaged '{SizeCondition.METADATA_KEY}'. "
+                "Convert its source again."
+            ) from error
 
     def holds_for(self, shapes: Mapping[str, Sequence[int]]) -> bool:
         """Whether it is true of inputs with these shapes, by name."""

@@ -25,7 +25,7 @@ from convpipe import (
     describe_file,
     suggest,
 )
-from convpipe_onnx import precision, protos, runtime
+from convpipe_onnx import precision, protos, runtime, size_guard
 
 
 def load(
@@ -36,6 +36,8 @@ def load(
     constants: Mapping[str, Any],
 ) -> OnnxModel:
     proto, has_side_files = _read(ctx, path)
+    conditions = size_guard.conditions_of(proto)
+    size_guard.remove(proto)
     own = [value.name for value in protos.real_inputs(proto.graph)]
     if outputs or not inputs.keys() <= set(own):
         proto = _cut(proto, list(inputs), outputs or [value.name for value in proto.graph.output])
@@ -54,15 +56,18 @@ def load(
         _infer_outputs(proto)
     signature = protos.signature_of(graph)
     bounded = tuple(replace(spec, bounds=_bounds(graph, spec.name)) for spec in signature.inputs)
+    names = {spec.name for spec in bounded}
+    conditions = tuple(c for c in conditions if names.issuperset(name for name, _ in c.axes))
     lowest, arithmetic = precision.of(graph)
     model = OnnxModel(
         ctx.out,
-        signature=replace(signature, inputs=bounded),
+        signature=replace(signature, inputs=bounded, conditions=conditions),
         precision=lowest,
         arithmetic=arithmetic,
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
     if has_side_files or inputs or outputs or constants:
+        size_guard.add(proto, model.signature.conditions)
         protos.write(proto, ctx.out)
     else:
         ctx.keep(path, OnnxModel.entry)

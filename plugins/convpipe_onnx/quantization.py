@@ -9,7 +9,7 @@ import onnx
 from onnxruntime import quantization
 
 from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, UnsupportedError
-from convpipe_onnx import protos
+from convpipe_onnx import protos, size_guard
 from convpipe_onnx.rewrites.opset import at_opset
 
 # With the full range, products saturate on processors that have no more than AVX2.
@@ -56,6 +56,7 @@ def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
 
 def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     proto = onnx.load(model.file)
+    size_guard.remove(proto)
     opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
     if opset < _PER_CHANNEL_OPSET:
         proto = at_opset(proto, _PER_CHANNEL_OPSET)
@@ -71,5 +72,6 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     if not count:
         raise UnsupportedError("ONNX Runtime left every operation in floats.")
     ctx.result["quantized_tensors"] = count
+    size_guard.add(proto, model.signature.conditions)
     protos.write(proto, ctx.out)
     return replace(model, path=ctx.out, precision="int8")

@@ -5,15 +5,16 @@ from typing import Any
 import onnx
 
 from convpipe import OnnxModel, Signature, StageError, TensorSpec, UnsupportedError
-from convpipe_onnx import protos
+from convpipe_onnx import protos, size_guard
 
 
 def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = False) -> None:
-    """Give the graph the signature's inputs, in order, then write it and check it.
+    """Give the graph the signature's inputs, in order, and its conditions. Write it and check it.
 
     `redeclare` takes the types and shapes of inputs and outputs from the signature too.
     `fold` folds constants.
     """
+    size_guard.remove(proto)
     if redeclare:
         _redeclare(proto.graph, model.signature)
     # Converters drop an input that no output needs.
@@ -28,6 +29,7 @@ def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = 
             proto = folded(proto, model.path.parent)
         except StageError as error:
             raise UnsupportedError(str(error)) from error
+    size_guard.add(proto, model.signature.conditions)
     protos.check(protos.write(proto, model.path))
 
 

@@ -22,7 +22,7 @@ from convpipe import (
     UnsupportedError,
     suggest,
 )
-from convpipe_openvino import extensions, runtime
+from convpipe_openvino import extensions, runtime, size_guard
 
 
 def to_ir(
@@ -48,8 +48,11 @@ def to_ir(
                 network = ov.convert_model(str(source), **options)
     except Exception as error:
         raise _refusal(error) from error
-    network = _with_interface(network, replace(model.signature, inputs=inputs))
+    wanted = replace(model.signature, inputs=inputs)
+    size_guard.remove(network)
+    network = _with_interface(network, wanted)
     _reshape(network, inputs)
+    size_guard.add(network, wanted.conditions)
 
     file = ctx.out / OpenVINOModel.entry
     ov.save_model(network, file, compress_to_fp16=precision == "f16")

@@ -11,18 +11,18 @@ import openvino as ov
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
 
 from convpipe import Batch, Context, Dataset, InputError, OpenVINOModel, UnsupportedError
-from convpipe_openvino import runtime
+from convpipe_openvino import runtime, size_guard
 
 
 def quantize(
     ctx: Context, model: OpenVINOModel, dataset: Dataset | None, samples: int
 ) -> OpenVINOModel:
-    network = runtime.read(model.file)
+    network = _unguarded(model)
     return _saved(ctx, model, nncf.quantize(network, **_settings(network, model, dataset, samples)))
 
 
 def quantize_weights(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
-    return _saved(ctx, model, nncf.compress_weights(runtime.read(model.file)))
+    return _saved(ctx, model, nncf.compress_weights(_unguarded(model)))
 
 
 def quantize_within(
@@ -34,7 +34,7 @@ def quantize_within(
     metric_name: str | None,
     score: str | None,
 ) -> OpenVINOModel:
-    network = runtime.read(model.file)
+    network = _unguarded(model)
     settings = _settings(network, model, dataset, samples)
     assert dataset
     metric, plain = ctx.metric(metric_name or "agreement"), ctx.open(model)
@@ -81,6 +81,11 @@ def quantize_within(
     return result
 
 
+def _unguarded(model: OpenVINOModel) -> Any:
+    size_guard.remove(network := runtime.read(model.file))
+    return network
+
+
 def _settings(
     network: Any, model: OpenVINOModel, dataset: Dataset | None, samples: int
 ) -> dict[str, Any]:
@@ -106,6 +111,7 @@ def _saved(ctx: Context, model: OpenVINOModel, network: Any) -> OpenVINOModel:
     if not count:
         raise UnsupportedError("NNCF left every operation in floats.")
     ctx.result["quantized_tensors"] = count
+    size_guard.add(network, model.signature.conditions)
     ov.save_model(network, ctx.out / OpenVINOModel.entry, compress_to_fp16=False)
     for library in runtime.libraries_in(model.path):
         ctx.keep(library)

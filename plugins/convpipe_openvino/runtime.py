@@ -12,6 +12,7 @@ import numpy as np
 import openvino as ov
 
 from convpipe import InputError, OpenVINOModel, Predict, Signature, StageError, Tensors, TensorSpec
+from convpipe_openvino import size_guard
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -46,7 +47,9 @@ def signature_of(network: Any) -> Signature:
         return tuple(found)
 
     return Signature(
-        inputs=specs(network.inputs, "input"), outputs=specs(network.outputs, "output")
+        inputs=specs(network.inputs, "input"),
+        outputs=specs(network.outputs, "output"),
+        conditions=size_guard.conditions_of(network),
     )
 
 

@@ -26,6 +26,7 @@ def evidence_of(
     records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
     kept = [record for record in records if record["status"] != "failed"]
     partial = any((record["artifact"] or {}).get("partial") for record in kept)
+    warnings = [*(text for record in kept for text in record["warnings"]), *size_warnings(model)]
     return {
         "version": EVIDENCE_VERSION,
         "verdict": "passed" if verdicts and not partial else "unverified",
@@ -34,7 +35,7 @@ def evidence_of(
         "signature": plain(model.signature),
         "settings": plain(model.settings),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},
-        "warnings": list(dict.fromkeys(text for record in kept for text in record["warnings"])),
+        "warnings": list(dict.fromkeys(warnings)),
         "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
         "checks": [
             {
@@ -48,6 +49,14 @@ def evidence_of(
         "seed": recorder.run["seed"],
         "versions": dict(sorted(recorder.run["versions"].items())),
     }
+
+
+def size_warnings(model: Model) -> list[str]:
+    """What to tell the users of a model that holds for only some sizes."""
+    if not (conditions := model.signature.conditions):
+        return []
+    sizes = ", and ".join(map(str, conditions))
+    return [f"The model holds only where {sizes}. For other sizes, its file raises an error."]
 
 
 def _reference(verdict: Verdict, records: list[StageRecord]) -> dict[str, Any] | None:

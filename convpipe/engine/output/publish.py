@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine.output import gate
-from convpipe.engine.output.evidence import evidence_of
+from convpipe.engine.output.evidence import evidence_of, size_warnings
 from convpipe.engine.output.journal import OutputFolder
 from convpipe.engine.output.layout import lay_out
 from convpipe.engine.output.record import Recorder
@@ -46,6 +46,7 @@ def publish_all(
                 verdicts = gate.vouching_verdicts(pipeline, publication.node, onward, passed)
                 delivery.evidence = evidence_of(pipeline, publication, artifact, verdicts, recorder)
                 delivery.evidence["files"] = delivery.digests(beside_target=True)
+                recorder.run["warnings"] += size_warnings(artifact)
                 entry["verdict"] = delivery.evidence["verdict"]
             entry["moved_aside"] = output.deliver(delivery)
         except ConvpipeError as error:

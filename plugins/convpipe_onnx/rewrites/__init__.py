@@ -6,7 +6,7 @@ from typing import Literal
 import onnx
 
 from convpipe import Context, OnnxModel
-from convpipe_onnx import protos
+from convpipe_onnx import protos, size_guard
 from convpipe_onnx.rewrites.f16_weights import halve_weights
 from convpipe_onnx.rewrites.folding import folded
 from convpipe_onnx.rewrites.opset import at_opset
@@ -16,6 +16,7 @@ def apply(
     ctx: Context, model: OnnxModel, precision: Literal["f32", "f16"], opset: int | None
 ) -> OnnxModel:
     proto = onnx.load(model.file)
+    size_guard.remove(proto)
     protos.set_shapes(proto.graph, model.signature.inputs)
     before = len(protos.nodes(proto.graph))
     proto = folded(proto, ctx.out.parent)
@@ -25,6 +26,7 @@ def apply(
         proto = at_opset(proto, opset)
     if precision == "f16":
         halve_weights(proto)
+    size_guard.add(proto, model.signature.conditions)
     protos.check(protos.write(proto, ctx.out))
     return replace(
         model, path=ctx.out, precision=precision if model.precision == "f32" else model.precision
