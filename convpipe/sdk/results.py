@@ -17,8 +17,8 @@ from convpipe.sdk.signatures import Shape
 __all__ = [
     "AddedLayer", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput", "Diagnosis",
     "Evaluation", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin", "RankedLayer",
-    "Result", "Score", "Search", "Timing", "UnrepeatableReference", "Variant", "WorstElement",
-    "WrongLayer", "read",
+    "Result", "Score", "Search", "Timing", "UnrepeatableReference", "VariantOutcome",
+    "WorstElement", "WrongLayer", "read",
 ]  # fmt: skip
 
 TAG = "result_kind"
@@ -178,7 +178,7 @@ class Benchmark(Result):
     table: Table
 
 
-class Variant(_Frozen):
+class VariantOutcome(_Frozen):
     """One form of a model in a search. `drop` is how much worse it scores than the source."""
 
     name: str
@@ -195,7 +195,7 @@ class Search(Result):
     metric: str
     max_drop: float
     chosen: str
-    variants: list[Variant]
+    variants: list[VariantOutcome]
     table: Table
 
 

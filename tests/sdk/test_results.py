@@ -32,7 +32,7 @@ def test_figures_without_a_tag_that_fits_them_are_no_result(tag):
 
 
 def test_a_variant_that_was_never_built_has_empty_figures():
-    lost = results.Variant(name="int8", outcome="refused", accuracy=None, latency=None)
+    lost = results.VariantOutcome(name="int8", outcome="refused", accuracy=None, latency=None)
     search = results.Search(metric="top1", max_drop=0, chosen="", variants=[lost], table=[])
     written = search.to_json()
     assert written["variants"][0]["accuracy"] == written["variants"][0]["latency"] == {}

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from convpipe import Context, InputError, Samples, TensorSpec
-from convpipe_checks.arrays import Array, is_float
+from convpipe import Context, InputError, Samples, TensorSpec, suggest
+from convpipe_checks.arrays import Array, as_array, is_float, numpy_dtype
 from convpipe_checks.data.options import Options
-from convpipe_checks.validate.inputs import user_inputs
 
 
 class Fitter:
@@ -22,7 +21,7 @@ class Fitter:
         first: Samples,
     ) -> None:
         self.specs, self.options = specs, options
-        self.keys = user_inputs.keys_for(ctx, path, list(first.tensors), specs)
+        self.keys = keys_for(ctx, path, list(first.tensors), specs)
         shapes = ((s, first.tensors[self.keys[s.name]].shape[1:]) for s in specs)
         self.whole = all(spec.shape is not None and spec.takes(shape) for spec, shape in shapes)
         """With one axis more than the model takes, each sample is a whole call."""
@@ -40,7 +39,7 @@ class Fitter:
             array = array if self.whole else self._shaped(array, spec, part.names[0])
             if is_float(spec.dtype) and array.dtype.kind in "biuf":
                 array = normalised(array, self.options, spec)
-            tensors[spec.name] = _cast(array, spec, part.names)
+            tensors[spec.name] = _cast_samples(array, spec, part.names)
         labels = part.labels if self.options.labels else None
         if labels is not None and labels.dtype.kind not in "biuf":
             raise InputError(f"The label of {part.names[0]} is {labels.dtype.name}. Save numbers.")
@@ -85,10 +84,44 @@ def _spread(values: Sequence[float], array: Array, options: Options, spec: Tenso
     return np.reshape(values, [-1 if index == axis else 1 for index in range(array.ndim)])
 
 
-def _cast(array: Array, spec: TensorSpec, names: Sequence[str]) -> Array:
+def _cast_samples(array: Array, spec: TensorSpec, names: Sequence[str]) -> Array:
     try:
-        return user_inputs.cast(array, spec, names[0])
+        return cast(array, spec, names[0])
     except InputError:
         for row, name in enumerate(names):
-            user_inputs.cast(array[row : row + 1], spec, name)
+            cast(array[row : row + 1], spec, name)
         raise
+
+
+def keys_for(
+    ctx: Context, path: Path, offered: Sequence[str], specs: Sequence[TensorSpec]
+) -> dict[str, str]:
+    """The name of each input's array."""
+    keys = {key.removesuffix(":0"): key for key in offered}
+    names = {spec.name: spec.name.removesuffix(":0") for spec in specs}
+    others = [key for key in keys if key not in names.values() and key != "labels"]
+    if len(specs) == 1 and len(others) == 1 and names[specs[0].name] not in keys:
+        return {specs[0].name: keys[others[0]]}
+    for name, key in names.items():
+        if key not in keys:
+            advice = suggest(key, others) if any(others) else "Save one array for each input."
+            raise InputError(f"{path} has no array for the input '{name}'. {advice}")
+    if others:
+        ctx.note(f"Ignored {', '.join(others)} in {path.name}: the model has no such input.")
+    return {name: keys[key] for name, key in names.items()}
+
+
+def cast(array: Array, spec: TensorSpec, where: str) -> Array:
+    if (spec.dtype == "string") != (array.dtype.kind in "SU") or array.dtype.kind not in "biufcSU":
+        raise InputError(f"{where} holds {array.dtype.name}, but the model takes {spec}.")
+    if spec.dtype == "string":
+        return as_array(array)
+    with np.errstate(all="ignore"):
+        result = array.astype(numpy_dtype(spec.dtype))
+    if np.isnan(array).any() or (np.isinf(result) & np.isfinite(array)).any():
+        raise InputError(
+            f"{where} holds NaN, or a value too large for {spec.dtype}. Mend the data."
+        )
+    if not is_float(spec.dtype) and not np.array_equal(result, array):
+        raise InputError(f"{where} holds values that do not fit {spec.dtype}. Mend the data.")
+    return result

@@ -3,15 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from convpipe import (
-    Artifact,
-    Context,
-    Dataset,
-    Files,
-    Model,
-    Trace,
-    stage,
-)
+from convpipe import Artifact, Context, Dataset, Files, Model, Trace, stage
 from convpipe_checks import pairing
 from convpipe_checks.diagnose.findings import Findings, Layers
 

@@ -179,7 +179,9 @@ class _VariantSearch:
             slower = "slower" if _time(variant) > _TIE * _time(best) else "not clearly faster"
             outcome = "chosen" if variant is best else variant.lost or slower
             outcome = "the reference" if variant is self.original else outcome
-            row = results.Variant(name=variant.name, outcome=outcome, accuracy=own, latency=speed)
+            row = results.VariantOutcome(
+                name=variant.name, outcome=outcome, accuracy=own, latency=speed
+            )
             rows.append(replace(row, drop=drop[0]) if drop else row)
             table.append(
                 [

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from convpipe import Context, Dataset, InputError, Model, TensorSpec, read_arrays, suggest
-from convpipe_checks.arrays import Array, as_array, is_float, numpy_dtype
+from convpipe import Context, Dataset, InputError, Model, TensorSpec, read_arrays
+from convpipe_checks.data.fitting import cast, keys_for
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 _BATCH = 8
@@ -44,37 +44,3 @@ def some_calls(
         for start in starts
         for inputs, batch in data.calls(narrowed, size, start=start, stop=start + size)
     ]
-
-
-def keys_for(
-    ctx: Context, path: Path, offered: Sequence[str], specs: Sequence[TensorSpec]
-) -> dict[str, str]:
-    """The name of each input's array."""
-    keys = {key.removesuffix(":0"): key for key in offered}
-    names = {spec.name: spec.name.removesuffix(":0") for spec in specs}
-    others = [key for key in keys if key not in names.values() and key != "labels"]
-    if len(specs) == 1 and len(others) == 1 and names[specs[0].name] not in keys:
-        return {specs[0].name: keys[others[0]]}
-    for name, key in names.items():
-        if key not in keys:
-            advice = suggest(key, others) if any(others) else "Save one array for each input."
-            raise InputError(f"{path} has no array for the input '{name}'. {advice}")
-    if others:
-        ctx.note(f"Ignored {', '.join(others)} in {path.name}: the model has no such input.")
-    return {name: keys[key] for name, key in names.items()}
-
-
-def cast(array: Array, spec: TensorSpec, where: str) -> Array:
-    if (spec.dtype == "string") != (array.dtype.kind in "SU") or array.dtype.kind not in "biufcSU":
-        raise InputError(f"{where} holds {array.dtype.name}, but the model takes {spec}.")
-    if spec.dtype == "string":
-        return as_array(array)
-    with np.errstate(all="ignore"):
-        result = array.astype(numpy_dtype(spec.dtype))
-    if np.isnan(array).any() or (np.isinf(result) & np.isfinite(array)).any():
-        raise InputError(
-            f"{where} holds NaN, or a value too large for {spec.dtype}. Mend the data."
-        )
-    if not is_float(spec.dtype) and not np.array_equal(result, array):
-        raise InputError(f"{where} holds values that do not fit {spec.dtype}. Mend the data.")
-    return result
