@@ -8,6 +8,7 @@ from typing import Any
 
 from convpipe.sdk.artifacts import Artifact, Model, Verdict
 from convpipe.sdk.parameters import find
+from convpipe.sdk.results import Check
 
 Failure = tuple[Verdict, dict[str, Any]]
 """A failed verdict, and the arguments of the call that gave it."""
@@ -19,11 +20,9 @@ def arguments_for(failures: Sequence[Failure]) -> dict[str, Any] | None:
         models = find(given, Model)
         reference = next((model for model in models if model.digest == verdict.reference), None)
         others = (m for m in models if m is not reference and m.digest in verdict.judged)
-        if (
-            reference
-            and (candidate := next(others, None))
-            and not verdict.figures.get("may_be_rounding")
-        ):
+        found = verdict.read_figures()
+        is_final = not (isinstance(found, Check) and found.may_be_rounding)
+        if reference and (candidate := next(others, None)) and is_final:
             example = verdict.path / "example.npz"
             return {
                 "reference": reference,

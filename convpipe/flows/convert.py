@@ -15,6 +15,7 @@ from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.context import FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset
 from convpipe.sdk.parameters import Target
+from convpipe.sdk.results import UnrepeatableReference
 from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import Stage, flow
 
@@ -118,7 +119,8 @@ class _RouteAttempts:
             if verdict is None or verdict.status == "passed":
                 entry["status"] = "passed" if verdict else "unverified"
                 return converted
-            if verdict.status == "inconclusive" or _blames_the_source(verdict):
+            blames_the_source = isinstance(verdict.read_figures(), UnrepeatableReference)
+            if verdict.status == "inconclusive" or blames_the_source:
                 raise CheckError(verdict.message)  # No other route would fare better.
             self.errors.append(CheckError(verdict.message))
         entry["error"] = str(self.errors[-1])
@@ -155,10 +157,6 @@ class _RouteAttempts:
         return type(self.errors[0])(
             "\n".join([f"No route to {to} worked. {lines[0]}", *lines[1:3]])
         )
-
-
-def _blames_the_source(verdict: Verdict) -> bool:
-    return verdict.figures.get("repeatable") is False and not verdict.figures.get("state")
 
 
 def _title(entry: dict[str, Any]) -> str:

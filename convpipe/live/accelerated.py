@@ -17,6 +17,7 @@ from convpipe.live.loaded_model import LoadedModel
 from convpipe.registry import routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.backends import Predict
+from convpipe.sdk.results import Check
 from convpipe.system.devices import Machine
 
 
@@ -35,13 +36,13 @@ class _Conversion:
         self.shapes = [array.shape for array in self.flat.call.arrays]
         self.lock = threading.Lock()  # A runtime's request serves one call at a time.
 
-        figures = checked.verdict.figures
-        compared = [c for i, c in enumerate(figures["calls"]) if i not in figures["noisy_calls"]]
+        check = Check.from_json(checked.verdict.figures)
+        compared = [call for i, call in enumerate(check.calls) if i not in check.noisy_calls]
         self.batched: list[bool] = []
         self.batches: set[int] = set()
         """The sizes that were compared with the live model."""
         for name in self.flat.names:
-            sizes = {size for call in compared for size in call["shapes"].get(name, ())[:1]}
+            sizes = {size for call in compared for size in call.shapes.get(name, ())[:1]}
             self.batched.append(len(sizes) > 1)
             self.batches |= sizes if len(sizes) > 1 else set()
 
