@@ -1,16 +1,16 @@
 import pytest
 
-from convpipe import api
+from convpipe.live import conversion
 
 
 @pytest.fixture
 def runs(monkeypatch):
     """The record of each pipeline that ran."""
-    records, start = [], api.start
+    records, start = [], conversion.start
 
     def recording(*args, **kwargs):
         records.append(start(*args, **kwargs))
         return records[-1]
 
-    monkeypatch.setattr(api, "start", recording)
+    monkeypatch.setattr(conversion, "start", recording)
     return records
