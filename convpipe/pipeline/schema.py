@@ -51,7 +51,7 @@ STAGE_KEYS = ["uses", "with", *STAGE_SETTINGS]
 
 # Pipelines written against version 0.1 may name these, so editors must go on accepting them.
 _RELEASED_INTERNAL = re.compile(
-    r"bench\.(inputs|measure)|dataset\.(collect|read)|evaluate\.judge|infer\.(gather|replica)"
+    r"bench\.(inputs|measure)|dataset\.(collect|read|split)|evaluate\.judge|infer\.(gather|replica)"
     r"|diagnose\.(batch|call|candidate|cut|layers|nothing|reference|rename)"
     r"|validate\.(ahead|infer|jitter|judge|sample)"
     r"|(keras|onnx|openvino|tf|torch)\.tap|(onnx|openvino)\.cut"
