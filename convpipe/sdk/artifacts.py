@@ -1,37 +1,33 @@
 """Artifacts: immutable folders, each with a type and a little JSON."""
 
 import importlib
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, reduce
 from pathlib import Path
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import Any, ClassVar, Literal
 
 from pydantic import TypeAdapter
 
 from convpipe.files.json_values import plain
 from convpipe.sdk import results
+from convpipe.sdk.frozen import Frozen
 from convpipe.sdk.signatures import Signature
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-class _Fields:
-    """Makes each subclass a frozen dataclass, so a new type cannot forget the decorator."""
+class Artifact(Frozen):
+    """What a stage returns. A subclass sets `kind` and may add fields that fit in JSON."""
 
     kind: ClassVar[str] = "artifact"
-
-    def __init_subclass__(cls) -> None:
-        if "kind" not in vars(cls):
-            cls.kind = cls.__name__.lower()
-        dataclass(frozen=True, kw_only=True)(cls)
-
-
-class Artifact(_Fields):
-    """What a stage returns. A subclass sets `kind` and may add fields that fit in JSON."""
 
     path: Path = field(kw_only=False)
     """The folder. Never write to one that a stage was given."""
     digest: str = ""
     """The SHA-256 over the folder's files, which the engine sets."""
+
+    def __init_subclass__(cls) -> None:
+        if "kind" not in vars(cls):
+            cls.kind = cls.__name__.lower()
+        super().__init_subclass__()
 
 
 class Files(Artifact):

@@ -5,13 +5,13 @@ there. So a new field needs a default, and then older records still open.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, WrapSerializer
 
 from convpipe.files.json_values import plain
+from convpipe.sdk.frozen import Frozen
 from convpipe.sdk.signatures import Shape
 
 __all__ = [
@@ -29,13 +29,7 @@ _NONE_AS_EMPTY = (
 )
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
-class _Frozen:
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
-
-
-class Result(_Frozen):
+class Result(Frozen):
     """What a job found. As JSON, it holds its `kind` under the key `result_kind`."""
 
     kind: ClassVar[str]
@@ -54,7 +48,7 @@ class Result(_Frozen):
         return result
 
 
-class WorstElement(_Frozen):
+class WorstElement(Frozen):
     """Where an output differs most, and both models' values there."""
 
     call: int
@@ -63,7 +57,7 @@ class WorstElement(_Frozen):
     candidate: Any
 
 
-class CheckedOutput(_Frozen):
+class CheckedOutput(Frozen):
     """One output of a check, over all calls."""
 
     error: float
@@ -74,7 +68,7 @@ class CheckedOutput(_Frozen):
     near_ties: int
 
 
-class CheckedCall(_Frozen):
+class CheckedCall(Frozen):
     """One call that a check tried. `inputs` says what they were."""
 
     inputs: str
@@ -111,7 +105,7 @@ class UnrepeatableReference(Result):
     repeatable: Literal[False]
 
 
-class Score(_Frozen):
+class Score(Frozen):
     """A metric's value. Its difference from the first model's has a 95% interval."""
 
     value: float
@@ -119,7 +113,7 @@ class Score(_Frozen):
     interval: tuple[float, float] | None = None
 
 
-class ModelAccuracy(_Frozen):
+class ModelAccuracy(Frozen):
     """One model's scores, and the samples on which it disagrees with the first model."""
 
     name: str
@@ -143,7 +137,7 @@ class Evaluation(Result):
     table: Table
 
 
-class Timing(_Frozen):
+class Timing(Frozen):
     """One model in one setting. `speedup` is over the first model, `slowdown` from a baseline."""
 
     name: str
@@ -178,7 +172,7 @@ class Benchmark(Result):
     table: Table
 
 
-class VariantOutcome(_Frozen):
+class VariantOutcome(Frozen):
     """One form of a model in a search. `drop` is how much worse it scores than the source."""
 
     name: str
@@ -199,7 +193,7 @@ class Search(Result):
     table: Table
 
 
-class Layer(_Frozen):
+class Layer(Frozen):
     """A layer that a diagnosis names."""
 
     layer: str
@@ -234,7 +228,7 @@ class RankedLayer(Layer):
     added: float
 
 
-class MatchedLayers(_Frozen):
+class MatchedLayers(Frozen):
     """How many of the reference's layers were paired."""
 
     by_name: int
@@ -242,14 +236,14 @@ class MatchedLayers(_Frozen):
     of: int
 
 
-class Origin(_Frozen):
+class Origin(Frozen):
     """The step with which a fault came in."""
 
     kind: Literal["rewrite", "converter", "precision"]
     stage: str | None
 
 
-class Cause(_Frozen):
+class Cause(Frozen):
     """A likely cause of a mismatch. `remedy` gives the evidence, and what to do."""
 
     name: str
