@@ -1,0 +1,1 @@
+"""The mutation job: plant faults in small models, and count those that `compare` catches."""
