@@ -18,6 +18,7 @@ from convpipe_tensorflow.graph.graph import (
     node_of,
     op_def,
 )
+from convpipe_tensorflow.graph.harmless_ops import is_harmless
 
 LARGE = 4096
 """A constant with more elements is a weight: its values never decide a shape."""
@@ -63,6 +64,11 @@ class Shapes:
             if declared_shape(node).rank:
                 light.put(modern := make_node(node.name, "VariableV2"))
                 modern.attr.MergeFrom(node.attr)
+        for node in graph.nodes.values():
+            if not is_harmless(node) and _may_run_on_import(node):
+                name, dtype = light.fresh_name(f"{node.name}/unknown"), graph.dtype(node.input[0])
+                unknown = light.put(make_placeholder(name, dtype, None))
+                light.set_inputs(node, [unknown, *node.input[1:]])
         self._graph = imported(light)
 
     def __getitem__(self, tensor: str) -> Shape | None:
@@ -99,5 +105,10 @@ def _keeps_constants(node: Node) -> bool:
     if definition is None or definition.is_stateful or node.op in (*_NEVER_CONSTANT, *VARIABLES):
         return False
     calls = any(attribute.type in ("func", "list(func)") for attribute in definition.attr)
-    reaches_out = "PyFunc" in node.op or "File" in node.op or node.op.startswith("Debug")
-    return node.op == "Const" or (bool(data_inputs(node)) and not calls and not reaches_out)
+    return node.op == "Const" or (bool(data_inputs(node)) and not calls and is_harmless(node))
+
+
+def _may_run_on_import(node: Node) -> bool:
+    """To find a shape, TensorFlow runs any stateless operation whose inputs are all constant."""
+    definition = op_def(node.op)
+    return bool(definition and not definition.is_stateful and data_inputs(node))

@@ -47,7 +47,7 @@ def op_def(op: str) -> Any:
     """The definition of an operation, or None if this TensorFlow lacks it."""
     try:
         return tf.Graph().op_def_for_type(op)
-    except tf.errors.NotFoundError:
+    except (tf.errors.NotFoundError, RuntimeError):
         return None
 
 
@@ -223,7 +223,7 @@ class Graph:
         found: dict[str, Any] = {}
         pending = list(self.nodes.values()) if self.functions else []
         while pending:
-            for name in _functions_named_by(pending.pop()):
+            for name in functions_named_by(pending.pop()):
                 if name in self.functions and name not in found:
                     found[name] = self.functions[name]
                     pending += found[name].node_def
@@ -235,10 +235,12 @@ class Graph:
         return [*self.nodes.values(), *inner]
 
 
-def _functions_named_by(node: Node) -> Iterator[str]:
+def functions_named_by(node: Node) -> Iterator[str]:
+    """The node's own operation, and the functions in its attributes and in theirs."""
     yield node.op
-    for value in node.attr.values():
-        if value.HasField("func"):
-            yield value.func.name
-        elif value.HasField("list"):
-            yield from (function.name for function in value.list.func)
+    pending = list(node.attr.values())
+    while pending:
+        value = pending.pop()
+        for function in [value.func] if value.HasField("func") else value.list.func:
+            yield function.name
+            pending += function.attr.values()

@@ -11,15 +11,11 @@ from typing import Any
 import h5py
 
 from convpipe import InputError, check_file, describe_file, read_text
-from convpipe_tensorflow.keras_models import detection
+from convpipe_tensorflow.keras_models import detection, op_layers
 
 _RUNS_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
 _OWN_MODULES = re.compile(
     r"(tf_keras|keras|tensorflow\.python\.keras)(\.(?!.*utils)[\w.]+)?$|builtins$"
-)
-_RISKY_FUNCTION = re.compile(
-    r"(compat\.v\d\.)?(io|raw_ops|train|summary|data|saved_model|gfile|experimental|autograph|keras"
-    r"|debugging|distribute|profiler|lite|test|config|py_func|numpy_function|print|load_|.*file)"
 )
 
 
@@ -66,12 +62,12 @@ def code_in(config: Any, supplied: Collection[str]) -> list[str]:
             and options.get("output_shape_type", "raw") == "raw"
         ):
             continue
-        if (
-            kind in _RUNS_CODE
-            or (not is_supplied and not _OWN_MODULES.match(part.get("module") or "keras"))
-            or (kind == "TFOpLambda" and _RISKY_FUNCTION.match(str(function)))
+        if kind in _RUNS_CODE or (
+            not is_supplied and not _OWN_MODULES.match(part.get("module") or "keras")
         ):
             found.append(f"{named} '{options['name']}'" if "name" in options else str(named))
+        elif doubtful := op_layers.doubtful_part(kind, options):
+            found.append(f"{doubtful} in '{options.get('name', kind)}'")
     return list(dict.fromkeys(found))
 
 

@@ -27,6 +27,7 @@ from convpipe import (
 )
 from convpipe_tensorflow.graph import arithmetic, channels_first, functions
 from convpipe_tensorflow.graph.analysis import as_shape
+from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.interface.input_shapes import InputConstraints
 from convpipe_tensorflow.keras_models import configs, detection, recipes, runtime
@@ -94,8 +95,9 @@ def load(
         raise InputError(
             f"The model does not take {', '.join(map(str, specs))}: {cause}"
         ) from error
+    # Not pruned: the reference runs eagerly, and so runs what no output needs too.
+    trust.screen(Graph.of(function.graph.as_graph_def()), trusted=ctx.trust_code)
     graph = functions.inlined(runtime.as_graph(function, specs)[0])
-    trust.screen(graph, trusted=ctx.trust_code)
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
     recipe["needs_gpu"] = any(map(channels_first.needs_gpu, graph.nodes.values()))

@@ -33,6 +33,10 @@ class ServedSignature:
     """Whether the file holds one graph, in the binary form that TensorFlow 2 writes."""
     others: tuple[str, ...]
     """The graph's other signatures."""
+    saver: tuple[str, ...]
+    """The nodes that save and restore the variables."""
+    object_functions: frozenset[str]
+    """The functions that `tf.saved_model.load` attaches to objects, and may call."""
 
 
 def proto_file(folder: Path) -> Path:
@@ -78,6 +82,8 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> ServedSig
         choices=choices,
         is_plain=len(metas) == 1 and file.suffix == ".pb" and meta.HasField("object_graph_def"),
         others=tuple(name for name in signatures if name != key),
+        saver=(node_of(saver.save_tensor_name), node_of(saver.restore_op_name)),
+        object_functions=frozenset(meta.object_graph_def.concrete_functions),
     )
 
 

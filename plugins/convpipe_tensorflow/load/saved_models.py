@@ -30,8 +30,7 @@ def load(
     served = saved_model_files.read(folder, tags, key)
     for choice in served.choices:
         ctx.note(choice)
-    steps = [*served.restore, *served.initialise]
-    trust.screen(served.graph.only(sessions.nodes_of(steps)), trusted=ctx.trust_code, loading=True)
+    trust.screen_loading(served, trusted=ctx.trust_code)
     with restoring(served, folder) as read:
         cut = graphs.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
         variables = [node.name for node in cut.graph.having(*VARIABLES)]
@@ -41,7 +40,7 @@ def load(
             )
         is_ready, values = _is_ready(served, cut, hints), read(variables)
 
-    if is_ready:
+    if is_ready and (ctx.trust_code or trust.is_harmless_throughout(served)):
         for part in filter(Path.exists, (folder / "variables", folder / "assets")):
             ctx.keep(part, part.name)
         file = saved_model_files.proto_file(folder)
