@@ -69,9 +69,14 @@ class TensorFlowAdapter:
         example: Tensors,
     ) -> LiveExport:
         names = [spec.name for spec in inputs]
-        traced = tf.function(
-            lambda *tensors: function(dict(zip(names, tensors, strict=True))), autograph=False
-        )
+        outputs: list[str] = []  # In the model's order, which a traced function forgets.
+
+        def flat(*tensors: Any) -> dict[str, Any]:
+            results = function(dict(zip(names, tensors, strict=True)))
+            outputs[:] = results
+            return results
+
+        traced = tf.function(flat, autograph=False)
         concrete = traced.get_concrete_function(
             *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in inputs)
         )
@@ -82,7 +87,7 @@ class TensorFlowAdapter:
             tf.saved_model.save(root, str(folder / "model"), signatures=concrete)
             return folder / "model"
 
-        return LiveExport(fingerprint=_fingerprint(concrete), save=save)
+        return LiveExport(fingerprint=_fingerprint(concrete), save=save, hints={"outputs": outputs})
 
 
 def _is_keras(model: Any) -> bool:

@@ -52,17 +52,20 @@ def test_a_subclassed_keras_3_model_keeps_its_structure_and_an_equal_one_reuses_
     assert [run["workers"] > 0 for run in runs] == [True, False]
 
 
-def test_a_live_keras_2_model_is_published_with_its_own_input_names(tmp_path):
+def test_a_live_keras_2_model_is_published_with_its_own_names_in_order(tmp_path):
     import tf_keras
 
-    a, b = tf_keras.Input((4,), name="left"), tf_keras.Input((4,), name="right")
-    model = tf_keras.Model([a, b], {"score": tf_keras.layers.Dense(2)(a - 2 * b)})
+    a, b = tf_keras.Input((4,), name="right"), tf_keras.Input((4,), name="left")
+    model = tf_keras.Model([a, b], {"score": tf_keras.layers.Dense(2)(a - 2 * b), "gap": a - b})
     np.savez("call.npz", right=noise(1, 4), left=noise(1, 4, seed=1))
     convpipe.convert(model, example="call.npz", output="out")
 
     left, right = noise(5, 4, seed=2), noise(5, 4, seed=3)
-    got = convpipe.load("out/model.xml")(left=left, right=right)
-    np.testing.assert_allclose(got["score"], model([left, right])["score"], rtol=1e-4, atol=1e-5)
+    published = convpipe.load("out/model.xml")
+    tensors = (*published.signature.inputs, *published.signature.outputs)
+    assert [spec.name for spec in tensors] == ["right", "left", "score", "gap"]
+    got = published(left=left, right=right)
+    np.testing.assert_allclose(got["score"], model([right, left])["score"], rtol=1e-4, atol=1e-5)
     checks = json.loads((tmp_path / "out/model.xml.json").read_text())["checks"]
     assert [check["stage"] for check in checks] == ["check_openvino", "live_openvino"]
 

@@ -46,6 +46,8 @@ def write(ctx: Context, graph: Graph, signature: Signature) -> SavedModel:
     meta = saved.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")
     meta.meta_info_def.tensorflow_version = tf.__version__
+    # A signature has no order, so readers take that of the nodes.
+    graph.nodes = {name: graph[name] for name in graph.feeds.values()} | graph.nodes
     graph.proto(into=meta.graph_def)
     served = meta.signature_def["serving_default"]
     served.method_name = "tensorflow/serving/predict"

@@ -75,7 +75,9 @@ def cut_graph(
         if fixed in shapes:
             raise InputError(f"'{name}' is given as an input and as a constant. Choose one.")
         given.constants[fixed] = cuts.constant_value(flat, fixed, value).tolist()
-    given.inputs += cuts.signature_inputs(flat, given)
+    if others := cuts.signature_inputs(flat, given):  # Then the hints give shapes, not an order.
+        places = {tensor: index for index, tensor in enumerate(whole.feeds.values())}
+        given.inputs = sorted([*given.inputs, *others], key=lambda t: places.get(t, len(places)))
     found = completion.complete(
         ctx, flat, given, lenient=hints.incomplete, serving=bool(whole.fetches)
     )

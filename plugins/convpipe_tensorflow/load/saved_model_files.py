@@ -12,7 +12,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef
 from convpipe import InputError, check_file, describe_file, suggest
 from convpipe_tensorflow.graph.graph import Graph, node_of, short
 from convpipe_tensorflow.graph.sessions import SessionRun
-from convpipe_tensorflow.load import graph_files
+from convpipe_tensorflow.load import graph_files, tensor_order
 
 _DEFAULT = "serving_default"
 _INIT = "__saved_model_init_op"
@@ -63,6 +63,7 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> ServedSig
         key = _choose(signatures, key, _DEFAULT, "--signature", choices)
         graph.feeds = _tensors(graph, meta.signature_def[key].inputs, recorded)
         graph.fetches = _tensors(graph, meta.signature_def[key].outputs, recorded)
+        tensor_order.restore(graph, meta, folder)
     elif meta.HasField("object_graph_def"):
         raise InputError(
             f"{folder} has no signature, so nothing says what it computes. "
@@ -111,7 +112,6 @@ def _choose(known: Any, asked: str | None, usual: str, flag: str, choices: list[
 
 
 def _tensors(graph: Graph, infos: Any, recorded: dict[str, Any]) -> dict[str, str]:
-    """A signature has no order of its own, so take that of the graph."""
     tensors = {}
     for key, info in infos.items():
         if node_of(info.name) not in graph.nodes:
@@ -121,11 +121,7 @@ def _tensors(graph: Graph, infos: Any, recorded: dict[str, Any]) -> dict[str, st
         tensors[key] = short(info.name)
         if ":" not in tensors[key] and info.tensor_shape.dim:
             recorded.setdefault(tensors[key], [tf.TensorShape(info.tensor_shape)])
-    order = {name: index for index, name in enumerate(graph.nodes)}
-    places = {
-        key: (order[node_of(t)], int(t.partition(":")[2] or 0), key) for key, t in tensors.items()
-    }
-    return {key: tensors[key] for key in sorted(tensors, key=places.__getitem__)}
+    return tensors
 
 
 def _initialisers(meta: Any, folder: Path) -> list[SessionRun]:

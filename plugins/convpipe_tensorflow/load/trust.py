@@ -45,13 +45,12 @@ def screen_loading(served: ServedSignature, *, trusted: bool) -> None:
         return
     graph = functions.inlined(graph)
     own_paths = {node_of(tensor) for _, feed in steps for tensor in feed}
-    nodes = [
-        node
-        for node in graph.all_nodes()
-        if node.op not in _PATH_POSITIONS
-        or graph.nodes.get(node.name) is not node
-        or not _is_one_of(graph, node.input[_PATH_POSITIONS[node.op]], own_paths)
-    ]
+    reading_own = {
+        id(node)
+        for node in graph.having(*_PATH_POSITIONS)
+        if _is_one_of(graph, node.input[_PATH_POSITIONS[node.op]], own_paths)
+    }
+    nodes = (node for node in graph.all_nodes() if id(node) not in reading_own)
     if found := _doubtful(graph, nodes):
         raise InputError(f"Loading the SavedModel would run {_listed(found)} To go on, {_TRUST}")
 
@@ -118,7 +117,7 @@ def _is_one_of(graph: Graph, tensor: str, fed: Collection[str]) -> bool:
 
 
 def _origin(graph: Graph, tensor: str, fed: Collection[str]) -> str:
-    seen = set()
+    seen: set[str] = set()
     while tensor not in (*fed, *seen) and graph[tensor].op in ("Identity", "IdentityN"):
         seen.add(tensor)
         tensor = graph[tensor].input[port_of(tensor)]
