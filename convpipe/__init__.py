@@ -33,7 +33,7 @@ from convpipe.sdk.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.sdk.backends import Backend, Predict, Tensors
+from convpipe.sdk.backends import Backend, Nudge, Predict, Tensors
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
@@ -73,6 +73,7 @@ __all__ = [
     "Metric",
     "Model",
     "ModelPath",
+    "Nudge",
     "OnnxModel",
     "OpenVINOModel",
     "Predict",

@@ -77,6 +77,10 @@ class RunningStage(_Reporting, Context):
         opener = self.backend(model).open_scores
         return self._start(opener, model) if opener else None
 
+    def open_logits(self, model: Model) -> Predict | None:
+        opener = self.backend(model).open_logits
+        return self._start(opener, model) if opener else None
+
     def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
         device = model.device or self.device
         if self.sees_one_gpu and is_cuda(device):

@@ -84,15 +84,7 @@ class LiveCheck:
         def predict(inputs: Tensors) -> Tensors:
             return dict(zip(outputs, self.flat.predict(inputs).values(), strict=True))
 
-        def open_scores(model: Model, **settings: Any) -> Predict:
-            """A live model does not show the floats behind an argmax, but its export does."""
-            assert scores
-            return scores(export, **settings)
-
-        scores = self.registry.backend(type(export)).open_scores
-        backend = Backend(
-            model_type=_Live, open=lambda model, **_: predict, open_scores=scores and open_scores
-        )
+        backend = _live_backend(predict, export, self.registry.backend(type(export)))
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         bench = Workbench(folder, backends=[backend], seed=ctx.seed, device=ctx.device)
         bounds = {spec.name: spec.bounds for spec in export.signature.inputs}
@@ -120,6 +112,26 @@ class LiveCheck:
         if len(ours) != len(theirs):
             raise StageError(f"The model has {len(ours)} outputs, but its export {len(theirs)}.")
         return ours if set(ours) == set(theirs) else theirs
+
+
+def _live_backend(predict: Predict, export: Model, its_backend: Backend) -> Backend:
+    """A live model shows nothing of its inside, and its weights must stay. Its export serves."""
+
+    def of_export(opener: Callable[..., Predict]) -> Callable[..., Predict]:
+        return lambda model, **options: opener(export, **options)
+
+    def open_live(model: Model, *, device: str, settings: dict[str, Any]) -> Predict:
+        if "nudge" in settings:
+            return its_backend.open(export, device=device, settings=settings)
+        return predict
+
+    return Backend(
+        model_type=_Live,
+        open=open_live,
+        open_scores=its_backend.open_scores and of_export(its_backend.open_scores),
+        open_logits=its_backend.open_logits and of_export(its_backend.open_logits),
+        takes_nudge=its_backend.takes_nudge,
+    )
 
 
 def save_examples(flat: FlatModel, folder: Path) -> list[Path]:

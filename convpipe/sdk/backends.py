@@ -16,6 +16,18 @@ Predict: TypeAlias = Callable[[Tensors], Tensors]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Nudge:
+    """How to disturb a model by about as much as rounding does, to see how far its answers move."""
+
+    weight: Callable[[NDArray[Any]], NDArray[Any]]
+    """Gives what to use in place of a stored float tensor."""
+    ties: float
+    """Each float that an argmax, a top-k, a sort or a suppression of boxes ranks is to move at
+    random, by up to this share of itself. Zeros are to move too."""
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Backend:
     """How to run one type of model."""
 
@@ -29,6 +41,12 @@ class Backend:
     """Like `open`, but the function gives, under the name of each integer, boolean or string
     output, the nearest float tensor that feeds it. An output that no float feeds is left out.
     Without this, a model that has only such outputs can be verified on real data alone."""
+    open_logits: Callable[..., Predict] | None = None
+    """Like `open`, but the function gives, under the name of each output that a sigmoid or a
+    softmax makes, the tensor that feeds it. With it, saturation hides no fault from a check."""
+    takes_nudge: bool = False
+    """Whether `open`, `open_scores` and `open_logits` obey a `Nudge` in the setting `nudge`.
+    Without that, a check measures rounding by moving the inputs alone."""
     open_native: Callable[[Any], Any] | None = None
     """Gives a model as its framework's own object, for users' code that needs it."""
     thread_safe: bool = False

@@ -84,6 +84,10 @@ class Context(_Shared):
     def open_scores(self, model: Model) -> Predict | None:
         """Load the floats behind a model's discrete outputs, if its backend can."""
 
+    @abstractmethod
+    def open_logits(self, model: Model) -> Predict | None:
+        """Load what feeds a model's final sigmoids and softmaxes, if its backend can."""
+
     def save(self, model: Model, native: Any, **options: Any) -> None:
         """Have a model's backend finish and write it, from its format's own object."""
         if (save := self.backend(model).save) is None:

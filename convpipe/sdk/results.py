@@ -95,7 +95,11 @@ class Check(Result):
     """The candidate's inputs that carry state which the reference keeps within itself."""
     repeatable: bool
     may_be_rounding: tuple[int, ...] = ()
-    """Failed calls that rounding may yet explain. The verdict is not final while there are any."""
+    """Calls whose rounding is yet to be measured. The verdict is not final while there are any."""
+    saturated: tuple[str, ...] = ()
+    """Outputs that look like probabilities, and whose logits have not been compared."""
+    passing_tolerance: float | None = None
+    """The tolerance that would pass, where rounding alone is why the check failed."""
 
 
 class UnrepeatableReference(Result):

@@ -107,6 +107,12 @@ def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict
     return runtime.open_model(model, device, settings)
 
 
+def _open_logits(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_logits(model, device, settings)
+
+
 def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
@@ -132,6 +138,8 @@ def convpipe_backends() -> list[Backend]:
             imports=IMPORTS,
             open=_open,
             open_scores=_open_scores,
+            open_logits=_open_logits,
+            takes_nudge=True,
             save=_save,
             thread_safe=True,
         )

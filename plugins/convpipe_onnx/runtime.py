@@ -9,9 +9,13 @@ import onnx
 import onnxruntime as ort
 
 from convpipe import OnnxModel, Predict, StageError, Tensors
-from convpipe_onnx import protos
+from convpipe_onnx import nudging, protos
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_KEEP_VALUES = {
+    *("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"),
+    *("QuantizeLinear", "DequantizeLinear"),
+}
 
 
 def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
@@ -41,11 +45,36 @@ def _providers(device: str) -> list[Any]:
 
 def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     names = {spec.name: spec.name for spec in model.signature.outputs}
-    return _caller(session(str(model.file), _options(settings), device), names)
+    source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
+    return _caller(session(source, _options(settings), device), names)
+
+
+def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
+    proto = _read(model, settings)
+    makers = {name: node for node in proto.graph.node for name in node.output}
+    logits = {}
+    for output in proto.graph.output:
+        node = makers.get(output.name)
+        while node and node.op_type in _KEEP_VALUES:
+            node = makers.get(node.input[0])
+        if node and node.op_type in ("Sigmoid", "Softmax"):
+            logits[output.name] = node.input[0]
+    if not logits:
+        return lambda inputs: {}
+    inner = sorted(set(logits.values()) - {value.name for value in proto.graph.output})
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+    return open_changed(model, proto, device, logits)
+
+
+def _read(model: OnnxModel, settings: dict[str, Any]) -> Any:
+    proto = onnx.load(model.file, load_external_data="nudge" in settings)
+    if "nudge" in settings:
+        nudging.apply(proto, settings["nudge"])
+    return proto
 
 
 def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
-    proto = onnx.shape_inference.infer_shapes(onnx.load(model.file, load_external_data=False))
+    proto = onnx.shape_inference.infer_shapes(_read(model, settings))
     graph = proto.graph
     typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
     floats = {
@@ -86,7 +115,11 @@ def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, s
 def _options(settings: dict[str, Any]) -> Any:
     """The settings are attributes of SessionOptions, such as intra_op_num_threads."""
     options = ort.SessionOptions()
-    own = {name: value for name, value in settings.items() if name not in ("threads", "callers")}
+    own = {
+        name: value
+        for name, value in settings.items()
+        if name not in ("threads", "callers", "nudge")
+    }
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         own["intra_op_num_threads"] = threads
     for name, value in own.items():

@@ -179,6 +179,12 @@ def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Pre
     return runtime.open_model(model, device, settings)
 
 
+def _open_logits(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_openvino import runtime
+
+    return runtime.open_logits(model, device, settings)
+
+
 def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_openvino import runtime
 
@@ -206,6 +212,8 @@ def convpipe_backends() -> list[Backend]:
             imports=IMPORTS,
             open=_open,
             open_scores=_open_scores,
+            open_logits=_open_logits,
+            takes_nudge=True,
             thread_safe=True,
         )
     ]

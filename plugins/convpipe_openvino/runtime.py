@@ -12,12 +12,13 @@ import numpy as np
 import openvino as ov
 
 from convpipe import InputError, OpenVINOModel, Predict, Signature, StageError, Tensors, TensorSpec
-from convpipe_openvino import size_guard
+from convpipe_openvino import nudging, size_guard
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
 """Left alone, some processors compute in bf16 or f16."""
 _INT32 = np.iinfo(np.int32)
+_KEEP_VALUES = {"Result", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "FakeQuantize"}
 
 
 def read(file: Path) -> Any:
@@ -69,6 +70,8 @@ def compile_model(
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
     config: dict[str, Any] = {**PINNED, **settings}
+    if nudge := config.pop("nudge", None):
+        nudging.apply(network := network or read(model.file), nudge)
     if (threads := config.pop("threads", None)) and device == "CPU":
         config["INFERENCE_NUM_THREADS"] = threads
     if callers := config.pop("callers", None):
@@ -118,11 +121,28 @@ def open_scores(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
             if node.get_name() in varying and node.get_name() not in seen:
                 pending += node.input_values()
             seen.add(node.get_name())
-    if not scores:
+    return _open_cut(model, device, settings, network, scores)
+
+
+def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> Predict:
+    network, logits = read(model.file), {}
+    for name, index in _positions(network.outputs, model.signature.outputs).items():
+        node = network.get_results()[index]
+        while node.get_type_name() in _KEEP_VALUES:
+            node = node.input_value(0).get_node()
+        if node.get_type_name() in ("Sigmoid", "Softmax"):
+            logits[name] = node.input_value(0)
+    return _open_cut(model, device, settings, network, logits)
+
+
+def _open_cut(
+    model: OpenVINOModel, device: str, settings: dict[str, Any], network: Any, ports: dict[str, Any]
+) -> Predict:
+    if not ports:
         return lambda inputs: {}
-    cut = ov.Model(list(scores.values()), network.get_sinks(), network.get_parameters())
+    cut = ov.Model(list(ports.values()), network.get_sinks(), network.get_parameters())
     compiled = compile_model(model, device, settings, cut)
-    return _caller(compiled, model, {name: index for index, name in enumerate(scores)})
+    return _caller(compiled, model, {name: index for index, name in enumerate(ports)})
 
 
 def gist(error: Exception) -> str:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from convpipe import (
     Backend,
@@ -23,7 +23,7 @@ from convpipe_tensorflow.keras_models import stages as keras_stages
 from convpipe_tensorflow.load import detection
 
 
-def _opener(*, scores: bool) -> Any:
+def _opener(view: Literal["outputs", "scores", "logits"]) -> Any:
     def open_model(model: Model, *, device: str, settings: Any) -> Predict:
         _warn_if_unused(device, model)
         if threads := settings.get("threads"):
@@ -34,11 +34,11 @@ def _opener(*, scores: bool) -> Any:
         if isinstance(model, KerasModel):
             from convpipe_tensorflow.keras_models import runtime as keras_runtime
 
-            return keras_runtime.open_model(model, scores=scores)
+            return keras_runtime.open_model(model, view, settings.get("nudge"))
         from convpipe_tensorflow import runtime
 
         assert isinstance(model, TensorFlowGraph | SavedModel)
-        return runtime.open_model(model, scores=scores)
+        return runtime.open_model(model, view, settings.get("nudge"))
 
     return open_model
 
@@ -77,8 +77,10 @@ def convpipe_backends() -> list[Backend]:
         Backend(
             model_type=kind,
             imports=modules,
-            open=_opener(scores=False),
-            open_scores=_opener(scores=True),
+            open=_opener("outputs"),
+            open_scores=_opener("scores"),
+            open_logits=_opener("logits"),
+            takes_nudge=True,
             thread_safe=True,
         )
         for kind, modules in imports.items()

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from convpipe import Predict, SavedModel, TensorFlowGraph
+from convpipe import Nudge, Predict, SavedModel, TensorFlowGraph
 from convpipe_tensorflow.graph import artifact_files, sessions
 from convpipe_tensorflow.graph.graph import Graph
-from convpipe_tensorflow.graph.sessions import SessionRun
+from convpipe_tensorflow.graph.sessions import SessionRun, View
 from convpipe_tensorflow.load import saved_model_files
 
 
-def open_model(model: TensorFlowGraph | SavedModel, *, scores: bool) -> Predict:
-    return sessions.open_graph(*prepared(model), scores=scores)
+def open_model(model: TensorFlowGraph | SavedModel, view: View, nudge: Nudge | None) -> Predict:
+    return sessions.open_graph(*prepared(model), view, nudge)
 
 
 def prepared(model: TensorFlowGraph | SavedModel) -> tuple[Graph, list[SessionRun], dict[str, Any]]:

@@ -66,5 +66,5 @@ def record(
                 if name not in hidden and dtype and tf.as_dtype(dtype).is_numpy_compatible:
                     graph.fetches[key] = key
     graph.nodes = whole.nodes | graph.nodes  # Folding pruned those that load the variables.
-    values = sessions.open_graph(graph, setup, {}, scores=False)(inputs)
+    values = sessions.open_graph(graph, setup, {})(inputs)
     return Trace.write(ctx.out, ((s, values.get(s.key)) for s in steps))

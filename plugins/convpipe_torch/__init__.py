@@ -21,10 +21,10 @@ from convpipe import (
 from convpipe_torch import detection, stages
 
 
-def _open(model: Any, *, device: str, settings: dict[str, Any], scores: bool = False) -> Predict:
+def _open(model: Any, *, device: str, settings: dict[str, Any], view: str = "outputs") -> Predict:
     from convpipe_torch import runtime
 
-    return runtime.open_model(model, device, settings, scores=scores)
+    return runtime.open_model(model, device, settings, view)
 
 
 def _open_native(model: TorchModel) -> Any:
@@ -65,7 +65,9 @@ def convpipe_backends() -> list[Backend]:
             model_type=kind,
             imports=["torch"],
             open=_open,
-            open_scores=partial(_open, scores=True),
+            open_scores=partial(_open, view="scores"),
+            open_logits=partial(_open, view="logits"),
+            takes_nudge=True,
             open_native=_open_native if kind is TorchModel else None,
             thread_safe=True,
         )

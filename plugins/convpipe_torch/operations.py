@@ -74,6 +74,21 @@ def scores(model: Any, inputs: Sequence[Any]) -> list[Any]:
     return [behind.get(id(y), (y, None))[1] for y in outputs]
 
 
+def logits(model: Any, inputs: Sequence[Any]) -> list[Any]:
+    """For each output, what feeds the sigmoid or the softmax that makes it. None for any other."""
+    behind: dict[int, tuple[Any, Any]] = {}
+
+    def step(name: str, given: list[Any], made: list[Any]) -> None:
+        if name in ("sigmoid", "softmax", "_softmax"):
+            behind[id(made[0])] = (made[0], given[0].clone())
+        elif name in (*_KEEP_VALUES, "squeeze", "unsqueeze", "detach") and id(given[0]) in behind:
+            behind[id(made[0])] = (made[0], behind[id(given[0])][1])
+
+    with torch.no_grad(), OperationWatcher(step):
+        outputs = model(*inputs)
+    return [behind.get(id(y), (y, None))[1] for y in outputs]
+
+
 def arithmetic(model: Any, inputs: Sequence[Any]) -> Floats:
     """The lowest precision of a tensor on the way from the inputs to the outputs."""
     own = flat.clones(inputs)

@@ -1,15 +1,22 @@
 """Run a model in torch."""
 
+import contextlib
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
-from convpipe_torch import flat, guards, operations
+from convpipe_torch import flat, guards, nudging, operations
 from convpipe_torch.load import builder
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
+_VIEWS: dict[str, Callable[[Any, Any], Any]] = {
+    "outputs": lambda module, inputs: module(*inputs),
+    "scores": operations.scores,
+    "logits": operations.logits,
+}
 
 
 def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
@@ -22,19 +29,22 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
     return torch.jit.load(model.file, map_location="cpu")
 
 
-def open_model(model: AnyTorch, device: str, settings: dict[str, Any], *, scores: bool) -> Predict:
+def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:
     if device.startswith("cuda") and not torch.cuda.is_available():
         logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
     device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         torch.set_num_threads(threads)
     module = module_of(model, on_gpu=device != "cpu").to(device)
+    if nudge := settings.get("nudge"):
+        nudging.move_weights(module, nudge)
+    ties = nudging.TieBreaker(nudge) if nudge else contextlib.nullcontext()
     specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
 
     def predict(tensors: Tensors) -> Tensors:
         inputs = [flat.to_tensor(tensors[spec.name], spec.dtype).to(device) for spec in specs]
-        with torch.no_grad(), torch.jit.optimized_execution(False):
-            outputs = operations.scores(module, inputs) if scores else module(*inputs)
+        with torch.no_grad(), torch.jit.optimized_execution(False), ties:
+            outputs = _VIEWS[view](module, inputs)
         return {n: flat.to_numpy(y) for n, y in zip(names, outputs, strict=True) if y is not None}
 
     return predict

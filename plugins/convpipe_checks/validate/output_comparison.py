@@ -1,6 +1,6 @@
 """Compare one output over all calls."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
@@ -10,9 +10,18 @@ import numpy as np
 from convpipe import results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, is_float
+from convpipe_checks.validate import noise
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
-_NOISE_MARGIN = 8
+_UNEXPLAINED = 2
+"""An error under the limit fails if it is this many times what rounding explains on its call."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    limit: float
+    unmeasured: float
+    """An error between this and the limit passes only if rounding may have caused it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,59 +33,85 @@ class Series:
     got: Sequence[Array]
     scores: Sequence[Array] | None = None
     """The reference's floats behind a discrete output."""
-    noise: Sequence[Array] | None = None
-    """The reference's answers to inputs that differ by rounding."""
+    logits_of: str | None = None
+    """The output whose logits these are. They are empty where they are out of reach."""
+    moved: Mapping[int, Array] = field(default_factory=dict)
+    """How far rounding moves the reference's answer, on the calls where that was measured."""
+    reshaped: Collection[int] = ()
+    """The calls on which rounding changes the shape of the reference's answer."""
 
 
 @dataclass(kw_only=True)
 class OutputComparison:
     name: str
     is_float: bool
+    errors: list[float] = field(default_factory=list)
+    """The largest of each call."""
     error: float = 0.0
     """The largest over the calls that were held to the limit."""
     worst: results.WorstElement | None = None
     fault: str | None = None
     failed_calls: list[int] = field(default_factory=list)
+    explained_calls: set[int] = field(default_factory=set)
+    """The measured calls on which rounding moves the reference as far as the candidate is off."""
     noisy_calls: list[int] = field(default_factory=list)
-    """Made-up calls on which rounding moves the reference as far as the candidate is off."""
+    """Those of them that are over the limit, and excused."""
     near_ties: int = 0
     proven: bool = False
 
 
-def compare(series: Series, calls: Sequence[RecordedCall], limit: float) -> OutputComparison:
+def compare(
+    series: Series,
+    calls: Sequence[RecordedCall],
+    limits: Limits,
+    *,
+    cleared: Collection[int] = (),
+    excuses: bool = True,
+) -> OutputComparison:
+    """On the `cleared` calls, rounding explains the error of the logits behind this output."""
     result = OutputComparison(name=series.name, is_float=is_float(series.want[0].dtype))
     overall = tensor_error.magnitudes_of(series.want)
+    if series.logits_of:  # Their difference is the probabilities' relative error.
+        overall = tensor_error.Magnitudes(1.0)
     for index, (call, want, got) in enumerate(zip(calls, series.want, series.got, strict=True)):
-        if mismatch := _mismatch(want, got):
-            result.error, result.worst = float("inf"), None
-            result.fault = f"'{series.name}' {mismatch}, on {describe(call)}."
-            result.failed_calls.append(index)
-            break
-        errors = tensor_error.errors(want, got, overall)
-        if series.scores and errors.any():
-            ties = tensor_error.near_ties(want, got, series.scores[index], limit) & (errors > 0)
-            result.near_ties += int(ties.sum())
+        mismatch = _mismatch(want, got)
+        errors = np.full((), np.inf) if mismatch else tensor_error.errors(want, got, overall)
+        if series.scores and not mismatch and errors.any():
+            ties = tensor_error.near_ties(want, got, series.scores[index], limits.limit)
+            result.near_ties += int((ties & (errors > 0)).sum())
             errors = np.where(ties, 0.0, errors)
-        error = float(errors.max(initial=0.0))
-        if error > limit and series.noise and call.made_up and result.is_float:
-            noise = tensor_error.errors(want, series.noise[index], overall)
-            if (errors <= np.maximum(limit, _NOISE_MARGIN * noise)).all():
+        result.errors.append(error := float(errors.max(initial=0.0)))
+
+        allowed, moved = limits.limit, series.moved.get(index)
+        alike = want.ndim == got.ndim and tensor_error.kind(want) == tensor_error.kind(got)
+        if alike and (index in series.reshaped or index in cleared):
+            result.explained_calls.add(index)
+        elif not mismatch and moved is not None and moved.shape == want.shape:
+            reaches = noise.reach(want, moved, overall)
+            if noise.explains(errors, reaches, allowed if error > allowed else allowed / 10):
+                result.explained_calls.add(index)
+            explicable = _UNEXPLAINED * float(reaches.max(initial=0))
+            allowed = min(allowed, max(limits.unmeasured, explicable))
+        if error > allowed:
+            # The user's own inputs are held to the limit, but they give no logits.
+            if excuses and index in result.explained_calls and (call.made_up or series.logits_of):
                 result.noisy_calls.append(index)
                 continue
-        if error > limit:
             result.failed_calls.append(index)
-        if errors.size and (result.worst is None or error > result.error):
-            place = np.unravel_index(errors.argmax(), errors.shape)
+        elif result.failed_calls:
+            continue
+
+        first_failure = result.failed_calls == [index]
+        if errors.size and (
+            first_failure or error > result.error or not (result.worst or result.fault)
+        ):
             result.error = error
-            result.worst = results.WorstElement(
-                call=index,
-                index=[int(i) for i in place],
-                reference=_shown(want[place]),
-                candidate=_shown(got[place]),
-            )
-    if result.failed_calls and result.worst:
-        result.fault = _fault(result, result.worst, calls, limit)
-    result.proven = _can_fail(series, overall, limit, result.noisy_calls)
+            result.worst = None if mismatch else _worst(index, want, got, errors)
+            if result.worst and result.failed_calls:
+                result.fault = _fault(result, result.worst, call, allowed, limits.limit)
+            elif mismatch:
+                result.fault = f"'{series.name}' {mismatch}, on {describe(call)}."
+    result.proven = _can_fail(series, overall, limits.limit, result.noisy_calls)
     return result
 
 
@@ -95,10 +130,21 @@ def _mismatch(want: Array, got: Array) -> str | None:
     return None
 
 
+def _worst(call: int, want: Array, got: Array, errors: Array) -> results.WorstElement:
+    place = np.unravel_index(errors.argmax(), errors.shape)
+    return results.WorstElement(
+        call=call,
+        index=[int(i) for i in place],
+        reference=_shown(want[place]),
+        candidate=_shown(got[place]),
+    )
+
+
 def _fault(
     result: OutputComparison,
     worst: results.WorstElement,
-    calls: Sequence[RecordedCall],
+    call: RecordedCall,
+    allowed: float,
     limit: float,
 ) -> str:
     want, got = (
@@ -106,12 +152,14 @@ def _fault(
         for value in (worst.reference, worst.candidate)
     )
     element = f"At {worst.index} it is {got}, and the reference {want}"
-    where = f"on {describe(calls[worst.call])}"
+    where = f"on {describe(call)}"
     if not result.is_float:
         return f"'{result.name}' differs. {element}, {where}."
     if np.isinf(result.error):
         return f"'{result.name}' has a NaN or an infinity on one side only. {element}, {where}."
     figures = f"is off by {result.error:.2g}, over the limit of {limit:g}"
+    if result.error <= limit:
+        figures = f"is off by {result.error:.2g}, and rounding explains at most {allowed:.2g}"
     return f"'{result.name}' {figures}. {element}, {where}."
 
 

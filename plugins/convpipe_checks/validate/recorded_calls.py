@@ -18,6 +18,8 @@ _PARTS = ("inputs", "outputs", "scores")
 class RecordedCall:
     label: str
     made_up: bool = True
+    exact: bool = False
+    """Whether its inputs lie on or right beside a threshold, so that they must not be nudged."""
     inputs: Tensors = field(default_factory=dict)
     outputs: Tensors = field(default_factory=dict)
     scores: Tensors = field(default_factory=dict)
@@ -41,7 +43,7 @@ def save(folder: Path, calls: Sequence[RecordedCall]) -> None:
         parts: dict[str, Tensors] = {part: getattr(call, part) for part in _PARTS}
         np.savez(folder / f"{number}.npz", *(a for part in parts.values() for a in part.values()))
         names = {part: list(tensors) for part, tensors in parts.items()}
-        index.append({"label": call.label, "made_up": call.made_up, **names})
+        index.append({"label": call.label, "made_up": call.made_up, "exact": call.exact, **names})
     (folder / "calls.json").write_text(json.dumps(index))
 
 
@@ -51,7 +53,14 @@ def load(folder: Path) -> list[RecordedCall]:
         with np.load(folder / f"{number}.npz") as file:
             arrays = (file[f"arr_{position}"] for position in range(len(file.files)))
             parts = {part: {name: next(arrays) for name in entry[part]} for part in _PARTS}
-        calls.append(RecordedCall(label=entry["label"], made_up=entry["made_up"], **parts))
+        calls.append(
+            RecordedCall(
+                label=entry["label"],
+                made_up=entry["made_up"],
+                exact=entry.get("exact", False),
+                **parts,
+            )
+        )
     return calls
 
 

@@ -13,3 +13,7 @@ class Recording(Artifact):
     has_scores: bool = True
     one_size: tuple[str, ...] = ()
     """The dynamic axes for which the reference took a single size."""
+    reshaped: tuple[tuple[int, str], ...] = ()
+    """In a recording of noise: each call and output whose very shape a nudge changed."""
+    nudged_weights: bool = False
+    """In a recording of noise: whether the backend could move the weights too."""

@@ -29,6 +29,7 @@ SampleCount = Annotated[int, Field(ge=2)]
 
 
 _SAMPLES = 64
+_TRIES = 8
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
@@ -77,16 +78,29 @@ def validate(
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    check = verdict.read_figures()
-    if isinstance(check, results.Check) and (doubtful := list(check.may_be_rounding)):
+    limit = limit_for(reference, candidate, tolerance)
+
+    if (check := _figures(verdict)) and check.saturated:
+        looking = {"calls": expected, "limit": limit}
+        ours = ctx.submit(logits, model=reference, answers=expected, **looking).result()
+        if ours.has_scores:
+            theirs = ctx.submit(
+                logits, model=candidate, answers=actual, inputs=pairs.inputs, **looking
+            ).result()
+            judging |= {"expected_logits": ours, "actual_logits": theirs}
+            verdict = _verdict(ctx, judging)
+
+    if (check := _figures(verdict)) and check.may_be_rounding:
         noise = ctx.submit(
             jitter,
             model=reference,
             calls=expected,
             precision=precision_of(reference, candidate),
-            only=doubtful,
+            only=list(check.may_be_rounding),
+            tries=_TRIES if verdict.status == "failed" else _TRIES // 2,
+            logits_limit=limit if "expected_logits" in judging else None,
         )
-        return _verdict(ctx, {**judging, "noise": noise.result()})
+        verdict = _verdict(ctx, {**judging, "noise": noise.result()})
     return verdict
 
 
@@ -145,6 +159,11 @@ def _verdict(ctx: FlowContext, arguments: Mapping[str, object]) -> Verdict:
     return verdict
 
 
+def _figures(verdict: Verdict) -> results.Check | None:
+    check = verdict.read_figures()
+    return check if isinstance(check, results.Check) else None
+
+
 @stage("validate.sample", internal=True)
 def sample(
     ctx: Context,
@@ -171,15 +190,40 @@ def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) 
     return Recording(ctx.out, **replay.record_candidate(ctx, model, calls.path, inputs))
 
 
+@stage("validate.logits", internal=True)
+def logits(
+    ctx: Context,
+    model: Model,
+    calls: Recording,
+    answers: Recording,
+    limit: float,
+    inputs: dict[str, str] | None = None,
+) -> Recording:
+    """Part of `validate`: record the logits behind a model's probabilities."""
+    from convpipe_checks.validate import logits
+
+    names = inputs or {spec.name: spec.name for spec in model.signature.inputs}
+    found = logits.record(ctx, model, calls.path, answers.path, names, limit)
+    return Recording(ctx.out, has_scores=found)
+
+
 @stage("validate.jitter", internal=True)
 def jitter(
-    ctx: Context, model: Model, calls: Recording, precision: str, only: list[int]
+    ctx: Context,
+    model: Model,
+    calls: Recording,
+    precision: str,
+    only: list[int],
+    tries: int = _TRIES,
+    logits_limit: float | None = None,
 ) -> Recording:
     """Part of `validate`: measure how far rounding alone moves the reference's answers."""
-    from convpipe_checks.validate import replay
+    from convpipe_checks.validate import noise, recorded_calls
 
-    replay.record_noise(ctx, model, calls.path, precision, only)
-    return Recording(ctx.out)
+    made = recorded_calls.load(calls.path)
+    return Recording(
+        ctx.out, **noise.record(ctx, model, made, only, precision, tries, logits_limit)
+    )
 
 
 @stage("validate.judge", internal=True)
@@ -192,14 +236,23 @@ def judge(
     noise: Recording | None = None,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
+    expected_logits: Recording | None = None,
+    actual_logits: Recording | None = None,
 ) -> Verdict:
     """Part of `validate`: compare the two recordings."""
     from convpipe_checks.validate import verdict
+    from convpipe_checks.validate.output_comparison import Limits
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
     limit = limit_for(reference, candidate, tolerance)
-    judgement = verdict.judge(reference.signature, pairs, expected, actual, noise, limit)
+    # A blanket limit for a low precision is far more than the rounding of most models.
+    is_blanket = tolerance is None and precision_of(reference, candidate) != "f32"
+    limits = Limits(limit=limit, unmeasured=limit / 10 if is_blanket else limit)
+    closer = verdict.CloserLook(
+        noise=noise, expected_logits=expected_logits, actual_logits=actual_logits
+    )
+    judgement = verdict.judge(reference.signature, pairs, expected, actual, limits, closer)
     if expected and not expected.problem and expected.repeatable:
         verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)
     return Verdict(

@@ -1,5 +1,6 @@
 """From two recordings to a verdict."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +12,17 @@ from convpipe import Signature, results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import is_float
 from convpipe_checks.pairing import Pairs
-from convpipe_checks.validate import recorded_calls
-from convpipe_checks.validate.output_comparison import OutputComparison, Series, compare
+from convpipe_checks.validate import logits, noise, recorded_calls
+from convpipe_checks.validate.output_comparison import Limits, OutputComparison, Series, compare
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
 
 _LARGE_CALL = 1 << 20
 _ENOUGH_ANSWERS = 64
+_HELD_SHARE = 0.25
+_BEYOND_ROUNDING = 100
+"""Nothing is measured if a call that must be held is this many times over the limit."""
+_MEASURED_UNDER_THE_LIMIT = 6
 _ASK_FOR_DATA = "Give real inputs with 'example' or 'data' (--example, --data)."
 
 
@@ -28,13 +33,22 @@ class Judgement:
     result: results.Result | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class CloserLook:
+    """What was recorded because the first two recordings left a doubt."""
+
+    noise: Recording | None = None
+    expected_logits: Recording | None = None
+    actual_logits: Recording | None = None
+
+
 def judge(
     signature: Signature,
     pairs: Pairs,
     expected: Recording | None,
     actual: Recording | None,
-    noise: Recording | None,
-    limit: float,
+    limits: Limits,
+    closer: CloserLook,
 ) -> Judgement:
     if pairs.fault or expected is None:
         return Judgement("failed", pairs.fault or "Nothing was compared.")
@@ -53,17 +67,33 @@ def judge(
         return Judgement("failed", actual.problem)
 
     want, got = recorded_calls.load(expected.path), recorded_calls.load(actual.path)
-    noisy = recorded_calls.load(noise.path) if noise else None
-    series = list(_series(signature, pairs, want, got, noisy))
-    compared = [compare(one, want, limit) for one in series]
-    check = _check(compared, want, limit, expected, pairs)
+    series = [*_series(signature, pairs, want, got), *_logit_series(pairs, closer)]
+    if closer.noise:
+        series = _with_noise(series, closer.noise)
+        if not closer.noise.nudged_weights:  # The inputs alone show too little of the rounding.
+            limits = replace(limits, unmeasured=limits.limit)
+    compared = _compare_all(series, want, limits, excuses=True)
+    if not _enough_held(compared, want):
+        compared = _compare_all(series, want, limits, excuses=False)
+    check = _check(compared, want, limits.limit, expected, pairs)
+    failed = [result for result in compared if result.fault]
+    if closer.noise is None and expected.repeatable and _may_be_rounding(failed, want, limits):
+        check = replace(check, may_be_rounding=_doubtful_calls(compared, limits))
+        if closer.expected_logits is None and not pairs.state:
+            check = replace(check, saturated=_saturated(series, compared, limits))
 
-    if failed := [result for result in compared if result.fault]:
-        if noise is None and expected.repeatable and _may_be_rounding(failed, want):
-            doubtful = sorted({index for one in failed for index in one.failed_calls})
-            check = replace(check, may_be_rounding=tuple(doubtful))
-        faults = [str(result.fault) for result in failed[:3]]
-        return Judgement("failed", "\n".join([*faults, *_swaps(series, failed, limit)]), check)
+    if failed:
+        lines = [
+            *(str(result.fault) for result in failed[:3]),
+            *_swaps(series, failed, limits.limit),
+        ]
+        if tolerance := _passing_tolerance(failed, want):
+            check = replace(check, passing_tolerance=tolerance)
+            lines.append(
+                "Rounding alone moves the reference as far. "
+                f"If that is close enough for you, pass --tolerance {tolerance:g}."
+            )
+        return Judgement("failed", "\n".join(lines), check)
     if doubt := _doubt(signature, compared, want, expected.has_scores and actual.has_scores):
         return Judgement("inconclusive", f"{doubt} {_ASK_FOR_DATA}", check)
     return Judgement("passed", _summary(check), check)
@@ -96,7 +126,6 @@ def _series(
     pairs: Pairs,
     want: list[RecordedCall],
     got: list[RecordedCall],
-    noisy: list[RecordedCall] | None,
 ) -> Iterator[Series]:
     for name in (spec.name for spec in signature.outputs):
         theirs = pairs.outputs[name]
@@ -106,7 +135,6 @@ def _series(
             want=[call.outputs[name] for call in want],
             got=[call.outputs[theirs] for call in got],
             scores=scores,
-            noise=[call.outputs[name] for call in noisy] if noisy else None,
         )
         # Beside a float output, scores are needed only to tell ties.
         only_discrete = not any(is_float(spec.dtype) for spec in signature.outputs)
@@ -117,17 +145,105 @@ def _series(
             ]
             if all(layout is not None for layout in layouts):
                 yield Series(
-                    name=f"the floats behind {name}",
+                    name=noise.behind(name),
                     want=scores,
                     got=[layout for layout in layouts if layout is not None],
-                    noise=[call.scores[name] for call in noisy] if noisy else None,
                 )
 
 
-def _may_be_rounding(failed: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> bool:
-    indices = {index for result in failed for index in result.failed_calls}
-    finite = all(result.is_float and np.isfinite(result.error) for result in failed)
-    return finite and all(want[i].made_up for i in indices) and len(want) - len(indices) >= 2
+def _logit_series(pairs: Pairs, closer: CloserLook) -> Iterator[Series]:
+    if not (closer.expected_logits and closer.actual_logits):
+        return
+    recordings = (closer.expected_logits, closer.actual_logits)
+    calls = list(zip(*(recorded_calls.load(one.path) for one in recordings), strict=True))
+    for name, theirs in pairs.outputs.items():
+        want, got = [], []
+        for expected, actual in calls:
+            a, b = expected.outputs.get(name), actual.outputs.get(theirs)
+            if a is None or b is None or a.shape != b.shape:
+                a = b = np.zeros(0)
+            want.append(a)
+            got.append(logits.without_fills(a, b))
+        if any(a.size for a in want):
+            yield Series(name=noise.behind(name), want=want, got=got, logits_of=name)
+
+
+def _with_noise(series: Sequence[Series], recording: Recording) -> list[Series]:
+    calls = list(enumerate(recorded_calls.load(recording.path)))
+    return [
+        replace(
+            one,
+            moved={i: call.outputs[one.name] for i, call in calls if one.name in call.outputs},
+            reshaped={index for index, name in recording.reshaped if name == one.name},
+        )
+        for one in series
+    ]
+
+
+def _compare_all(
+    series: Sequence[Series], want: Sequence[RecordedCall], limits: Limits, *, excuses: bool
+) -> list[OutputComparison]:
+    behind = {one.logits_of: compare(one, want, limits) for one in series if one.logits_of}
+    cleared = {name: result.explained_calls for name, result in behind.items()}
+    outputs = [
+        compare(one, want, limits, cleared=cleared.get(one.name, ()), excuses=excuses)
+        for one in series
+        if not one.logits_of
+    ]
+    return [*outputs, *behind.values()]
+
+
+def _least_held(want: Sequence[RecordedCall]) -> int:
+    return max(2, math.ceil(_HELD_SHARE * len(want)))
+
+
+def _enough_held(compared: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> bool:
+    excused = {index for one in compared for index in one.noisy_calls}
+    return not excused or len(want) - len(excused) >= _least_held(want)
+
+
+def _least_tolerance(failed: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> float:
+    """What the calls that are never excused need: the user's own, and enough of the others."""
+    errors = [max((one.errors[index] for one in failed), default=0.0) for index in range(len(want))]
+    own = (error for error, call in zip(errors, want, strict=True) if not call.made_up)
+    return max([*own, *sorted(errors)[: _least_held(want)]])
+
+
+def _may_be_rounding(
+    failed: Sequence[OutputComparison], want: Sequence[RecordedCall], limits: Limits
+) -> bool:
+    return _least_tolerance(failed, want) < min(1, _BEYOND_ROUNDING * limits.limit)
+
+
+def _doubtful_calls(compared: Sequence[OutputComparison], limits: Limits) -> tuple[int, ...]:
+    """Those that failed, and the worst of those that pass only if rounding explains them."""
+    failed = {index for one in compared for index in one.failed_calls}
+    errors = [max(call) for call in zip(*(one.errors for one in compared), strict=True)]
+    close = (i for i, error in enumerate(errors) if error > limits.unmeasured and i not in failed)
+    worst = sorted(close, key=lambda index: -errors[index])[:_MEASURED_UNDER_THE_LIMIT]
+    return tuple(sorted({*failed, *worst}))
+
+
+def _saturated(
+    series: Sequence[Series], compared: Sequence[OutputComparison], limits: Limits
+) -> tuple[str, ...]:
+    return tuple(
+        one.name
+        for one, result in zip(series, compared, strict=True)
+        if logits.are_probabilities(one.want)
+        and (result.fault or logits.may_hide_an_error(one.want, one.got, limits.unmeasured))
+    )
+
+
+def _passing_tolerance(
+    failed: Sequence[OutputComparison], want: Sequence[RecordedCall]
+) -> float | None:
+    """Where rounding explains every failure: the next of 1, 2 and 5 times a power of ten."""
+    if not all(one.explained_calls.issuperset(one.failed_calls) for one in failed):
+        return None
+    needed = _least_tolerance(failed, want)
+    round_numbers = (float(f"{digit}e{power}") for power in range(-9, 0) for digit in (1, 2, 5))
+    return next((number for number in round_numbers if number >= needed), None)
 
 
 def _swaps(series: Sequence[Series], failed: Sequence[OutputComparison], limit: float) -> list[str]:

@@ -2,12 +2,12 @@
 
 import re
 from collections import deque
-from typing import Any
+from typing import Any, Literal
 
 import tensorflow as tf
 
-from convpipe import Predict, Tensors
-from convpipe_tensorflow.graph import analysis, channels_first, functions
+from convpipe import Nudge, Predict, Tensors
+from convpipe_tensorflow.graph import analysis, channels_first, functions, nudging
 from convpipe_tensorflow.graph.graph import (
     Graph,
     data_inputs,
@@ -20,16 +20,30 @@ from convpipe_tensorflow.graph.graph import (
 
 SessionRun = tuple[list[str], dict[str, Any]]
 """Nodes to run, and values to feed them."""
+View = Literal["outputs", "scores", "logits"]
+"""What an opened model gives: that of a backend's `open`, `open_scores` or `open_logits`."""
+
+_KEEP_VALUES = {"Identity", "IdentityN", "Cast", "Reshape", "Squeeze", "ExpandDims", "Transpose"}
 
 
 def open_graph(
-    graph: Graph, steps: list[SessionRun], constants: dict[str, Any], *, scores: bool
+    graph: Graph,
+    steps: list[SessionRun],
+    constants: dict[str, Any],
+    view: View = "outputs",
+    nudge: Nudge | None = None,
 ) -> Predict:
-    if scores:
+    if view != "outputs":
         graph = functions.inlined(graph)
-        graph.fetches = _scores(graph)
+        graph.fetches = _scores(graph) if view == "scores" else _logits(graph)
+        if not graph.fetches:
+            return lambda inputs: {}
+    if nudge:
+        graph = nudging.nudged(graph, nudge)
     fetches = {name: full(tensor) for name, tensor in graph.fetches.items()}
     session = start(graph, [*fetches.values(), *graph.feeds.values(), *constants], steps)
+    if nudge:
+        nudging.move_variables(session, graph, nudge)
 
     def predict(inputs: Tensors) -> Tensors:
         feed = {**constants, **{tensor: inputs[name] for name, tensor in graph.feeds.items()}}
@@ -95,4 +109,14 @@ def _scores(graph: Graph) -> dict[str, str]:
                 seen.add(tensor)
                 before = data_inputs(graph[tensor])
                 pending += [before[port_of(tensor)]] if graph[tensor].op == "IdentityN" else before
+    return found
+
+
+def _logits(graph: Graph) -> dict[str, str]:
+    found = {}
+    for name, tensor in graph.fetches.items():
+        while graph[tensor].op in _KEEP_VALUES:
+            tensor = graph[tensor].input[port_of(tensor)]
+        if graph[tensor].op in ("Sigmoid", "Softmax"):
+            found[name] = graph[tensor].input[0]
     return found

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from convpipe import InputError, KerasModel, Predict, Tensors, TensorSpec, suggest
+from convpipe import InputError, KerasModel, Nudge, Predict, Tensors, TensorSpec, suggest
 from convpipe_tensorflow.graph import sessions
 from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
 from convpipe_tensorflow.keras_models import recipes
@@ -114,10 +114,10 @@ def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
     return graph, values
 
 
-def open_model(model: KerasModel, *, scores: bool) -> Predict:
-    if scores or model.recipe.get("needs_gpu"):
+def open_model(model: KerasModel, view: sessions.View, nudge: Nudge | None) -> Predict:
+    if view != "outputs" or nudge or model.recipe.get("needs_gpu"):
         graph, values = graph_of(model)
-        return sessions.open_graph(graph, sessions.assignments(graph, values), {}, scores=scores)
+        return sessions.open_graph(graph, sessions.assignments(graph, values), {}, view, nudge)
     call, dtypes = _reopened(model), {spec.name: spec.dtype for spec in model.signature.inputs}
 
     def predict(inputs: Tensors) -> Tensors:

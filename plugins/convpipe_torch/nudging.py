@@ -1,0 +1,37 @@
+"""Disturb a torch model by about as much as rounding does."""
+
+from typing import Any
+
+import torch
+
+from convpipe import Nudge
+from convpipe_torch import flat, operations
+
+_RANKED_INPUT = {"argmax": 0, "argmin": 0, "topk": 0, "sort": 0, "argsort": 0, "nms": 1}
+_WITH_INDICES = ("max.dim", "min.dim")
+_OFF_ZERO = 1e-20
+
+
+def move_weights(module: Any, nudge: Nudge) -> None:
+    for tensor in (*module.parameters(), *module.buffers()):
+        if tensor.is_floating_point():
+            # Assigned, since the old values may be mapped from a file.
+            moved = nudge.weight(flat.to_numpy(tensor.detach()))
+            tensor.data = flat.to_tensor(moved, flat.dtype_of(tensor)).to(tensor.device)
+
+
+class TieBreaker(operations.OperationWatcher):
+    """Moves the floats that an operation is about to rank."""
+
+    def __init__(self, nudge: Nudge) -> None:
+        super().__init__(lambda name, given, made: None)
+        self.share, self.generator = nudge.ties, torch.Generator().manual_seed(nudge.seed)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.__name__
+        position = 0 if name in _WITH_INDICES else _RANKED_INPUT.get(name.partition(".")[0])
+        if position is not None and (x := args[position]).is_floating_point():
+            random = (2 * torch.rand(x.shape, generator=self.generator) - 1).to(x)
+            shaken = x * (1 + self.share * random) + _OFF_ZERO * random
+            args = (*args[:position], shaken, *args[position + 1 :])
+        return func(*args, **(kwargs or {}))
