@@ -21,14 +21,15 @@ def build(seed: int, variant: bool = False) -> Subject:
         frames = spectra[labels, None] + waves + rng.normal(0, 0.4, waves.shape)
         mask = time < lengths[:, None]
         frames = (frames * rng.lognormal(0, 0.3, (rows, 1, 1)) * mask[..., None]).astype("f4")
-        extent = {"mask": mask.astype("f4")} if variant else {"lengths": lengths}
+        extent = {"mask": mask} if variant else {"lengths": lengths}
         return {"frames": frames, **extent}, labels
 
     training, labels = labelled(rng, 200)
     extent = {"mask": ["batch", "time"]} if variant else {"lengths": ["batch"]}
     g = Graph(rng, training, frames=["batch", "time", BANDS], **extent)
     if variant:
-        mask, lengths = "mask", g.add("lengths", "ReduceSum", "mask", [1], keepdims=0)
+        mask = g.add("present", "Cast", "mask", to=TensorProto.FLOAT)
+        lengths = g.add("lengths", "ReduceSum", mask, [1], keepdims=0)
     else:
         lengths, time = "lengths", g.add("time", "Gather", g.add("shape", "Shape", "frames"), 1)
         ends = g.add("ends", "Unsqueeze", lengths, [1])
@@ -45,7 +46,9 @@ def build(seed: int, variant: bool = False) -> Subject:
     x = g.add("batch_major", "Transpose", g.add("one_side", "Squeeze", x, [1]), perm=[1, 0, 2])
     weights = g.add("weights", "Unsqueeze", mask, [2])
     if variant:
-        interest = g.add("interest", "Exp", g.dense("attention", x, WIDTH, 1, gain=3.0))
+        # Not a MatMul: ONNX Runtime crashes on loading this one in f16.
+        query = g.add("query", "Mul", x, 3 * g.random(WIDTH, fan_in=WIDTH))
+        interest = g.add("interest", "Exp", g.add("attention", "ReduceSum", query, [2]))
         weights = g.add("masked_interest", "Mul", interest, weights)
     total = g.add("total", "ReduceSum", g.add("masked", "Mul", x, weights), [1], keepdims=0)
     mean = g.add("mean", "Div", total, g.add("count", "ReduceSum", weights, [1], keepdims=0))
