@@ -109,7 +109,7 @@ class Executor:
             return self._work(call, key, watcher)
         mine: Future[Answer] = Future()
         # A call with other limits may end otherwise, so it does not share a failure.
-        shared = f"{key.value} {call.timeout} {call.deadline} {call.retries}"
+        shared = f"{key.value} {key.places} {call.timeout} {call.deadline} {call.retries}"
         if (first := self._answers.setdefault(shared, mine)) is not mine:
             return replace(
                 answer := first.result(), cached=True, sources=key.sources | answer.sources
@@ -132,12 +132,18 @@ class Executor:
             outcome = answer.outcome
             if outcome.error_type not in (None, UnsupportedError.__name__):
                 return answer
-            self.keys.remember_dependencies(key, outcome.dependencies)
-            if _any_changed(outcome.dependencies, began):
+            reads = self.keys.reads_of(key, outcome)
+            entry = self.keys.with_reads(key, reads)
+            if reads.changed_since(began):
+                outcome.origin = uuid.uuid4().hex
                 return answer
+            if reads.paths and issubclass(call.stage.returns, Model):
+                # A model may carry code, and then be another one with the same bytes.
+                outcome.origin = digests.of_value([outcome.origin, entry])
             with self.store.writable():
-                self.store.remove(entry := self.keys.of_entry(key))
-                self.store.put(entry, replace(outcome, dependencies=[]), answer.folder)
+                self.keys.remember(key, reads)
+                self.store.remove(entry)
+                self.store.put(entry, replace(outcome, dependencies=[], reads={}), answer.folder)
             return replace(answer, folder=self.store.files(entry))
 
     def _work(self, call: StageCall, key: Key, watcher: Watcher) -> Answer:
@@ -215,12 +221,6 @@ class Executor:
         finally:
             watcher.log(folder / "log")
         return Outcome(error=problem, error_type=StageError.__name__)
-
-
-def _any_changed(paths: list[str], since_ns: int) -> bool:
-    named = [path for path in map(Path, paths) if path.exists()]
-    within = (file for path in named for file in files_in(path) if file.exists())
-    return any(path.stat().st_ctime_ns > since_ns for path in (*named, *within))
 
 
 def _crash(status: int) -> str:

@@ -13,13 +13,18 @@ from types import ModuleType
 from typing import Annotated, Any, TypeAlias
 
 from convpipe.errors import InputError, suggest, summarise
-from convpipe.files import local_imports
+from convpipe.files import kept_code, local_imports
 from convpipe.files.paths import Companions, check_file, files_in, require
+
+IMPORT_EVENT = "convpipe.import"
+"""The audit event which says that a user's module is asked for, though it may be loaded."""
 
 
 def import_file(path: Path) -> ModuleType:
     """Run a Python file as a module. The modules beside it can be imported from it."""
     check_file(path)
+    if home := kept_code.home_of(path):
+        path = home / path.name
     source = path.read_bytes()
     # Named by content: an artifact type defined here keeps its name wherever the file lies.
     stem = re.sub(r"\W", "_", path.stem)
@@ -76,8 +81,9 @@ def import_object(reference: Path | str, *, folder: Path | None = None) -> Any:
     if module.endswith(".py"):
         found: Any = import_file(root / module)
     else:
-        if _local_module(root, module):
-            local_imports.search_first(root)
+        if local := _local_module(root, module):
+            local_imports.search_first(kept_code.home_of(local[0]) or root)
+        sys.audit(IMPORT_EVENT, module)
         try:
             found = importlib.import_module(module)
         except (Exception, SystemExit) as error:
@@ -108,7 +114,7 @@ def files_of_object(reference: Path) -> list[Path]:
     if spec is None:
         raise InputError(f"There is no module '{top}', in {root} or installed. Install it.")
     home = Path(spec.origin or next(iter(spec.submodule_search_locations or [])))
-    if {"site-packages", "dist-packages"} & set(home.parts):
+    if local_imports.is_installed(str(home)):
         # An installed package's record holds the hash of each of its files.
         owners = importlib.metadata.packages_distributions().get(top, [])
         listed = (file for owner in owners for file in importlib.metadata.files(owner) or [])

@@ -22,7 +22,7 @@ from convpipe.sdk.artifacts import Artifact, Model
 from convpipe.sdk.backends import Backend
 from convpipe.sdk.live_adapters import LiveAdapter
 from convpipe.sdk.metrics import Metric
-from convpipe.sdk.stages import Stage, subject_types
+from convpipe.sdk.stages import Stage, subject_types, takes_metrics
 
 
 @dataclass(eq=False)
@@ -37,10 +37,16 @@ class Plugin:
     enabled: bool = True
     faults: list[str] = field(default_factory=list)
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.project == "convpipe"
+
     def code(self) -> list[Path]:
         """The files that decide what this plugin does."""
-        if self.file:
-            return with_local_imports(self.file)
+        return with_local_imports(self.file) if self.file else files_in(self.package())
+
+    def package(self) -> Path:
+        """The folder, or the one file, of an installed plugin."""
         assert self.module
         parts = (getattr(self.module, "__module__", None) or self.module.__name__).split(".")
         packages = (sys.modules[".".join(parts[:end])] for end in range(1, len(parts) + 1))
@@ -48,12 +54,16 @@ class Plugin:
         file = next(
             Path(p.__file__) for p in packages if getattr(p, "__file__", None) and p.__file__
         )
-        return files_in(file.parent if file.stem == "__init__" else file)
+        return file.parent if file.stem == "__init__" else file
 
 
 def core_code() -> list[Path]:
     """Every file of the core, wherever in it this module lies."""
-    return files_in(Path(str(importlib.resources.files("convpipe"))))
+    return files_in(core_folder())
+
+
+def core_folder() -> Path:
+    return Path(str(importlib.resources.files("convpipe")))
 
 
 class Registry:
@@ -148,6 +158,13 @@ class Registry:
     def metric_plugins(self) -> list[Plugin]:
         modules = [impl.plugin for impl in self.manager.hook.convpipe_metrics.get_hookimpls()]
         return [plugin for plugin in self.plugins if plugin.module in modules]
+
+    def suppliers(self, stage: Stage, model_types: Iterable[type]) -> list[Plugin]:
+        """The plugins whose code a call of this stage may run."""
+        saving = (backend for backend in self.backends_for([stage.returns]) if backend.save)
+        backends = [*self.backends_for(model_types), *saving]
+        metrics = self.metric_plugins() if takes_metrics(stage) else []
+        return [self.owners[stage.name], *(self.owners[b.model_type] for b in backends), *metrics]
 
     def __reduce__(self) -> Any:
         return _with_files, (self.local_files,)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.errors import StageError
-from convpipe.files import user_code
+from convpipe.files import kept_code, user_code
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.backends import Backend, Predict
 from convpipe.sdk.metrics import Metric
@@ -66,11 +66,16 @@ class Context(_Shared):
         """Copy a PythonCode or PythonObject option into the artifact, with its local imports.
 
         Returns its reference within the artifact: a path, or an argument for `import_object`.
+        While the original is unchanged, that is what runs, so it finds the files beside it.
         """
         root, files, reference = user_code.portable(code)
         for file in files:
-            self.keep(file, f"code/{os.path.relpath(file, root)}")
-        return f"code/{reference}" if files else reference
+            self.keep(file, f"{kept_code.FOLDER}/{os.path.relpath(file, root)}")
+            self.depends_on(file)  # The artifact holds its place, which the key does not.
+        if not files:
+            return reference
+        kept_code.remember_home(self.out, root, files)
+        return f"{kept_code.FOLDER}/{reference}"
 
     @abstractmethod
     def backend(self, model: Model) -> Backend:

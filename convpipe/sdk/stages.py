@@ -82,6 +82,11 @@ def subject_types(stage: Stage) -> tuple[type[Artifact], ...]:
     return parameters_of(stage)[stage.subject].accepts if stage.subject else ()
 
 
+def takes_metrics(stage: Stage) -> bool:
+    """A stage that takes a metric's name runs that metric's code."""
+    return bool({"metric", "metrics"} & parameters_of(stage).keys())
+
+
 def bind(stage: Stage, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The checked arguments of a call, with the defaults filled in."""
     for name in arguments.keys() - parameters_of(stage).keys():

@@ -1,24 +1,29 @@
 """Cache keys: everything that can change a stage's result, and nothing else."""
 
+import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from convpipe.engine.cache import digests
-from convpipe.engine.cache.store import Store
+from convpipe.engine.cache.reads import Reads, Surveyor
+from convpipe.engine.cache.store import Outcome, Store
 from convpipe.engine.placement import WorkerDevice
 from convpipe.engine.settings import Settings
 from convpipe.errors import InputError
 from convpipe.files.json_values import plain, read_json, write_json
-from convpipe.files.paths import files_behind, files_in
+from convpipe.files.paths import files_behind
 from convpipe.registry.plugins import Plugin, Registry, core_code
 from convpipe.sdk.artifacts import Artifact, Model, encode
 from convpipe.sdk.parameters import Parameter, find, swap
-from convpipe.sdk.stages import Stage, parameters_of
+from convpipe.sdk.stages import Stage, parameters_of, takes_metrics
 from convpipe.system import libraries
+
+_HIDDEN = re.compile(r"[/\\]\.\w")
 
 
 @dataclass
@@ -28,7 +33,10 @@ class Key:
     sources: dict[Path, str] = field(default_factory=dict)
     """The digest of each file that an option names."""
     dependencies: dict[Path, str] = field(default_factory=dict)
-    """The same for the files that the stage named with `depends_on`."""
+    """The same for the other files that the stage read."""
+    places: list[str] = field(default_factory=list)
+    """Where the options point. An equal file in another folder may have other neighbours."""
+    suppliers: list[Plugin] = field(default_factory=list)
     stamps: dict[Path, list[int]] = field(default_factory=dict)
 
     def check_sources(self) -> None:
@@ -50,11 +58,12 @@ class Keys:
         self.origins: dict[Path, str] = {}
         """The origin of each artifact of this run, by its folder."""
         self._code: dict[Plugin, str] = {}
+        self._surveyor = Surveyor(store.digests)
         core = self._of_code(core_code())
         self._engine = [core, sys.version_info[:2], libraries.version("numpy")]
 
     def of_call(self, stage: Stage, arguments: dict[str, Any], place: WorkerDevice) -> Key:
-        key = Key()
+        key = Key(suppliers=self.registry.suppliers(stage, map(type, find(arguments, Model))))
         described = {
             name: self._describe(parameters_of(stage)[name], value, key)
             for name, value in arguments.items()
@@ -62,7 +71,7 @@ class Keys:
         saved = [b.model_type for b in self.registry.backends_for([stage.returns]) if b.save]
         backends = self.registry.backends_for([*map(type, find(arguments, Model)), *saved])
         runs_models = any(p.runs_any_model for p in parameters_of(stage).values())
-        takes_metrics = bool({"metric", "metrics"} & parameters_of(stage).keys())
+        metrics = self.registry.metric_plugins() if takes_metrics(stage) else []
         places = [*(artifact.path for artifact in find(arguments, Artifact)), *key.sources]
         origins = {self.origins.get(folder) for p in places for folder in (p, *p.parents)} - {None}
         key.origin = digests.of_value(
@@ -75,8 +84,7 @@ class Keys:
                 key.origin,
                 [self._of_supplier(b.model_type, b.imports) for b in backends],
                 self.cpus if stage.hardware or runs_models else None,
-                # A stage that takes a metric's name runs that metric's code.
-                [self._of_plugin(p) for p in self.registry.metric_plugins() if takes_metrics],
+                [self._of_plugin(plugin) for plugin in metrics],
                 asdict(self.settings),
                 [place.device, place.gpu and place.gpu.name],
                 plain(described),
@@ -85,29 +93,54 @@ class Keys:
         return key
 
     def of_entry(self, key: Key) -> str:
-        """The key, with today's content of the files that the stage read the last time it ran."""
-        try:
-            paths = [Path(path) for path in read_json(self._dependency_list(key))]
-        except (OSError, ValueError, TypeError):
-            return key.value
-        files = [file for path in paths for file in files_in(path) if file.is_file()]
-        key.dependencies = {file: self.store.digests.of_file(file) for file in files}
-        return digests.of_value(plain([key.value, paths, key.dependencies]))
+        """The key, with today's state of all that the stage read the last time it ran."""
+        for file in self._read_lists(key):
+            with contextlib.suppress(OSError, ValueError, TypeError):
+                return self.with_reads(key, Reads(**read_json(file)))
+        return key.value
 
-    def remember_dependencies(self, key: Key, paths: list[str]) -> None:
-        if paths:
-            write_json(self._dependency_list(key), sorted(set(paths)))
+    def reads_of(self, key: Key, outcome: Outcome) -> Reads:
+        """What a worker read that the key does not cover."""
+        reads = replace(Reads(**outcome.reads), named=sorted(set(outcome.dependencies)))
+        own = (plugin for plugin in key.suppliers if not plugin.is_built_in)
+        code = (file for plugin in own for file in plugin.code())
+        covered = {*map(str, (*key.sources, *code, *self.registry.local_files)), *key.places}
+        reads.paths = {path: seen for path, seen in reads.paths.items() if path not in covered}
+        return replace(reads, releases=self._surveyor.releases(reads))
+
+    def with_reads(self, key: Key, reads: Reads) -> str:
+        state = self._surveyor.state(reads)
+        # Libraries keep their settings and tokens in hidden files, which are no sources.
+        key.dependencies = {
+            Path(file): digest
+            for file, digest in state.files.items()
+            if file not in reads.paths or not _HIDDEN.search(file)
+        }
+        return digests.of_value([key.value, state.files, state.rest]) if reads else key.value
+
+    def remember(self, key: Key, reads: Reads) -> None:
+        here, anywhere = self._read_lists(key)
+        folders = {folder for searched in reads.modules.values() for folder in searched}
+        folders -= {str(plugin.parent) for plugin in self.registry.local_files}
+        if reads.named or reads.paths or reads.listings or folders:
+            write_json(here, asdict(reads))
+            return
+        here.unlink(missing_ok=True)
+        if reads:
+            write_json(anywhere, asdict(reads))
         else:
-            self._dependency_list(key).unlink(missing_ok=True)
+            anywhere.unlink(missing_ok=True)
 
-    def _dependency_list(self, key: Key) -> Path:
-        # An equal file in another folder may have other neighbours, so the places count here.
-        places = [Path.cwd(), *key.sources, *self.registry.local_files]
-        return self.store.dependencies / digests.of_value([key.value, list(map(str, places))])
+    def _read_lists(self, key: Key) -> list[Path]:
+        """The list for a call whose files lie in these places, and that for any equal call."""
+        anywhere = [key.value, *map(str, self.registry.local_files)]
+        here = [*anywhere, str(Path.cwd()), key.places]
+        return [self.store.dependencies / digests.of_value(name) for name in (here, anywhere)]
 
     def _describe(self, parameter: Parameter, value: Any, key: Key) -> Any:
         def content(path: Path) -> Any:
             named = {}
+            key.places += [str(path), os.path.realpath(path)]
             for file in files_behind(path, parameter.companions):
                 try:
                     key.stamps[file] = digests.stamp(file)

@@ -24,7 +24,7 @@ FORMAT = "v1"
 
 @dataclass(kw_only=True)
 class Outcome:
-    """What one call of a stage came to. LocalPool send it, and entries hold it."""
+    """What one call of a stage came to. Workers send it, and entries hold it."""
 
     artifact: dict[str, Any] | None = None
     files: dict[str, str] = field(default_factory=dict)
@@ -34,6 +34,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     dependencies: list[str] = field(default_factory=list)
+    reads: dict[str, Any] = field(default_factory=dict)
+    """What else the worker read, as the fields of a `Reads`."""
     error: str | None = None
     error_type: str | None = None
 

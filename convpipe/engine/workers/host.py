@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import importlib.util
 import json
 import os
 import queue
@@ -21,7 +22,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from convpipe.system.libraries import SPARED
+from convpipe.files.local_imports import is_installed
+from convpipe.system.libraries import EXTRAS, SPARED
 
 _PR_SET_PDEATHSIG = 1
 
@@ -105,12 +107,22 @@ def _import(modules: list[str]) -> None:
     gc.disable()  # Collecting during a large import only costs time.
     for module in modules:
         try:
-            with _hidden(SPARED.get(module)):
-                importlib.import_module(module)
+            if not _is_users(module):
+                with _hidden(SPARED.get(module)):
+                    importlib.import_module(module)
         except Exception:  # The stage will meet the same error, and report it.
             traceback.print_exc()
     gc.freeze()
     gc.enable()
+
+
+def _is_users(module: str) -> bool:
+    """Such a module is left to the worker, which logs what it reads."""
+    top = module.partition(".")[0]
+    if top in EXTRAS or top in sys.modules or not (spec := importlib.util.find_spec(top)):
+        return False
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return not any(map(is_installed, places))
 
 
 @contextlib.contextmanager

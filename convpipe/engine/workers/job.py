@@ -15,12 +15,13 @@ from typing import Any
 from convpipe.engine.cache.store import Outcome
 from convpipe.engine.contexts import RunningStage
 from convpipe.engine.settings import Settings
+from convpipe.engine.workers.read_log import ReadLog
 from convpipe.engine.workers.seeding import seed_everything
 from convpipe.errors import StageError, name_of, summarise
 from convpipe.files.json_values import plain, read_json, write_json
-from convpipe.registry.plugins import Registry
+from convpipe.registry.plugins import Registry, core_folder
 from convpipe.sdk.artifacts import Artifact, Model, decode, encode
-from convpipe.sdk.parameters import swap
+from convpipe.sdk.parameters import find, swap
 from convpipe.sdk.stages import Stage, bind, parameters_of
 from convpipe.system.devices import is_cuda
 
@@ -76,11 +77,17 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
         sees_one_gpu=is_cuda(request["device"]),
     )
     logging.getLogger("convpipe").addHandler(_Warnings(ctx))
+    installed = [plugin for plugin in registry.plugins if plugin.module and not plugin.file]
+    built_in = (plugin.package() for plugin in installed if plugin.is_built_in)
+    read_log = ReadLog(job / "reads", keyed=[ctx.cache, core_folder(), *built_in])
     try:
         for file in request["plugins"]:
             registry.add_file(Path(file))
         stage = registry.stage(request["stage"])
         arguments = bind(stage, _decoded(stage, request["arguments"]))
+        # Every local plugin is loaded, but only those that the call uses can change its result.
+        suppliers = registry.suppliers(stage, map(type, find(arguments, Model)))
+        read_log.saw_users_code = not all(plugin.is_built_in for plugin in suppliers)
         seed_everything(settings)
         artifact = settle(stage, stage.function(ctx, **arguments), ctx)
         outcome = Outcome(artifact=encode(artifact), result=plain(ctx.result))
@@ -89,6 +96,8 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
         outcome = Outcome(error=summarise(error), error_type=name_of(error))
     outcome.notes, outcome.warnings = ctx.notes, ctx.warnings
     outcome.dependencies = [str(path) for path in ctx.dependencies]
+    if read_log.saw_users_code:
+        outcome.reads = asdict(read_log.close([plugin.package() for plugin in installed]))
     write_json(job / "outcome.json", asdict(outcome))
     sys.stdout.flush()
     sys.stderr.flush()

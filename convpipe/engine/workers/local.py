@@ -150,9 +150,7 @@ class LocalPool:
             "KERAS_BACKEND": "tensorflow",
             **NO_TELEMETRY,
             "PYTHONHASHSEED": str(settings.seed),
-            "PYTHONPATH": os.pathsep.join(
-                p for p in sys.path if p and p not in local_imports.ADDED
-            ),
+            "PYTHONPATH": os.pathsep.join(local_imports.search_path()),
             "PYTHONUNBUFFERED": "1",
         }
 
