@@ -16,6 +16,7 @@ from typing import Any
 from convpipe.engine import failed_checks
 from convpipe.engine.contexts import History, RunningFlow
 from convpipe.engine.executor import Executor, StageCall, Watcher
+from convpipe.engine.output.lineage import CheckCall, Lineage
 from convpipe.engine.output.record import Recorder
 from convpipe.engine.workers.job import check_returned
 from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summarise
@@ -34,6 +35,8 @@ class Dispatcher:
         self.executor, self.recorder, self.missed = executor, recorder, missed
         self.files: dict[str, dict[str, str]] = {}
         """The digest of each file, by the digest of the artifact."""
+        self.lineage = Lineage()
+        self._checking: set[str] = set()
         self._fresh: set[str] = set()
         self._made: History = {}
         self._diagnose = executor.registry.stages.get("diagnose") if diagnose else None
@@ -45,6 +48,11 @@ class Dispatcher:
 
     def _recorded(self, call: StageCall, record: StageRecord) -> Artifact:
         """However the call ends, its record says so. The exit status comes from the records."""
+        began, verdict = time.monotonic(), None
+        # A check's own flow may ask for several verdicts before it gives one.
+        is_part = call.parent in self._checking
+        if is_check := issubclass(call.stage.returns, Verdict) or is_part:
+            self._checking.add(call.id)
         try:
             call = replace(call, arguments=bind(call.stage, call.arguments))
             self.recorder.bound(record, call)
@@ -55,6 +63,7 @@ class Dispatcher:
                 message = str(self._explained(call, CheckError(artifact.message)))
                 artifact = replace(artifact, message=message)
             self.recorder.finished(record, artifact)
+            verdict = artifact if isinstance(artifact, Verdict) else None
         except ConvpipeError as error:
             self.recorder.failed(record, self._explained(call, error))
             raise
@@ -63,6 +72,11 @@ class Dispatcher:
             failure = StageError(summarise(error))
             self.recorder.failed(record, failure)
             raise failure from error
+        finally:
+            if (is_check or verdict) and not is_part:
+                times = {"began": began, "ended": time.monotonic()}
+                check = CheckCall(id=call.id, arguments=call.arguments, verdict=verdict, **times)
+                self.lineage.checks.append(check)
         return artifact
 
     def _explained(self, call: StageCall, error: ConvpipeError) -> ConvpipeError:
@@ -111,6 +125,7 @@ class Dispatcher:
         artifact = decode(outcome.artifact, answer.folder)
         self.files[artifact.digest] = outcome.files
         self._made[artifact.path] = (call.stage, call.arguments, artifact)
+        self.lineage.add(artifact, call.arguments)
         return artifact
 
     def _flow(self, call: StageCall, record: StageRecord) -> Artifact:

@@ -77,9 +77,8 @@ def execute(
             preparing.start()
             walk.run()
             executor.close()
-            publish_all(
-                pipeline, walk.passed, walk.dispatcher.files, recorder, store.digests.of_file
-            )
+            files, lineage = walk.dispatcher.files, walk.dispatcher.lineage
+            publish_all(pipeline, walk.passed, files, lineage, recorder, store.digests.of_file)
         except KeyboardInterrupt:
             recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
         finally:

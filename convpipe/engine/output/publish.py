@@ -8,7 +8,9 @@ from convpipe.engine.output import gate
 from convpipe.engine.output.evidence import evidence_of, size_warnings
 from convpipe.engine.output.journal import OutputFolder
 from convpipe.engine.output.layout import lay_out
+from convpipe.engine.output.lineage import Lineage
 from convpipe.engine.output.record import Recorder
+from convpipe.engine.output.rejections import Ingredients
 from convpipe.errors import ConvpipeError, InputError
 from convpipe.pipeline.dag import Pipeline, Publication
 from convpipe.sdk.artifacts import Artifact, Model
@@ -18,6 +20,7 @@ def publish_all(
     pipeline: Pipeline,
     passed: Mapping[str, Artifact],
     files: Mapping[str, dict[str, str]],
+    lineage: Lineage,
     recorder: Recorder,
     digest: Callable[[Path], str],
 ) -> None:
@@ -34,6 +37,8 @@ def publish_all(
             continue
         artifact = passed[publication.node]
         try:
+            ingredients = Ingredients(pipeline, publication, passed, lineage)
+            ingredients.refuse_if_rejected()
             delivery = lay_out(publication.name, artifact, files[artifact.digest])
             if (first := taken.setdefault(delivery.target.lower(), publication)) != publication:
                 raise InputError(f"'{first.node}' has that name already. Give each its own.")
@@ -48,6 +53,11 @@ def publish_all(
                 delivery.evidence["files"] = delivery.digests(beside_target=True)
                 recorder.run["warnings"] += size_warnings(artifact)
                 entry["verdict"] = delivery.evidence["verdict"]
+            elif not pipeline.allow_unverified and (unchecked := ingredients.unchecked()):
+                recorder.run["warnings"].append(
+                    f"'{publication.node}' was made from {' and '.join(unchecked)}, which no "
+                    "check vouches for. Add a validate stage, or set 'allow_unverified: true'."
+                )
             entry["moved_aside"] = output.deliver(delivery)
         except ConvpipeError as error:
             recorder.fail(error.exit_status, f"'{publication.node}' was not published. {error}")
