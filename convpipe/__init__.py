@@ -37,6 +37,7 @@ from convpipe.sdk.backends import Backend, Nudge, Predict, Tensors
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
+from convpipe.sdk.graphs import Graph, Operation
 from convpipe.sdk.hooks import hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
@@ -46,6 +47,7 @@ from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
+from convpipe.sdk.value_ranges import ValueRanges
 
 __version__ = "0.1.0"
 
@@ -64,6 +66,7 @@ __all__ = [
     "ExportedProgram",
     "Files",
     "FlowContext",
+    "Graph",
     "InputError",
     "InputShapes",
     "KerasModel",
@@ -76,6 +79,7 @@ __all__ = [
     "Nudge",
     "OnnxModel",
     "OpenVINOModel",
+    "Operation",
     "Predict",
     "PythonCode",
     "PythonObject",
@@ -98,6 +102,7 @@ __all__ = [
     "TorchScript",
     "Trace",
     "UnsupportedError",
+    "ValueRanges",
     "Verdict",
     "accelerate",
     "check_file",

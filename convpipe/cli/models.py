@@ -71,6 +71,9 @@ def compare(
     rename: Annotated[
         list[str] | None, flag("--rename", "NAME=NAME", "The candidate's name for a tensor.")
     ] = None,
+    any_order: Annotated[
+        bool, flag("--any-order", None, "Accept inputs and outputs in another order.")
+    ] = False,
     *,
     check: CheckFlags,
     hints: Hints,
@@ -80,7 +83,8 @@ def compare(
     """Verify a model that was converted elsewhere against its source."""
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
-        options = as_options(check, hints, reading) | {"rename": pairs(rename, "--rename")}
+        options = as_options(check, hints, reading)
+        options |= {"rename": pairs(rename, "--rename"), "any_order": any_order}
         return pipelines.compare(reference, candidate, options), {}
 
     run_and_exit("compare", build, flags)

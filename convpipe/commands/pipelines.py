@@ -15,6 +15,7 @@ from convpipe.flows.load import load
 from convpipe.sdk.parameters import swap
 
 Document = dict[str, Any]
+_FOR_PAIRS = ("rename", "any_order")
 
 
 def convert(
@@ -53,10 +54,10 @@ def compare(reference: Any, candidate: Any, options: Mapping[str, Any]) -> Docum
     """The hints are the reference's: the candidate is what a converter made of them."""
     given = _given(options)
     stages = {
-        "reference": _load(reference, given, others=(*FOR_CHECK, *FOR_DATA, "rename")),
+        "reference": _load(reference, given, others=(*FOR_CHECK, *FOR_DATA, *_FOR_PAIRS)),
         "candidate": _load(candidate, {}),
     }
-    checking = _checking(stages, "reference", given) | _pick(given, ["rename"])
+    checking = _checking(stages, "reference", given) | _pick(given, _FOR_PAIRS)
     pair = {"reference": "reference", "candidate": "candidate", **checking}
     return {**_head(candidate), "stages": {**stages, "check": {"uses": "compare", "with": pair}}}
 
@@ -128,7 +129,7 @@ def _checking(stages: Document, model: str, given: Mapping[str, Any]) -> Documen
     if not _pick(given, FOR_DATA):
         return _pick(given, FOR_CHECK)
     samples = _dataset(stages, model, given, limit=64, labels=False)
-    return _pick(given, ("example", "tolerance")) | samples
+    return _pick(given, [name for name in FOR_CHECK if name != "data"]) | samples
 
 
 def _dataset(stages: Document, model: str, given: Mapping[str, Any], **defaults: Any) -> Document:

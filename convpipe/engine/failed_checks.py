@@ -28,7 +28,9 @@ def arguments_for(failures: Sequence[Failure]) -> dict[str, Any] | None:
                 "reference": reference,
                 "candidate": candidate,
                 "example": example if example.is_file() else None,
-                **{name: given[name] for name in ("rename", "tolerance") if name in given},
+                **{
+                    name: given[name] for name in ("rename", "tolerance", "ranges") if name in given
+                },
             }
     return None
 

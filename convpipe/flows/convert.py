@@ -18,6 +18,7 @@ from convpipe.sdk.parameters import Target
 from convpipe.sdk.results import UnrepeatableReference
 from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import Stage, flow
+from convpipe.sdk.value_ranges import ValueRanges
 
 _Route = tuple[Stage, ...]
 
@@ -59,20 +60,29 @@ def convert(
         Flag("--tolerance", "number", "LIMIT", "Replaces the limit of the check.", for_check=True),
     ] = None,
     validate: bool = True,
+    ranges: Annotated[
+        ValueRanges | None,
+        Flag(
+            "--range",
+            "texts",
+            "NAME=LOW:HIGH",
+            "An input's values. The check makes up none outside them.",
+            for_check=True,
+        ),
+    ] = None,
 ) -> Model:
     """Convert a model to a target type, by the first route whose result verifies.
 
     `precision`, `opset` and `extensions` go to the converters that have those options. `example`,
-    `data`, `dataset` and `tolerance` go to `validate`. To publish the result, add a `validate`
-    stage with the same options: it reuses the check that was made here.
+    `data`, `dataset`, `ranges` and `tolerance` go to `validate`. To publish the result, add a
+    `validate` stage with the same options: it reuses the check that was made here.
     """
+    inputs = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
     attempts = _RouteAttempts(
         ctx,
         source=model,
         options={"precision": precision, "opset": opset, "extensions": extensions},
-        checking={"example": example, "data": data, "dataset": dataset, "tolerance": tolerance}
-        if validate
-        else None,
+        checking={**inputs, "tolerance": tolerance} if validate else None,
     )
     demands = [] if precision == "f32" else ["precision"]
     if opset and to == "onnx":
@@ -80,7 +90,7 @@ def convert(
     found = ctx.routes(type(model), to, demands)
     ctx.result["routes"] = attempts.tried
     if validate:
-        ctx.prefetch("validate.ahead", reference=model, example=example, data=data, dataset=dataset)
+        ctx.prefetch("validate.ahead", reference=model, **inputs)
     for start in _ever_narrower(model, example):
         for route in found if start is model else found[:1]:
             if converted := attempts.attempt(start, route):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from convpipe.engine.workbench import Workbench
-from convpipe.errors import StageError
+from convpipe.errors import InputError, StageError
 from convpipe.live.flat_model import FlatModel
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model, Verdict
@@ -21,6 +21,7 @@ from convpipe.sdk.backends import Backend, Predict, Tensors
 from convpipe.sdk.context import FlowContext
 from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import Stage, flow
+from convpipe.sdk.value_ranges import read_ranges
 from convpipe.system.devices import GPU_ENVIRONMENT, is_cuda
 
 _PROBES: dict[str, Callable[[Any], Any]] = {
@@ -134,9 +135,10 @@ def _live_backend(predict: Predict, export: Model, its_backend: Backend) -> Back
     )
 
 
-def save_examples(flat: FlatModel, folder: Path) -> list[Path]:
+def save_examples(flat: FlatModel, folder: Path, ranges: Any) -> list[Path]:
     """The first call, then calls of either sign and other scales, which take other branches."""
-    calls = {"first_call": flat.example, **dict(_probes(flat))}
+    probes = {name: inputs for name, inputs in _probes(flat) if _keeps_to(inputs, ranges)}
+    calls = {"first_call": flat.example, **probes}
     for name, inputs in calls.items():
         # `numpy.savez` takes no array that is called "file".
         with zipfile.ZipFile(folder / f"{name}.npz", "w") as archive:
@@ -144,6 +146,18 @@ def save_examples(flat: FlatModel, folder: Path) -> list[Path]:
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     np.save(member, array.astype("S") if array.dtype == object else array)
     return [folder / f"{name}.npz" for name in calls]
+
+
+def _keeps_to(inputs: Tensors, ranges: Any) -> bool:
+    try:
+        stated = read_ranges(ranges or {})
+    except ValueError as error:
+        raise InputError(f"'ranges': {error}.") from error
+    return not any(
+        (low is not None and (x < low).any()) or (high is not None and (x > high).any())
+        for name, (low, high) in stated.items()
+        if (x := inputs.get(name)) is not None
+    )
 
 
 def _probes(flat: FlatModel) -> Iterator[tuple[str, Tensors]]:

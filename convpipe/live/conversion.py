@@ -84,7 +84,7 @@ def converted(adapter: LiveAdapter, call: LiveCall, request: Request) -> Iterato
             flat = FlatModel(adapter, call)
         # Anew, since the first call may have built the model.
         with weights.unchanged(adapter) as demand_unchanged:
-            examples = check.save_examples(flat, scratch)
+            examples = check.save_examples(flat, scratch, request.options.get("ranges"))
             result = _ExportAttempts(
                 flat, request, ExportCache(store, scratch), examples, demand_unchanged
             ).run()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from convpipe.sdk.artifacts import Model
+from convpipe.sdk.graphs import Graph
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -54,3 +55,7 @@ class Backend:
     save: Callable[..., None] | None = None
     """`save(model, native, **options)` finishes a model that a converter holds as the format's own
     object, and writes it into `model.path`. Converters reach it through `Context.save`."""
+    graph: Callable[[Any], Graph] | None = None
+    """Gives a model's graph. A check reads from it which values of the inputs are worth trying."""
+    narrows: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""

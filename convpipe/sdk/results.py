@@ -5,6 +5,7 @@ there. So a new field needs a default, and then older records still open.
 """
 
 from collections.abc import Mapping
+from dataclasses import field
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
@@ -16,9 +17,9 @@ from convpipe.sdk.signatures import Shape
 
 __all__ = [
     "AddedLayer", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput", "Diagnosis",
-    "Evaluation", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin", "RankedLayer",
-    "Result", "Score", "Search", "Timing", "UnrepeatableReference", "VariantOutcome",
-    "WorstElement", "WrongLayer", "read",
+    "Evaluation", "InputDomain", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin",
+    "RankedLayer", "Result", "Score", "Search", "Timing", "UnrepeatableReference",
+    "VariantOutcome", "WorstElement", "WrongLayer", "read",
 ]  # fmt: skip
 
 TAG = "result_kind"
@@ -76,6 +77,17 @@ class CheckedCall(Frozen):
     shapes: dict[str, list[int]]
 
 
+class InputDomain(Frozen):
+    """What a check tried of one input."""
+
+    sizes: list[tuple[int, int]]
+    """The least and the greatest size of each axis."""
+    values: tuple[int | float, int | float] | None
+    """The lowest and the highest value. None for text."""
+    bounds: tuple[int | float | None, int | float | None] | None
+    """The values that it may have, where a range, a table or a quantiser tells."""
+
+
 class Check(Result):
     """What `validate` found."""
 
@@ -94,6 +106,10 @@ class Check(Result):
     state: tuple[str, ...]
     """The candidate's inputs that carry state which the reference keeps within itself."""
     repeatable: bool
+    domain: dict[str, InputDomain] = field(default_factory=dict)
+    """Where the verdict holds: what was tried of each input, on the calls that were compared."""
+    conditions: tuple[str, ...] = ()
+    """What must be true of the inputs' sizes. For other sizes, the candidate raises an error."""
     may_be_rounding: tuple[int, ...] = ()
     """Calls whose rounding is yet to be measured. The verdict is not final while there are any."""
     saturated: tuple[str, ...] = ()

@@ -16,6 +16,10 @@ class Pairs:
     narrowed: dict[str, Shape] = field(default_factory=dict)
     """The inputs for which the candidate takes fewer shapes than the reference."""
     fault: str | None = None
+    conditions: tuple[str, ...] = ()
+    """What the candidate demands of its inputs' sizes."""
+    reordered: str | None = None
+    """Says which tensors come in another order, if any do."""
 
 
 def pair(reference: Signature, candidate: Signature, rename: Mapping[str, str]) -> Pairs:
@@ -48,7 +52,31 @@ def pair(reference: Signature, candidate: Signature, rename: Mapping[str, str]) 
             return Pairs(fault=f"The reference takes {spec}, but the candidate takes {other}.")
         if (shape := _merge(spec.shape, other.shape)) is not None and shape != spec.shape:
             narrowed[spec.name] = shape
-    return Pairs(inputs=inputs, outputs=outputs, state=state, narrowed=narrowed)
+    reordered = _reordered("inputs", inputs, candidate.inputs, rename)
+    reordered = reordered or _reordered("outputs", outputs, candidate.outputs, rename)
+    return Pairs(
+        inputs=inputs,
+        outputs=outputs,
+        state=state,
+        narrowed=narrowed,
+        conditions=tuple(map(str, candidate.conditions)),
+        reordered=reordered,
+    )
+
+
+def _reordered(
+    side: str, paired: Mapping[str, str], offered: Sequence[TensorSpec], rename: Mapping[str, str]
+) -> str | None:
+    """Two names that the user has exchanged are where the user knows them to be."""
+    exchanged = {theirs for theirs in rename.values() if theirs in rename and theirs in paired}
+    wanted = [name for name in paired.values() if name not in exchanged]
+    found = [spec.name for spec in offered if spec.name in wanted]
+    if found == wanted:
+        return None
+    return (
+        f"The candidate's {side} are in another order: {', '.join(found)}, and not "
+        f"{', '.join(wanted)}. A caller who goes by position gets wrong answers."
+    )
 
 
 def leftovers(

@@ -10,6 +10,7 @@ from convpipe import (
     Context,
     Dataset,
     Description,
+    Graph,
     InputShapes,
     OnnxModel,
     Predict,
@@ -125,6 +126,12 @@ def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     saving.save(model, proto, **options)
 
 
+def _graph(model: OnnxModel) -> Graph:
+    from convpipe_onnx import plain_graph
+
+    return plain_graph.read(model)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     return [value for value in globals().values() if isinstance(value, Stage)]
@@ -141,6 +148,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             save=_save,
+            graph=_graph,
             thread_safe=True,
         )
     ]

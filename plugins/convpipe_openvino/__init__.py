@@ -14,6 +14,7 @@ from convpipe import (
     Dataset,
     Description,
     ExportedProgram,
+    Graph,
     InputShapes,
     OnnxModel,
     OpenVINOModel,
@@ -191,6 +192,12 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _graph(model: OpenVINOModel) -> Graph:
+    from convpipe_openvino import plain_graph
+
+    return plain_graph.read(model)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     return [value for value in globals().values() if isinstance(value, Stage)]
@@ -214,6 +221,8 @@ def convpipe_backends() -> list[Backend]:
             open_scores=_open_scores,
             open_logits=_open_logits,
             takes_nudge=True,
+            graph=_graph,
+            narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
         )
     ]

@@ -13,6 +13,7 @@ from convpipe import (
     ExportedProgram,
     InputError,
     Model,
+    OnnxModel,
     OpenVINOModel,
     SavedModel,
     Shape,
@@ -22,7 +23,7 @@ from convpipe import (
     UnsupportedError,
     suggest,
 )
-from convpipe_openvino import extensions, runtime, size_guard
+from convpipe_openvino import exact_division, extensions, runtime, size_guard
 
 
 def to_ir(
@@ -52,16 +53,14 @@ def to_ir(
     size_guard.remove(network)
     network = _with_interface(network, wanted)
     _reshape(network, inputs)
+    if count := exact_division.rewrite(network, truncating=isinstance(model, OnnxModel)):
+        ctx.note(f"Made integer divisions exact ({count}): OpenVINO's own round values over 2^24.")
     size_guard.add(network, wanted.conditions)
 
     file = ctx.out / OpenVINOModel.entry
     ov.save_model(network, file, compress_to_fp16=precision == "f16")
     _keep_libraries_if_needed(ctx, file, [path for path in offered if path.suffix != ".py"])
     signature = runtime.signature_of(runtime.read(file))
-    if wide := [spec.name for spec in signature.inputs if spec.dtype in ("int64", "uint64")]:
-        ctx.note(f"OpenVINO runs int64 as int32: keep {', '.join(wide)} within 32 bits.")
-    if any(spec.dtype == "float64" for spec in (*signature.inputs, *signature.outputs)):
-        ctx.note("OpenVINO runs float64 as float32.")
     bounded = (
         replace(new, bounds=old.bounds) for new, old in zip(signature.inputs, inputs, strict=True)
     )

@@ -13,6 +13,7 @@ from convpipe import (
     FlowContext,
     Model,
     Trace,
+    ValueRanges,
     flow,
     results,
 )
@@ -34,6 +35,7 @@ def diagnose(
     rename: dict[str, str] | None = None,
     tolerance: Tolerance = None,
     seconds: Seconds = 300,
+    ranges: ValueRanges | None = None,
 ) -> Files:
     """Find the first layer at which a candidate departs from its reference, and why.
 
@@ -46,7 +48,9 @@ def diagnose(
     names = pairing.leftovers(reference.signature, candidate.signature, rename) | rename
     diagnoser = _Diagnoser(ctx.within(seconds), reference, candidate, names, limit)
     try:
-        diagnoser.examine(example, data, tolerance)
+        diagnoser.examine(
+            example, data, {"tolerance": tolerance, "ranges": ranges, "any_order": True}
+        )
     except ConvpipeError as error:
         late = time.monotonic() >= deadline
         cause = f"its {seconds:g} s ran out." if late else str(error).splitlines()[0]
@@ -76,7 +80,8 @@ class _Diagnoser:
         self.remarks: list[str] = []
         self.reproducer: Files | None = None
 
-    def examine(self, example: Path | None, data: Path | None, tolerance: float | None) -> None:
+    def examine(self, example: Path | None, data: Path | None, options: dict[str, Any]) -> None:
+        """`options` go to each check."""
         ctx = self.ctx
         if example is None and data and self.candidate.precision == "int8":
             # Made-up inputs lie outside the calibrated range, and would decide the ranking.
@@ -86,7 +91,7 @@ class _Diagnoser:
                 / "example.npz"
             )
         if example is None:
-            verdict = ctx.submit("validate", **self.pair, data=data, tolerance=tolerance).result()
+            verdict = ctx.submit("validate", **self.pair, data=data, **options).result()
             example = next(filter(Path.is_file, [verdict.path / "example.npz"]), None)
         if example is None:
             from convpipe_checks.diagnose import causes
@@ -117,7 +122,7 @@ class _Diagnoser:
         at_the_edge = {"layout", "channel order", "outputs swapped"}
         if all(traces) and not at_the_edge & {cause.name for cause in self.causes}:
             self.locate(*(trace.result() for trace in traces))
-        checking = {"example": example, "rename": self.pair["rename"], "tolerance": tolerance}
+        checking = {"example": example, "rename": self.pair["rename"], **options}
         origin = origins.origin(ctx, self.reference, self.candidate, checking)
         lowered = self.candidate.precision != self.reference.precision
         if not origin and lowered and (quantised or self.found.pattern == "gradual"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate import noise
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
+_ALL_PAIRS = 16
 _UNEXPLAINED = 2
 """An error under the limit fails if it is this many times what rounding explains on its call."""
 
@@ -168,7 +169,7 @@ def _can_fail(
 ) -> bool:
     """Whether the candidate's answer to one input fails as the answer to another."""
     held = [index for index in range(len(series.want)) if index not in noisy]
-    for one, other in permutations(held, 2):
+    for one, other in (*permutations(held[:_ALL_PAIRS], 2), *pairwise(held)):
         want, got = series.want[other], series.got[one]
         if _mismatch(want, got) is None:
             errors = tensor_error.errors(want, got, overall)

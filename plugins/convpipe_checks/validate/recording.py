@@ -1,5 +1,7 @@
 """What the stages of `validate` hand to each other."""
 
+from dataclasses import field
+
 from convpipe import Artifact
 
 
@@ -17,3 +19,7 @@ class Recording(Artifact):
     """In a recording of noise: each call and output whose very shape a nudge changed."""
     nudged_weights: bool = False
     """In a recording of noise: whether the backend could move the weights too."""
+    bounds: dict[str, tuple[int | float | None, int | float | None]] = field(default_factory=dict)
+    """The values that made-up inputs were kept within."""
+    top_call: int | None = None
+    """The call with the largest 32-bit integers."""

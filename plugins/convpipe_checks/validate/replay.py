@@ -9,7 +9,7 @@ import numpy as np
 
 from convpipe import Context, InputError, Model, Tensors
 from convpipe_checks.arrays import Array, as_arrays, is_float, numpy_dtype
-from convpipe_checks.validate import recorded_calls
+from convpipe_checks.validate import loudness, recorded_calls
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 
@@ -33,6 +33,9 @@ def record_candidate(
         answered.append(RecordedCall(label=call.label, inputs=inputs, outputs=outputs))
         state = {name: outputs[f"{name}_next"] for name in inputs if name not in names.values()}
         ctx.progress(len(answered), len(wanted))
+    if silent := loudness.fault(predict, model.signature, answered[0].inputs):
+        recorded_calls.save(ctx.out, [])
+        return {"problem": silent}
     has_scores = recorded_calls.add_scores(ctx, model, answered)
     recorded_calls.save(ctx.out, [replace(call, inputs={}) for call in answered])
     return {"has_scores": has_scores}

@@ -1,6 +1,7 @@
 """`validate`, and the stages that it is made of."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from convpipe import (
     InputShapes,
     Model,
     Shape,
+    ValueRanges,
     Verdict,
     flow,
     results,
@@ -22,6 +24,8 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.validate import input_plan
+from convpipe_checks.validate.input_plan import GraphUses, InputPlan
 from convpipe_checks.validate.recording import Recording
 
 Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
@@ -30,6 +34,7 @@ SampleCount = Annotated[int, Field(ge=2)]
 
 _SAMPLES = 64
 _TRIES = 8
+_BELOW_THE_TOP = 2 * 10**9
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
@@ -53,6 +58,8 @@ def validate(
     samples: SampleCount = _SAMPLES,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
+    ranges: ValueRanges | None = None,
+    any_order: bool = False,
 ) -> Verdict:
     """Check that a candidate gives the same answers as its reference.
 
@@ -60,6 +67,8 @@ def validate(
     of a `dataset` stage, `samples` are used. Without any of these, the
     inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
     `rename` gives the candidate's name for an input or output of the reference, where they differ.
+    `ranges` states inputs' values, as `x=0:255`, and no made-up value leaves them. With
+    `any_order`, the candidate's inputs and outputs may be in another order.
     """
     if reference.converted:
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
@@ -70,10 +79,41 @@ def validate(
         "candidate": candidate,
         "tolerance": tolerance,
         "rename": names,
+        "any_order": any_order,
+        "ranges": ranges,
     }
-    if pairs.fault:
+    if pairs.fault or (pairs.reordered and not any_order):
         return _verdict(ctx, judging)
-    expected = _recorded(ctx, reference, pairs.narrowed, example, data, dataset, samples)
+    ours, theirs = (ctx.submit(graph_uses, model=model) for model in (reference, candidate))
+    plan = input_plan.for_pair(
+        reference, ours.result(), candidate, theirs.result(), pairs.inputs, ranges or {}
+    )
+    given = (pairs.narrowed, example, data, dataset, samples)
+    expected = _recorded(ctx, reference, plan, *given)
+    verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    if plan.largest_integer == input_plan.INT32_TOP and _fails_at_the_top(verdict, expected):
+        # In 32 bits, even adding one overflows there. The warning gives the values that hold.
+        expected = _recorded(ctx, reference, replace(plan, largest_integer=_BELOW_THE_TOP), *given)
+        verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    return verdict
+
+
+def _fails_at_the_top(verdict: Verdict, expected: Recording) -> bool:
+    check = verdict.read_figures()
+    outputs = check.outputs.values() if isinstance(check, results.Check) else ()
+    at_the_top = any(one.worst and one.worst.call == expected.top_call for one in outputs)
+    return verdict.status == "failed" and at_the_top
+
+
+def _compared(
+    ctx: FlowContext,
+    reference: Model,
+    candidate: Model,
+    expected: Recording,
+    pairs: pairing.Pairs,
+    tolerance: float | None,
+    judging: dict[str, object],
+) -> Verdict:
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
@@ -114,14 +154,17 @@ def compare(
     dataset: Dataset | None = None,
     tolerance: Tolerance = None,
     rename: dict[str, str] | None = None,
+    ranges: ValueRanges | None = None,
+    any_order: bool = False,
 ) -> Verdict:
     """Like `validate`, for a pair that was converted elsewhere and whose names may differ."""
     obvious = pairing.leftovers(reference.signature, candidate.signature, rename or {})
     for ours, theirs in obvious.items():
         ctx.note(f"Paired '{ours}' with '{theirs}': neither has another counterpart.")
     pair = {"reference": reference, "candidate": candidate, "rename": obvious | (rename or {})}
+    inputs = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
     verdict: Verdict = ctx.submit(
-        validate, **pair, example=example, data=data, dataset=dataset, tolerance=tolerance
+        validate, **pair, **inputs, tolerance=tolerance, any_order=any_order
     ).result()
     return verdict
 
@@ -133,14 +176,21 @@ def ahead(
     example: list[Path] | None = None,
     data: DataPath | None = None,
     dataset: Dataset | None = None,
+    ranges: ValueRanges | None = None,
 ) -> Recording:
-    """The part of `validate` that needs no candidate, and so can run beside the conversion."""
-    return _recorded(ctx, reference, {}, example, data, dataset, _SAMPLES)
+    """The part of `validate` that needs no candidate, and so can run beside the conversion.
+
+    It is reused unless the candidate's graph shows more values to try.
+    """
+    seen = ctx.submit(graph_uses, model=reference).result()
+    plan = input_plan.for_reference(reference, seen, ranges or {})
+    return _recorded(ctx, reference, plan, {}, example, data, dataset, _SAMPLES)
 
 
 def _recorded(
     ctx: FlowContext,
     reference: Model,
+    plan: InputPlan,
     shapes: Mapping[str, Shape],
     example: list[Path] | None,
     data: Path | None,
@@ -149,7 +199,7 @@ def _recorded(
 ) -> Recording:
     if data or dataset:
         dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
-    given = {"example": example, "dataset": dataset, "samples": samples}
+    given = {"example": example, "dataset": dataset, "samples": samples, "plan": plan}
     recording: Recording = ctx.submit(sample, model=reference, shapes=shapes, **given).result()
     return recording
 
@@ -164,6 +214,16 @@ def _figures(verdict: Verdict) -> results.Check | None:
     return check if isinstance(check, results.Check) else None
 
 
+@stage("validate.uses", internal=True)
+def graph_uses(ctx: Context, model: Model) -> GraphUses:
+    """Part of `validate`: read from a model's graph what it does with its inputs."""
+    from convpipe_checks.validate.inputs import graph_uses
+
+    backend = ctx.backend(model)
+    uses = graph_uses.read(backend.graph(model), model.signature.inputs) if backend.graph else None
+    return GraphUses(ctx.out, uses=uses, narrows=dict(backend.narrows))
+
+
 @stage("validate.sample", internal=True)
 def sample(
     ctx: Context,
@@ -172,6 +232,7 @@ def sample(
     example: list[Path] | None = None,
     dataset: Dataset | None = None,
     samples: SampleCount = _SAMPLES,
+    plan: InputPlan | None = None,
 ) -> Recording:
     """Part of `validate`: choose inputs that the reference takes, and record its answers."""
     from convpipe_checks.validate.inputs import sampler, user_inputs
@@ -179,7 +240,8 @@ def sample(
     specs = pairing.narrow(model.signature.inputs, shapes or {})
     given = user_inputs.read_examples(ctx, specs, example or [])
     given += user_inputs.some_calls(dataset, model, specs, samples) if dataset else []
-    return Recording(ctx.out, **sampler.record_reference(ctx, model, specs, given))
+    found = sampler.record_reference(ctx, model, specs, given, plan or InputPlan())
+    return Recording(ctx.out, **found)
 
 
 @stage("validate.infer", internal=True)
@@ -238,13 +300,18 @@ def judge(
     rename: dict[str, str] | None = None,
     expected_logits: Recording | None = None,
     actual_logits: Recording | None = None,
+    any_order: bool = False,
+    ranges: ValueRanges | None = None,
 ) -> Verdict:
-    """Part of `validate`: compare the two recordings."""
-    from convpipe_checks.validate import verdict
+    """Part of `validate`: compare the two recordings. A diagnosis gets `ranges` from here."""
+    from convpipe_checks.validate import domain, verdict
     from convpipe_checks.validate.output_comparison import Limits
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
+    if pairs.reordered and not any_order:
+        advice = "If all callers go by name, pass 'any_order' (--any-order)."
+        pairs = replace(pairs, fault=f"{pairs.reordered} {advice}")
     limit = limit_for(reference, candidate, tolerance)
     # A blanket limit for a low precision is far more than the rounding of most models.
     is_blanket = tolerance is None and precision_of(reference, candidate) != "f32"
@@ -255,6 +322,12 @@ def judge(
     judgement = verdict.judge(reference.signature, pairs, expected, actual, limits, closer)
     if expected and not expected.problem and expected.repeatable:
         verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)
+    if judgement.status == "passed" and isinstance(check := judgement.result, results.Check):
+        narrows = ctx.backend(candidate).narrows
+        narrowed = input_plan.narrowed_types(reference, candidate, narrows, pairs.inputs)
+        warnings = [*domain.narrower_types(check, reference.signature, narrowed), pairs.reordered]
+        for warning in filter(None, warnings):
+            ctx.warn(warning)
     return Verdict(
         ctx.out,
         status=judgement.status,

@@ -12,7 +12,7 @@ from convpipe import Signature, results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import is_float
 from convpipe_checks.pairing import Pairs
-from convpipe_checks.validate import logits, noise, recorded_calls
+from convpipe_checks.validate import domain, logits, noise, recorded_calls
 from convpipe_checks.validate.output_comparison import Limits, OutputComparison, Series, compare
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
@@ -86,6 +86,7 @@ def judge(
         lines = [
             *(str(result.fault) for result in failed[:3]),
             *_swaps(series, failed, limits.limit),
+            *domain.range_advice(want, {i for result in failed for i in result.failed_calls}),
         ]
         if tolerance := _passing_tolerance(failed, want):
             check = replace(check, passing_tolerance=tolerance)
@@ -293,6 +294,8 @@ def _check(
     expected: Recording,
     pairs: Pairs,
 ) -> results.Check:
+    noisy = sorted({index for one in compared for index in one.noisy_calls})
+    held = [call for index, call in enumerate(want) if index not in noisy]
     return results.Check(
         error=max(one.error for one in compared),
         limit=limit,
@@ -315,11 +318,13 @@ def _check(
             )
             for call in want
         ],
-        noisy_calls=sorted({index for one in compared for index in one.noisy_calls}),
+        noisy_calls=noisy,
         one_size=expected.one_size,
         narrowed=pairs.narrowed,
         state=pairs.state,
         repeatable=expected.repeatable,
+        domain=domain.of_calls(held, expected.bounds),
+        conditions=pairs.conditions,
     )
 
 
@@ -327,7 +332,8 @@ def _summary(check: results.Check) -> str:
     held = len(check.calls) - len(check.noisy_calls)
     lines = [
         f"Same answers on {held} calls: the largest error is {check.error:.2g}, "
-        f"and the limit {check.limit:g}."
+        f"and the limit {check.limit:g}.",
+        domain.in_one_line(check),
     ]
     if noisy := len(check.noisy_calls):
         lines.append(

@@ -1,32 +1,42 @@
 """Find inputs that exercise the reference, by trying them on it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from convpipe import CheckError, Context, InputError, Model, Predict, Tensors, TensorSpec
+from convpipe import Context, InputError, Model, Tensors, TensorSpec
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import batch_independence, recorded_calls
-from convpipe_checks.validate.inputs import sizes, values
-from convpipe_checks.validate.inputs.sizes import Sizes
-from convpipe_checks.validate.inputs.time_limit import TimeLimitedModel
-from convpipe_checks.validate.inputs.values import Style
+from convpipe_checks.validate.input_plan import InputPlan
+from convpipe_checks.validate.inputs import long_axes, ordinary, sizes, special_values, values
+from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 _REPEATABLE = 1e-5
 _CLEARLY_DIFFERENT = 2e-2
 _INTEGER_RANGES = (3, 9, 99, 255, 999)
+_BEYOND_THE_LEAST = (
+    ordinary.add_calls,
+    special_values.add_thresholds,
+    special_values.add_table_rows,
+    long_axes.add_calls,
+    special_values.add_large_integers,
+)
 
 
 def record_reference(
-    ctx: Context, model: Model, specs: Sequence[TensorSpec], given: list[RecordedCall]
+    ctx: Context,
+    model: Model,
+    specs: Sequence[TensorSpec],
+    given: list[RecordedCall],
+    plan: InputPlan,
 ) -> dict[str, Any]:
     """Save the calls and their answers in `ctx.out`, and return the recording's fields."""
-    sampler = _Sampler(ctx.open(model), specs, np.random.default_rng(ctx.seed))
+    sampler = _Sampler(ctx.open(model), specs, plan, np.random.default_rng(ctx.seed))
     for call in given:
         sampler.run_given(call)
     if not given and not sampler.find_first():
@@ -35,6 +45,11 @@ def record_reference(
     sampler.vary_values()
     one_size = sampler.vary_sizes()
     sampler.vary_until_it_shows()
+    for add in _BEYOND_THE_LEAST:
+        sampler.rng = np.random.default_rng(ctx.seed + 1)  # A budget must not shift later values.
+        add(sampler)
+    has_top_call = special_values.add_largest_int32(sampler)
+    _warn_of_values(ctx, sampler)
 
     made, first = sampler.calls, sampler.calls[0]
     made.append(replace(first, label=f"{first.label}, again", outputs=sampler.run(first.inputs)))
@@ -48,78 +63,41 @@ def record_reference(
             call.outputs = as_arrays(fresh(as_arrays(call.inputs)))
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
-    return {"repeatable": repeatable, "has_scores": has_scores, "one_size": tuple(one_size)}
+    return {
+        "repeatable": repeatable,
+        "has_scores": has_scores,
+        "one_size": tuple(one_size),
+        "bounds": {name: ends for name, one in sampler.limits.items() if (ends := one.known())},
+        "top_call": len(made) - 2 if has_top_call else None,
+    }
+
+
+def _warn_of_values(ctx: Context, trials: Trials) -> None:
+    for name, limits in trials.limits.items():
+        own = (call.inputs[name] for call in trials.calls if not call.made_up)
+        low, high = limits.stated
+        if name in trials.plan.ranges and any(((x < low) | (x > high)).any() for x in own):
+            ctx.warn(f"Your own values of '{name}' leave its --range. They were used anyway.")
+    clipped = {use.input for use in trials.plan.of_kind("quantised")} - trials.plan.ranges.keys()
+    if clipped:
+        ctx.warn(
+            f"A quantiser clips {', '.join(sorted(clipped))} to the values that it was calibrated "
+            "on, so no made-up value lay beyond those. State other values with --range."
+        )
 
 
 def any_inputs(ctx: Context, model: Model, specs: Sequence[TensorSpec]) -> Tensors:
     """One made-up call that the model takes."""
-    sampler = _Sampler(ctx.open(model), specs, np.random.default_rng(ctx.seed))
+    plan = InputPlan(conditions=model.signature.conditions)
+    sampler = _Sampler(ctx.open(model), specs, plan, np.random.default_rng(ctx.seed))
     if not sampler.find_first():
         cause = f"The model took none of the made-up inputs: {sampler.refusal}"
         raise InputError(f"{cause}\nGive real ones with --example or --data.")
     return sampler.calls[0].inputs
 
 
-class _Sampler:
-    def __init__(self, predict: Predict, specs: Sequence[TensorSpec], rng: values.Rng) -> None:
-        self.model, self.specs, self.rng = TimeLimitedModel(predict), specs, rng
-        self.calls: list[RecordedCall] = []
-        self.highest = {spec.name: 1 for spec in specs}
-        self.example: Tensors = {}
-        self.styles = values.FROM_NOTHING
-        self.refusal = ""
-
-    @property
-    def base(self) -> Sizes:
-        return _sizes_of(self.calls[0])
-
-    def run(self, inputs: Tensors) -> Tensors:
-        return as_arrays(self.model.without_limit(as_arrays(inputs)))
-
-    def run_given(self, call: RecordedCall) -> None:
-        try:
-            call.outputs = self.run(call.inputs)
-        except Exception as error:
-            raise InputError(f"The reference does not take {call.label}: {_gist(error)}") from error
-        self.calls.append(call)
-        self.example, self.styles = self.calls[0].inputs, values.FROM_EXAMPLE
-
-    def attempt(self, size: Sizes, style: Style) -> RecordedCall | None:
-        """A made-up call, unless the reference refuses it or answers with NaN."""
-        inputs = {
-            s.name: values.draw(
-                self.rng, s, size[s.name], style, self.example.get(s.name), self.highest[s.name]
-            )
-            for s in self.specs
-        }
-        tries = (self.answered(x, style) for x in (inputs, *values.with_own_sizes(inputs)))
-        return next(filter(None, tries), None)
-
-    def answered(self, inputs: Tensors, style: Style) -> RecordedCall | None:
-        try:
-            outputs = as_arrays(self.model.within_limit(as_arrays(inputs), style.name))
-        except CheckError:
-            raise
-        except Exception as error:
-            self.refusal = self.refusal or _gist(error)
-            return None
-        if self.has_new_nan(outputs):
-            self.refusal = "it answered with NaN."
-            return None
-        return RecordedCall(label=style.name, inputs=inputs, outputs=outputs)
-
-    def has_new_nan(self, outputs: Tensors) -> bool:
-        usual = self.calls[0].outputs if self.calls else {}
-        return any(_has_nan(y) and not _has_nan(usual.get(name)) for name, y in outputs.items())
-
-    def add(self, guesses: Iterable[Sizes], styles: Sequence[Style]) -> bool:
-        """Keep the first of these calls that the reference takes."""
-        for size in guesses:
-            for style in dict.fromkeys(styles):
-                if call := self.attempt(size, style):
-                    self.calls.append(call)
-                    return True
-        return False
+class _Sampler(Trials):
+    """The calls that every check makes, whatever the graph says."""
 
     def find_first(self) -> bool:
         if not self.add(sizes.first_guesses(self.specs), self.styles[:1]):
@@ -195,10 +173,6 @@ class _Sampler:
         return any(_differ(telling(a), telling(b), _CLEARLY_DIFFERENT) for a, b in alike)
 
 
-def _sizes_of(call: RecordedCall) -> Sizes:
-    return {name: x.shape for name, x in call.inputs.items()}
-
-
 def _same_shapes(a: RecordedCall, b: RecordedCall) -> bool:
     return all(y.shape == b.outputs[name].shape for name, y in a.outputs.items())
 
@@ -209,12 +183,3 @@ def _same_values(a: Array, b: Array) -> bool:
 
 def _differ(a: Tensors, b: Tensors, limit: float) -> bool:
     return any(tensor_error.worst(y, b[name]) > limit for name, y in a.items())
-
-
-def _has_nan(array: Array | None) -> bool:
-    return array is not None and is_float(array.dtype) and bool(np.isnan(array).any())
-
-
-def _gist(error: Exception) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    return " ".join(lines[-3:])[:400] or type(error).__name__

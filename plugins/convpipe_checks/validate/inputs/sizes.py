@@ -54,10 +54,10 @@ def first_guesses(specs: Sequence[TensorSpec]) -> Iterator[Sizes]:
 
 def with_batch(base: Sizes, axes: Sequence[Axis], batch: int) -> Iterator[Sizes]:
     """Another batch size, together with other sizes of the other axes if the model takes them."""
-    sizes = _changed(base, [axis for axis in axes if axis[1] == 0], lambda size, axis: batch)
+    sizes = changed(base, [axis for axis in axes if axis[1] == 0], lambda size, axis: batch)
     others = [axis for axis in axes if axis[1] > 0]
     for change in _CHANGES[:2] if others and batch == 1 else []:
-        yield _changed(sizes, others, change)
+        yield changed(sizes, others, change)
     yield sizes
 
 
@@ -67,12 +67,12 @@ def varying(base: Sizes, axes: Sequence[Axis], axis: Axis) -> Iterator[Sizes]:
     inner = [other for other in axes if other[1] > 0]
     seen = [base]
     for group, change in product((alike, inner if axis[1] else axes, [axis]), _CHANGES):
-        if (sizes := _changed(base, group, change)) not in seen:
+        if (sizes := changed(base, group, change)) not in seen:
             seen.append(sizes)
             yield sizes
 
 
-def _changed(base: Sizes, axes: Sequence[Axis], change: Callable[[int, int], int]) -> Sizes:
+def changed(base: Sizes, axes: Sequence[Axis], change: Callable[[int, int], int]) -> Sizes:
     return {
         name: tuple(max(change(n, i), 1) if (name, i) in axes else n for i, n in enumerate(size))
         for name, size in base.items()

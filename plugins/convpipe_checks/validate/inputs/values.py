@@ -62,7 +62,7 @@ def draw(
     rng: Rng, spec: TensorSpec, size: Size, style: Style, example: Array | None, highest: int
 ) -> Array:
     """One value for an input. `highest` bounds an integer about which nothing else is known."""
-    like = np.zeros(size) if example is None else _stretched(example, size)
+    like = np.zeros(size) if example is None else stretched(example, size)
     if spec.dtype == "string":
         words = rng.choice(_WORDS, (like.size, 6))
         return np.array([b" ".join(row) for row in words], np.bytes_).reshape(size)
@@ -115,7 +115,7 @@ def _integers(rng: Rng, spec: TensorSpec, like: Array, example: Array | None, to
     return value
 
 
-def _stretched(array: Array, size: Size) -> Array:
+def stretched(array: Array, size: Size) -> Array:
     if array.ndim != len(size) or not array.size:
         return np.zeros(size, array.dtype)
     for axis, length in enumerate(size):

@@ -70,7 +70,7 @@ def test_equal_models_pass_with_the_figures_and_the_inputs_tried(check):
         "reference",
         "candidate",
     }
-    assert {call["shapes"]["x"][0] for call in verdict.figures["calls"]} == {1, 2, 3}
+    assert {call["shapes"]["x"][0] for call in verdict.figures["calls"]} >= {1, 2, 3, 64}
 
 
 def poisoned(x):
@@ -107,10 +107,10 @@ def test_a_fault_on_the_very_first_call_is_found(check):
 def test_outputs_are_paired_by_name(check):
     a, b = spec("a", None), spec("b", None)
     reference = check.model(lambda x: {"a": x, "b": -x}, outputs=(a, b))
-    assert (
-        check(reference, check.model(lambda x: {"b": -x, "a": x}, outputs=(b, a))).status
-        == "passed"
-    )
+    reordered = check.model(lambda x: {"b": -x, "a": x}, outputs=(b, a))
+    assert "outputs are in another order: b, a, and not a, b" in check(reference, reordered).message
+    assert check(reference, reordered).status == "failed"
+    assert check(reference, reordered, any_order=True).status == "passed"
     swapped = check.model(lambda x: {"a": -x, "b": x}, outputs=(a, b))
     assert "swapped" in check(reference, swapped).message
     assert check(reference, swapped, rename={"a": "b", "b": "a"}).status == "passed"

@@ -1,0 +1,140 @@
+"""What is known of a model's inputs before any is tried: from the graphs, and from the user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from convpipe import Artifact, InputError, Model, SizeCondition, ValueRanges, suggest
+
+EVERY_COLUMN = -1
+INT32_TOP, INT64_TOP = 2**31 - 1, 2**63 - 1
+
+UseKind: TypeAlias = Literal[
+    "threshold",  # `values` lie on and around a constant that it is compared with or clipped at
+    "exact threshold",  # the constant itself, which no arithmetic has rounded on the way
+    "table",  # it picks a row from `values[0]` to `values[1]`, and may be nothing else
+    "rows",  # these values pick rows, and others are valid too
+    "beyond table",  # the value after the last row of a table that only the candidate shows
+    "typical",  # the graph standardises it, as if it lay between these values
+    "quantised",  # a quantiser clips it to these values
+    "mask",
+    "additive mask",  # it becomes a huge penalty, and `values[0]` keeps a position
+    "padding",  # it is tested for being equal to `values[0]`
+    "size",  # it is a length, or decides how large a tensor is
+    "integer",  # an integer, whose value the graph reads
+    "hashed",  # it is divided, multiplied or cut into bits as an integer
+    "large",  # an integer that may safely be tried at any size
+]
+
+
+class Use(NamedTuple):
+    """One thing that a graph does with an input, or with one column of its last axis."""
+
+    input: str
+    kind: UseKind
+    column: int = EVERY_COLUMN
+    values: tuple[float, ...] = ()
+
+
+class GraphUses(Artifact):
+    """What one model's backend tells of its inputs."""
+
+    uses: tuple[Use, ...] | None = None
+    """None if the backend shows no graph."""
+    narrows: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InputPlan:
+    """By the reference's names."""
+
+    uses: tuple[Use, ...] = ()
+    ranges: ValueRanges = field(default_factory=dict)
+    conditions: tuple[SizeCondition, ...] = ()
+    largest_integer: int = 0
+    keeps_constants: bool = True
+    """Whether the candidate stores the constants of the "exact threshold" uses unrounded."""
+
+    def of_kind(self, *kinds: UseKind) -> list[Use]:
+        return [use for use in self.uses if use.kind in kinds]
+
+
+def for_reference(model: Model, seen: GraphUses, ranges: ValueRanges) -> InputPlan:
+    """The plan that holds if the candidate adds nothing."""
+    return for_pair(
+        model, seen, model, seen, {s.name: s.name for s in model.signature.inputs}, ranges
+    )
+
+
+def for_pair(
+    reference: Model,
+    ours: GraphUses,
+    candidate: Model,
+    theirs: GraphUses,
+    names: Mapping[str, str],
+    ranges: ValueRanges,
+) -> InputPlan:
+    """`names` has the candidate's name for each input."""
+    back = {their: our for our, their in names.items()}
+    uses = set(ours.uses or ())
+    for use in (u._replace(input=back[u.input]) for u in theirs.uses or () if u.input in back):
+        # A wrong candidate must not keep the check from values that the reference takes.
+        if use.kind == "table" and ours.uses is not None and use not in uses:
+            use = use._replace(kind="rows")
+        elif use.kind == "table" and ours.uses is None:
+            uses.add(use._replace(kind="beyond table", values=(use.values[1] + 1,)))
+        uses.add(use)
+    unrounded = candidate.precision == "f32"
+    large = _may_be_large(uses, unrounded=unrounded)
+    kept = {use for use in uses if use.kind not in ("integer", "hashed")} | large
+    conditions = [
+        replace(one, axes=tuple((back[name], axis) for name, axis in one.axes))
+        for one in candidate.signature.conditions
+    ]
+    narrower = narrowed_types(reference, candidate, theirs.narrows, names).values()
+    top = INT32_TOP if "int32" in narrower else INT64_TOP
+    return InputPlan(
+        uses=tuple(sorted(kept)),
+        ranges=_by_input(reference, ranges),
+        conditions=tuple(dict.fromkeys([*reference.signature.conditions, *conditions])),
+        largest_integer=top if large else 0,
+        keeps_constants=unrounded or not any(use.kind == "exact threshold" for use in uses),
+    )
+
+
+def narrowed_types(
+    reference: Model, candidate: Model, narrows: Mapping[str, str], names: Mapping[str, str]
+) -> dict[str, str]:
+    """The type that the candidate really gives each 64-bit input, where that has fewer bits."""
+    theirs = {spec.name: narrows.get(spec.dtype, spec.dtype) for spec in candidate.signature.inputs}
+    wide = (spec.name for spec in reference.signature.inputs if spec.dtype.endswith("64"))
+    return {name: theirs[names[name]] for name in wide if not theirs[names[name]].endswith("64")}
+
+
+def _may_be_large(uses: set[Use], *, unrounded: bool) -> set[Use]:
+    """A huge size could exhaust the memory, and a huge feature overflows f16 for no fault."""
+
+    def has(use: Use, *kinds: UseKind) -> bool:
+        return any(
+            other.kind in kinds
+            and other.input == use.input
+            and (other.column == use.column or EVERY_COLUMN in (other.column, use.column))
+            for other in uses
+        )
+
+    hashed = {use for use in uses if use.kind == "hashed"}
+    plain = {use for use in uses if use.kind == "integer" and unrounded and not has(use, "mask")}
+    free = (use for use in hashed | plain if not has(use, "size", "table", "additive mask"))
+    return {Use(use.input, "large", use.column) for use in free}
+
+
+def _by_input(model: Model, ranges: ValueRanges) -> ValueRanges:
+    specs = {spec.name.removesuffix(":0"): spec for spec in model.signature.inputs}
+    found = {}
+    for name, ends in ranges.items():
+        if (spec := specs.get(name.removesuffix(":0"))) is None:
+            raise InputError(f"The model has no input '{name}' for --range. {suggest(name, specs)}")
+        if spec.dtype == "string" or "complex" in spec.dtype:
+            raise InputError(f"The model takes {spec}, which has no range. Leave that --range out.")
+        found[spec.name] = ends
+    return found

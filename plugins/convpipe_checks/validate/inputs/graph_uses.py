@@ -1,0 +1,194 @@
+"""Read from a graph what it does with its inputs."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from convpipe import Graph, Operation, TensorSpec
+from convpipe_checks.arrays import Array, is_float
+from convpipe_checks.validate.input_plan import EVERY_COLUMN, Use, UseKind
+from convpipe_checks.validate.inputs import lanes
+from convpipe_checks.validate.inputs.lanes import Lane, Trail
+
+_COMPARISONS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Bucketize"}
+_LOGIC = {"Not", "And", "Or", "Xor"}
+_SIDES = (1e-3, 5e-2, 0.5)
+"""How far from a threshold to try, as a share of it."""
+_HUGE_PENALTY = 1e3
+_EPOCH = 1 << 16
+_SIZE_OPERANDS = {
+    **dict.fromkeys(["Range", "ConstantOfShape", "Loop", "If", "Scan"], slice(None)),
+    **dict.fromkeys([*lanes.MOVES, "TopK", "Resize", "ReverseSequence"], slice(1, None)),
+    **dict.fromkeys(["Slice", "StridedSlice", "Split"], slice(1, None)),
+    **dict.fromkeys(["Gather", "GatherND", "GatherElements", "OneHot"], slice(1, 2)),
+    **dict.fromkeys(["LSTM", "GRU", "RNN", "NonMaxSuppression"], slice(2, None)),
+}
+
+
+def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
+    constants = {n: v for n, v in graph.constants.items() if v.dtype.kind not in "OSUc"}
+    trails = {spec.name: lanes.start(spec) for spec in specs if spec.dtype != "string"}
+    widths = {name: len(trail.lanes) for name, trail in trails.items()}
+    wide = {spec.name for spec in specs if spec.dtype.endswith(("int32", "int64"))}
+    flat = {spec.name for spec in specs if spec.shape is not None and len(spec.shape) <= 3}
+    found: list[Use] = []
+    for op in graph.operations:
+        if op.kind in lanes.KEEPS | lanes.MOVES and op.inputs[0] in constants:
+            constants[op.outputs[0]] = _passed_on(op, constants[op.inputs[0]])
+        if op.kind in ("Mul", "Sub") and all(name in constants for name in op.inputs):
+            if constants[op.inputs[0]].ndim > 1:  # A table that is scaled back from integers.
+                constants[op.outputs[0]] = np.broadcast_to(np.nan, constants[op.inputs[0]].shape)
+        elif op.kind not in ("Shape", "Size") and any(name in trails for name in op.inputs):
+            onward = lanes.follow(op, trails, constants)
+            for place, trail in ((i, trails[n]) for i, n in enumerate(op.inputs) if n in trails):
+                found += _uses_by(op, place, trail, constants, trails)
+                ended = [] if onward else trail.lanes
+                found += [_use(lane, "integer") for lane in ended if lane.input in wide]
+                found += _typical(lane for lane in ended if lane.input in flat)
+            trails |= zip(op.outputs, onward, strict=False)
+    found += (Use(name, "size") for name in _deciding_sizes(graph, constants, specs))
+    floats = {spec.name for spec in specs if is_float(spec.dtype)}
+    usable = (
+        use
+        for use in found
+        if all(map(math.isfinite, use.values))
+        and not (use.kind == "hashed" and use.input in floats)
+    )
+    return _merged(usable, widths)
+
+
+def _passed_on(op: Operation, constant: Array) -> Array:
+    """A constant after a cast or a reshape. Only its values and a table's length matter."""
+    if op.kind in ("QuantizeLinear", "DequantizeLinear"):
+        return np.broadcast_to(np.nan, constant.shape)
+    return constant.T if op.kind == "Transpose" else constant
+
+
+def _uses_by(
+    op: Operation,
+    place: int,
+    trail: Trail,
+    constants: Mapping[str, Array],
+    trails: Mapping[str, Trail],
+) -> Iterator[Use]:
+    others = [name for index, name in enumerate(op.inputs) if index != place and name]
+    fixed = [constants[name] for name in others if name in constants]
+    to = op.attributes.get("to", "") if op.kind == "Cast" else ""
+    if op.kind in _COMPARISONS | lanes.CLIPS:
+        fixed += [np.array(op.attributes[end]) for end in ("min", "max") if end in op.attributes]
+        for lane, value in (pair for constant in fixed for pair in trail.paired_with(constant)):
+            yield from _around(lane, value, trail.integer, exact=op.kind in _COMPARISONS)
+            if op.kind == "Equal" and fixed[0].size == 1 and not lane.steps:
+                yield _use(lane, "padding", value)
+        if op.kind in _COMPARISONS and trail.integer and not fixed and others[0] not in trails:
+            yield from (_use(lane, "size") for lane in trail.lanes)
+    elif op.kind in ("Gather", "OneHot") and (rows := _rows(op, place, constants)):
+        for lane in trail.lanes:
+            yield _use(
+                lane, "table" if op.kind == "Gather" and not lane.clipped else "rows", 0, rows - 1
+            )
+    elif op.kind in lanes.ROUNDS or ("int" in to and not trail.integer):
+        for lane in trail.lanes:
+            for step in (0.5, 1.5, 2.5, -0.5) if op.kind == "Round" else (1, 2, 3, -1):
+                yield from _around(lane, step, integer=False, exact=True)
+    elif op.kind in ("QuantizeLinear", "FakeQuantize") and not place and len(fixed) == len(others):
+        yield from (_use(lane, "quantised", *_quantised_range(op, fixed)) for lane in trail.lanes)
+    elif op.kind in _LOGIC or to == "bool" or (op.kind == "Where" and not place):
+        yield from (_use(lane, "mask") for lane in trail.lanes)
+        yield from (_use(lane, "padding", 0) for lane in trail.lanes if to and not lane.steps)
+    elif op.kind == "Mul" and others and not fixed and (trail.integer or trail.reshaped):
+        yield from (_use(lane, "mask") for lane in trail.lanes)
+    elif op.kind.startswith("Bit") or (op.kind == "Mod" and not fixed):
+        yield from (_use(lane, "hashed") for lane in trail.lanes)
+    elif op.kind in ("Add", "Sub", "Mul", "Div", "Mod") and fixed:
+        for lane, value in trail.paired_with(fixed[0]):
+            yield from _in_arithmetic(op.kind, lane, value, trail.integer)
+
+
+def _in_arithmetic(kind: str, lane: Lane, constant: float, integer: bool) -> Iterator[Use]:
+    size = abs(constant)
+    if kind == "Mod" or (kind == "Div" and integer):
+        yield _use(lane, "hashed")
+        yield _use(lane, "rows", 0, size - 1)
+        for multiple in (1, 2, -1):
+            yield from _around(lane, multiple * size, integer, exact=False)
+    elif kind == "Mul" and size >= _HUGE_PENALTY:
+        kept, masked = lane.undo(0), lane.undo(-size / constant)
+        if {kept, masked} == {0, 1}:
+            yield Use(lane.input, "additive mask", lane.column, (abs(kept),))
+    if kind == "Mul" and integer and size > 1:
+        yield _use(lane, "hashed")
+    if kind in ("Add", "Sub") and integer and size >= _EPOCH:
+        since = constant if kind == "Sub" else -constant
+        yield _use(lane, "threshold", *(since + later for later in (0, 1, 59, 3601, 86399)))
+
+
+def _around(lane: Lane, value: float, integer: bool, *, exact: bool) -> Iterator[Use]:
+    if abs(value) > 1e15:  # It stands for "no bound".
+        return
+    steps = [1.0] if integer else [share * (abs(value) or 1) for share in _SIDES]
+    if exact and not lane.steps:
+        yield _use(lane, "exact threshold", value)
+    for point in (value, *(value + sign * step for step in steps for sign in (-1, 1))):
+        if point != value or not exact or lane.steps:
+            yield _use(lane, "threshold", point)
+
+
+def _rows(op: Operation, place: int, constants: Mapping[str, Array]) -> int:
+    """The length of the stored table that this operand looks into, or else 0."""
+    if op.kind == "OneHot":
+        depth = constants.get(op.inputs[1])
+        return int(depth.item()) if depth is not None and not place else 0
+    table = constants.get(op.inputs[0])
+    return int(table.shape[op.attributes.get("axis", 0)]) if table is not None and table.ndim else 0
+
+
+def _quantised_range(op: Operation, operands: Sequence[Array]) -> tuple[float, float]:
+    if op.kind == "FakeQuantize":
+        return float(operands[0].min()), float(operands[1].max())
+    zero = operands[1] if operands[1:] else np.zeros((), np.uint8)
+    if zero.dtype.kind not in "iu":
+        return math.nan, math.nan
+    ends = np.iinfo(zero.dtype)
+    low, high = (operands[0] * (end - zero.astype(float)) for end in (ends.min, ends.max))
+    return float(low.min()), float(high.max())
+
+
+def _typical(ended: Iterable[Lane]) -> list[Use]:
+    return [_use(lane, "typical", -2, 2) for lane in ended if lane.standardised]
+
+
+def _use(lane: Lane, kind: UseKind, *values: float) -> Use:
+    return Use(lane.input, kind, lane.column, tuple(sorted(float(lane.undo(v)) for v in values)))
+
+
+def _deciding_sizes(
+    graph: Graph, constants: Mapping[str, Array], specs: Sequence[TensorSpec]
+) -> set[str]:
+    """The integer inputs whose values reach a size, a count of steps or a place in a tensor."""
+    behind = {spec.name: {spec.name} for spec in specs if "int" in spec.dtype}
+    found: set[str] = set()
+    for op in graph.operations:
+        if op.kind in ("Shape", "Size") or (op.kind == "Gather" and op.inputs[0] in constants):
+            continue
+        for name in op.inputs[_SIZE_OPERANDS.get(op.kind, slice(0))]:
+            found |= behind.get(name, set())
+        if reached := {name for operand in op.inputs for name in behind.get(operand, ())}:
+            behind |= dict.fromkeys(op.outputs, reached)
+    return found
+
+
+def _merged(uses: Iterable[Use], widths: Mapping[str, int]) -> tuple[Use, ...]:
+    """What holds for each column is said once."""
+    columns = defaultdict(set)
+    for use in uses:
+        columns[use._replace(column=EVERY_COLUMN)].add(use.column)
+    return tuple(
+        sorted(
+            use._replace(column=column)
+            for use, some in columns.items()
+            for column in ([EVERY_COLUMN] if len(some) == widths[use.input] else some)
+        )
+    )

@@ -1,0 +1,38 @@
+"""An ONNX model as a `convpipe.Graph`."""
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+
+from convpipe import Graph, OnnxModel, Operation
+from convpipe_onnx import protos
+
+_LARGE = 1 << 14
+
+
+def read(model: OnnxModel) -> Graph:
+    graph = onnx.load(model.file, load_external_data=False).graph
+    constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
+    operations = []
+    for node in graph.node:
+        attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+        if node.op_type == "Constant":
+            (value,) = attributes.values()
+            is_tensor = isinstance(value, onnx.TensorProto)
+            constants[node.output[0]] = _array(value) if is_tensor else np.asarray(value)
+            continue
+        bodies = [value for value in attributes.values() if isinstance(value, onnx.GraphProto)]
+        read_within = [name for body in bodies for n in protos.nodes(body) for name in n.input]
+        if node.op_type == "Cast":
+            attributes["to"] = onnx.helper.tensor_dtype_to_np_dtype(attributes["to"]).name
+        inputs = [*node.input, *read_within]
+        operations.append(Operation(node.op_type, inputs, list(node.output), attributes))
+    return Graph(operations, constants)
+
+
+def _array(tensor: Any) -> Any:
+    if math.prod(tensor.dims) > _LARGE or onnx.external_data_helper.uses_external_data(tensor):
+        return np.broadcast_to(np.nan, tensor.dims)
+    return onnx.numpy_helper.to_array(tensor)

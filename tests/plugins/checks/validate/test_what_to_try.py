@@ -1,0 +1,238 @@
+"""Faults that only particular inputs show, each planted in a small ONNX graph."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import openvino as ov
+import pytest
+
+from commands import convpipe
+from convpipe import InputError
+
+RNG = np.random.default_rng(0)
+TABLE = RNG.normal(size=(300, 4)).astype("float32")
+WEIGHTS = RNG.normal(size=(4, 3)).astype("float32")
+
+
+def saved(name, text, **stored):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> g {text}')
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.asarray(value), key) for key, value in stored.items()
+    )
+    onnx.save(model, path := Path(f"{name}.onnx").absolute())
+    return path
+
+
+@pytest.fixture(params=["onnx", "openvino"])
+def compare(bench, request):
+    """Checks a graph against itself, and then against one with a change."""
+
+    def verdict(reference, path, **options):
+        candidate = bench.run("load", path=path)
+        if request.param == "openvino":
+            candidate = bench.run("openvino.convert", model=candidate)
+        return bench.run("compare", reference=reference, candidate=candidate, **options)
+
+    def compare(text, stored, *, old="", new="", changed=(), **options):
+        reference = bench.run("load", path=(path := saved("right", text, **stored)))
+        honest = verdict(reference, path, **options)
+        assert honest.status == "passed", honest.message
+        wrong = saved("wrong", text.replace(old, new), **{**stored, **dict(changed)})
+        return verdict(reference, wrong, **options)
+
+    return compare
+
+
+def with_row_changed(table, row):
+    return {"table": np.where(np.arange(len(table))[:, None] == row, -table, table)}
+
+
+POOLED = """(int64[n, t] ids) => (float[n, 4] y) <int64[1] one = {1}> {
+    rows = Gather(table, ids)
+    y = ReduceMean<keepdims = 0>(rows, one)
+}"""
+
+
+@pytest.mark.parametrize("row", [0, 171, 299])
+def test_a_small_table_is_covered_whole(compare, row):
+    assert (
+        compare(POOLED, {"table": TABLE}, changed=with_row_changed(TABLE, row)).status == "failed"
+    )
+
+
+def test_each_column_reaches_the_last_row_of_its_own_table(compare):
+    text = """(float[n, 2] x) => (float[n, 4] y) <int64 first = {0}, int64 second = {1}> {
+        ids = Cast<to = 7>(x)
+        a = Gather<axis = 1>(ids, first)
+        b = Gather<axis = 1>(ids, second)
+        few = Gather(small, a)
+        many = Gather(table, b)
+        y = Add(few, many)
+    }"""
+    stored = {"small": TABLE[:3], "table": TABLE}
+    assert compare(text, stored, changed=with_row_changed(TABLE, 299)).status == "failed"
+
+
+STANDARDISED = """(float[n, 4] x) => (float[n, 3] y) {
+    centred = Sub(x, mean)
+    scaled = Div(centred, std)
+    clipped = Clip(scaled, low, high)
+    y = MatMul(clipped, weights)
+}"""
+SCALES = {
+    "mean": np.float32([5e4, 1990, 0, -3e3]),
+    "std": np.float32([2e4, 10, 1e-3, 5]),
+    "low": np.float32(-4),
+    "high": np.float32(4),
+    "weights": WEIGHTS,
+}
+
+
+def test_both_sides_of_a_clip_are_tried_at_each_features_own_scale(compare):
+    shifted = {"mean": SCALES["mean"] + np.float32([0, 1, 0, 0])}
+    assert compare(STANDARDISED, SCALES, changed=shifted).status == "failed"
+
+
+THRESHOLD = """(float[n, 4] x) => (float[n, 3] y) {
+    over = Greater(x, limit)
+    flags = Cast<to = 1>(over)
+    y = MatMul(flags, weights)
+}"""
+LIMITS = {"limit": np.float32([0.5, 0.5, 1234, 0.5]), "weights": WEIGHTS}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"old": "Greater", "new": "GreaterOrEqual"},
+        {"changed": {"limit": np.float32([0.5, 0.5, 1240, 0.5])}},
+    ],
+)
+def test_a_threshold_gets_values_on_it_and_on_both_sides(compare, fault):
+    assert compare(THRESHOLD, LIMITS, **fault).status == "failed"
+
+
+def test_no_made_up_value_leaves_a_range(compare):
+    fault = {"changed": {"limit": np.float32([0.5, 0.5, 1240, 0.5])}}
+    verdict = compare(THRESHOLD, LIMITS, **fault, ranges="x=0.1:1000")
+    low, high = verdict.figures["domain"]["x"]["values"]
+    assert verdict.status == "passed" and 0.1 <= low < 0.1001 and high == 1000
+    assert "Tried x[1..64,4] from 0.1 to 1000." in verdict.message.splitlines()
+
+
+def test_rows_that_end_in_padding_are_tried(compare):
+    text = """(int64[n, t] ids) => (float[n, 1] y) <int64[1] one = {1}, int64 pad = {257}> {
+        is_pad = Equal(ids, pad)
+        marks = Cast<to = 1>(is_pad)
+        count = ReduceSum(marks, one)
+        y = Min(count, most)
+    }"""
+    verdict = compare(text, {"most": np.float32(1e6)}, changed={"most": np.float32(29)})
+    assert verdict.status == "failed"
+
+
+def test_an_additive_mask_gets_only_0_and_1(bench):
+    text = """(float[n, t] x, int64[n, t] keep) => (float[n, t] y)
+    <float one = {1}, float big = {-10000}> {
+        kept = Cast<to = 1>(keep)
+        dropped = Sub(one, kept)
+        penalty = Mul(dropped, big)
+        scores = Add(x, penalty)
+        y = Softmax(scores)
+    }"""
+    model = bench.run("load", path=saved("masked", text))
+    figures = bench.run("compare", reference=model, candidate=model).figures
+    assert figures["domain"]["keep"]["values"] == [0, 1]
+    assert "padded rows" in [call["inputs"] for call in figures["calls"]]
+
+
+POSITIONS = """(float[n, t, 4] x) => (float[n, t, 4] y) <int64[1] zero = {0}> {
+    length = Shape<start = 1, end = 2>(x)
+    places = Slice(table, zero, length)
+    y = Add(x, places)
+}"""
+
+
+def test_an_axis_is_tried_as_long_as_the_reference_takes_it(compare):
+    verdict = compare(POSITIONS, {"table": TABLE}, changed=with_row_changed(TABLE, 299))
+    assert verdict.status == "failed" and "x[1,300,4]" in verdict.message
+
+
+HASHED = """(TYPE[n] user) => (float[n, 4] y) <TYPE rows = {300}> {
+    row = Mod(user, rows)
+    y = Gather(table, row)
+}"""
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_large_integer_that_passes_through_a_float_is_caught(compare, dtype):
+    rounded = "rough = Cast<to = 1>(user)  back = CastLike(rough, user)  row = Mod(back, rows)"
+    verdict = compare(
+        HASHED.replace("TYPE", dtype), {"table": TABLE}, old="row = Mod(user, rows)", new=rounded
+    )
+    assert verdict.status == "failed" and "--range user=" in verdict.message
+
+
+@pytest.mark.parametrize("operation", ["Mod", "Mod<fmod = 1>", "Div"])
+@pytest.mark.parametrize("divisor", [3, -7, 3600, 10**9 + 7])
+def test_an_ir_divides_large_integers_exactly(bench, operation, divisor):
+    text = f"(int64[n] x) => (int64[n] y) {{ y = {operation}(x, divisor) }}"
+    path = saved("divides", text, divisor=np.int64(divisor))
+    converted = bench.run("openvino.convert", model=bench.run("load", path=path))
+    inputs = {"x": np.append(RNG.integers(-(2**31) + 1, 2**31, 999), 2**31 - 1)}
+    (wanted,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    np.testing.assert_array_equal(ov.compile_model(converted.file, "CPU")(inputs)[0], wanted)
+
+
+def test_a_narrower_type_is_a_warning_with_the_values_that_hold(bench):
+    text = HASHED.replace("TYPE", "int64").replace(
+        "row = Mod(user", "u = Add(user, rows) row = Mod(u"
+    )
+    source = bench.run("load", path=saved("shifted", text, table=TABLE))
+    bench.run("convert", model=source, to="onnx")
+    assert bench.warnings == []
+    bench.run("convert", model=source, to="openvino")
+    (warning,) = bench.warnings
+    assert "runs int64 as int32" in warning and "to 2000000000." in warning
+
+
+def test_an_integer_that_sets_a_size_stays_small(bench):
+    text = """(int64[n] count) => (float[m] y) <int64 zero = {0}, int64 one = {1}> {
+        most = ReduceMax<keepdims = 0>(count)
+        steps = Range(zero, most, one)
+        y = Cast<to = 1>(steps)
+    }"""
+    model = bench.run("load", path=saved("counts", text))
+    figures = bench.run("compare", reference=model, candidate=model).figures
+    assert figures["domain"]["count"]["values"][1] < 10**4
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ("xx=0:1", "no input 'xx' for --range. Did you mean 'x'"),
+        ("x=1:0", "Write x=0:1"),
+        ("x=0,5:1", "'0,5' is not a number"),
+        ("x=0-1", "Write x=LOW:HIGH"),
+        ("0:1", "Write NAME=LOW:HIGH"),
+        (["x=0:1", "x=0:2"], "two ranges"),
+    ],
+)
+def test_a_bad_range_is_named(bench, given, said):
+    model = bench.run("load", path=saved("flags", THRESHOLD, **LIMITS))
+    with pytest.raises(InputError, match=said):
+        bench.run("compare", reference=model, candidate=model, ranges=given)
+
+
+@pytest.mark.slow
+def test_the_command_takes_a_range_and_gives_the_domain():
+    path = saved("flags", THRESHOLD, **LIMITS)
+    done = convpipe("convert", path, "--to", "onnx", "--range", "x=-2:2", "-o", "out")
+    assert done.returncode == 0 and "Tried x[1..64,4] from -2 to 2." in done.stderr
+    (check,) = json.loads(Path("out/model.onnx.json").read_text())["checks"]
+    assert check["domain"] == {
+        "x": {"sizes": [[1, 64], [4, 4]], "values": [-2, 2], "bounds": [-2, 2]}
+    }
