@@ -22,6 +22,7 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.arrays import Array, as_arrays, is_float, numpy_dtype
+from convpipe_checks.evaluate import intervals
 from convpipe_checks.evaluate.metrics import agreement
 from convpipe_checks.validate import recorded_calls
 
@@ -121,28 +122,33 @@ def score(
                 ]
         if scored[1:]:
             same = np.resize(steady, reference.shape)
-            _feed(constant, Batch(**shared, output=same, predict=predict_steadily), metrics[:1])
+            _feed(constant, Batch(**shared, output=same, predict=predict_steadily), metrics)
         ctx.progress(done := done + len(samples), dataset.samples)
     return scored, constant
 
 
 def accuracy(
-    name: str, result: Scored, first: Scored, metrics: Sequence[Metric], seed: int
+    name: str, result: Scored, first: Scored, constant: Scored, metrics: Sequence[Metric], seed: int
 ) -> results.ModelAccuracy:
     scores = {}
-    for metric in (metric for metric in metrics if metric.name in result.rows):
+    for metric in metrics:
         ours, theirs = result.of(metric), first.of(metric)
         own = results.Score(value=metric.combine(ours))
         if result is not first:
             difference = own.value - metric.combine(theirs)
-            own = replace(
-                own, difference=difference, interval=_interval(metric, ours, theirs, seed)
-            )
+            interval = intervals.interval(metric, ours, theirs, constant.of(metric), seed)
+            own = replace(own, difference=difference, interval=interval)
         scores[metric.name] = own
     row = results.ModelAccuracy(name=name, metrics=scores, broken_sample=result.broken)
     if result is first:
         return row
     return replace(row, changed=len(result.changed), changed_samples=result.changed[:_MOST_NAMED])
+
+
+def least_drop(result: Scored, first: Scored, metric: Metric, seed: int) -> float:
+    """The least that it loses on data like this. An unseen sample would not help it pass."""
+    differences = intervals.resampled(metric, result.of(metric), first.of(metric), seed)
+    return float(np.nanquantile(-differences if metric.higher_is_better else differences, 0.025))
 
 
 def save_example(ctx: Context, dataset: Dataset, reference: Model, result: Scored) -> None:
@@ -151,18 +157,6 @@ def save_example(ctx: Context, dataset: Dataset, reference: Model, result: Score
     recorded_calls.save_example(
         ctx.out, next(x for x, batch in each if wanted in (None, *batch.names))
     )
-
-
-def _interval(metric: Metric, ours: Array, theirs: Array, seed: int) -> tuple[float, float]:
-    """95%, by a paired bootstrap: both models are scored on the same draws of samples."""
-    if ours.dtype != object and np.array_equal(ours, theirs):
-        return 0.0, 0.0
-    rng = np.random.default_rng(seed)
-    count = 200 if ours.dtype == object else int(np.clip(5e7 // ours.size, 200, 2000))
-    draws = (rng.integers(len(ours), size=len(ours)) for _ in range(count))
-    differences = [metric.combine(ours[rows]) - metric.combine(theirs[rows]) for rows in draws]
-    low, high = np.nanquantile(differences, [0.025, 0.975])
-    return float(low), float(high)
 
 
 def _feed(result: Scored, batch: Batch, metrics: Sequence[Metric]) -> None:

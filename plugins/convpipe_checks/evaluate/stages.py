@@ -120,7 +120,7 @@ def judge(
         )
     scored, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
     rows = [
-        scoring.accuracy(name, own, scored[0], chosen, ctx.seed)
+        scoring.accuracy(name, own, scored[0], constant, chosen, ctx.seed)
         for name, own in zip(names, scored, strict=True)
     ]
     first = chosen[0]
@@ -133,13 +133,15 @@ def judge(
     status: Any = "failed" if faults else "passed"
     message = "\n".join(faults) or f"Scored {dataset.samples:,} samples."
     if not faults and max_drop is not None:
-        blind = scoring.accuracy("", constant, scored[0], chosen, ctx.seed).metrics[first.name]
         message += f" No model lost more than {max_drop:g} of {first.name}."
-        if not limits.drops(blind, first)[1] > max_drop:
+        most = builtins.max(limits.drops(row.metrics[first.name], first)[2] for row in rows)
+        if most > max_drop:
+            message += f" With so few samples, the true drop may be up to {most:.4f}."
+        if not scoring.least_drop(constant, scored[0], first, ctx.seed) > max_drop:
             status = "inconclusive"
             message = (
                 f"A model that gives every sample the same answer has {first.name} "
-                f"{blind.value:.4f} here, and {names[0]} has "
+                f"{first.combine(constant.of(first)):.4f} here, and {names[0]} has "
                 f"{rows[0].metrics[first.name].value:.4f}, so a wrong model could pass too. "
                 "Check the data's scaling and labels, or give more samples."
             )

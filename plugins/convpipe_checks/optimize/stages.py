@@ -207,7 +207,8 @@ class _VariantSearch:
             self.ctx.note(f"Chose {best.name}: {ratio} times as fast as {usual}.")
         assert best.model and best.accuracy
         most = limits.drops(best.accuracy, metric)[2]
-        if most > budget:
+        # An f32 winner has passed `validate`, which says more than the samples' labels can.
+        if most > budget and best.model.precision != "f32":
             self.ctx.warn(
                 f"The measured drop is within the budget, but the true one may be {most:.4f}. "
                 "More samples would tell."
