@@ -11,14 +11,18 @@ from convpipe import (
     Description,
     ExportedProgram,
     Files,
+    FlowContext,
+    InputError,
     InputShapes,
     OnnxModel,
     PythonObject,
     TorchModel,
     TorchScript,
     Trace,
+    flow,
     stage,
 )
+from convpipe_torch.hub import revisions
 
 _EXPORT = ["torch", "torch._dynamo"]
 
@@ -49,9 +53,9 @@ def load(
     return loader.load(ctx, recipe, hints)
 
 
-@stage("hf.load", imports=["torch", "transformers", "transformers.modeling_utils"])
+@flow("hf.load")
 def load_transformers(
-    ctx: Context,
+    ctx: FlowContext,
     name: str | None = None,
     path: Path | None = None,
     partial: bool = False,
@@ -59,16 +63,41 @@ def load_transformers(
     outputs: list[str] | None = None,
     constants: dict[str, JsonValue] | None = None,
     example: Path | None = None,
+    model_class: PythonObject | None = None,
 ) -> TorchModel:
     """Load a Transformers encoder or classifier of text or images.
 
     `name` is a model on the hub, as NAME or NAME@REVISION. `path` is a local folder.
+    `model_class`, such as `transformers:BertForTokenClassification`, overrides its config.json.
     """
+    options = {key: value for key, value in locals().items() if key not in ("ctx", "name", "path")}
+    if bool(name) == bool(path):
+        raise InputError("hf.load takes either 'name' or 'path'.")
+    source = {"path": path} if path else revisions.pinned(ctx, str(name))
+    model: TorchModel = ctx.submit(read_transformers, **source, **options).result()
+    ctx.result["weights"] = model.recipe["weights"]
+    return model
+
+
+@stage("hf.read", imports=["torch", "transformers", "transformers.modeling_utils"], internal=True)
+def read_transformers(
+    ctx: Context,
+    name: str | None = None,
+    commit: str | None = None,
+    path: Path | None = None,
+    partial: bool = False,
+    inputs: InputShapes | None = None,
+    outputs: list[str] | None = None,
+    constants: dict[str, JsonValue] | None = None,
+    example: Path | None = None,
+    model_class: PythonObject | None = None,
+) -> TorchModel:
+    """Part of `hf.load`: read a folder, or one commit of a model on the hub."""
     from convpipe_torch.hub import hub_loader
     from convpipe_torch.load import interface
 
     hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
-    return hub_loader.load(ctx, name, path, partial, hints)
+    return hub_loader.load(ctx, str(name or path), commit, model_class, partial, hints)
 
 
 @stage("torch.export", imports=_EXPORT, role="convert")

@@ -35,6 +35,11 @@ def evidence_of(
         "signature": plain(model.signature),
         "settings": plain(model.settings),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},
+        "revisions": {
+            result["repository"]: result["revision"]
+            for result in (record["result"] for record in kept)
+            if isinstance(result.get("repository"), str) and "revision" in result
+        },
         "warnings": list(dict.fromkeys(warnings)),
         "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
         "checks": [

@@ -10,48 +10,55 @@ from typing import Any
 import torch
 import transformers
 
-from convpipe import Context, InputError, Shape, TorchModel
+from convpipe import Context, InputError, Shape, TorchModel, import_object
+from convpipe_torch.hub import heads, revisions
 from convpipe_torch.load import examples, interface, loader, pretrained
 from convpipe_torch.load.builder import BuiltModel
 
 _IMAGE_SETTINGS = "preprocessor_config.json"
+_CLASS = "transformers:BertModel"
+_NAME_THE_CLASS = (
+    "Name its class with --model-class FILE.py:NAME or transformers:NAME, and check the labels "
+    "in its config.json. Or leave those weights out with --partial."
+)
 
 
 def load(
-    ctx: Context, name: str | None, path: Path | None, partial: bool, hints: interface.Hints
+    ctx: Context,
+    source: str,
+    commit: str | None,
+    model_class: Path | None,
+    partial: bool,
+    hints: interface.Hints,
 ) -> TorchModel:
-    if bool(name) == bool(path):
-        raise InputError("hf.load takes either 'name' or 'path'.")
-    source, _, revision = (str(path), "", "") if path else str(name).partition("@")
-    options = {"revision": revision or None, "local_files_only": bool(path)}
-    try:
-        model, report = pretrained.read(source, ctx.trust_code, **options)
-    except Exception as error:
-        raise InputError(f"{source} cannot be loaded: {_why(error)}") from error
-    initial = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
-    if initial and not partial:
-        raise InputError(
-            f"{source} has no fitting values for {', '.join(initial[:20])}. "
-            "Check its config.json, or load what fits with --partial."
-        )
-    ignored = sorted(report["unexpected_keys"])
-    ctx.result["weights"] = {"ignored": ignored, "initial": initial}
-    # A spare head is usual. A spare layer means that the config describes another model.
-    own = {_unnumbered(name, model) for name in model.state_dict()}
-    spare = [name for name in ignored if _unnumbered(name, model) in own]
-    if spare and not partial:
-        raise InputError(
-            f"{source} holds more layers than its config.json asks for, such as {spare[0]}. "
-            "Check its config.json, or load what fits with --partial."
-        )
-    if ignored:
-        ctx.warn(f"A {type(model).__name__} has no place for {', '.join(ignored[:20])}.")
-    if initial:
-        ctx.warn(f"These kept their initial values: {', '.join(initial)}.")
-    if commit := getattr(model.config, "_commit_hash", None):
-        ctx.result["revision"] = commit
-    at_revision = f", at revision {commit[:12]}" if commit else ""
-    ctx.note(f"It is a {type(model).__name__}{at_revision}.")
+    online = commit is not None and revisions.can_download(source, commit)
+    options = {"revision": commit, "local_files_only": not online}
+    kept_class = model_class and ctx.keep_code(model_class)
+    kind = import_object(kept_class, folder=ctx.out) if kept_class else None
+    if kind and not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
+        raise InputError(f"--model-class must name a Transformers model's class, such as {_CLASS}.")
+
+    def read(kind: Any) -> tuple[Any, Any]:
+        try:
+            return pretrained.read(source, ctx.trust_code, kind, **options)
+        except Exception as error:
+            raise InputError(f"{source} cannot be loaded: {_why(error)}") from error
+
+    model, report = read(kind)
+    fit, choices = heads.fit_of(model, report), []
+    # Where the config names a class, missing weights alone are no reason to take a smaller one.
+    if not kind and (fit.lost or (fit.initial and not model.config.architectures)):
+        choices = heads.fitting_classes(model.config, read)
+        if match := heads.only_match(choices, model.config):
+            ctx.warn(_changed_class(model.config, match, choices))
+            model, fit = read(getattr(transformers, match.name))[0], match
+    if not partial:
+        _refuse_a_misfit(source, model, fit, choices)
+    if fit.ignored:
+        ctx.warn(f"A {fit.name} has no place for {', '.join(fit.ignored[:20])}.")
+    if fit.initial:
+        ctx.warn(f"These kept their initial values: {', '.join(fit.initial)}.")
+    ctx.note(f"It is a {fit.name}, at revision {commit}." if commit else f"It is a {fit.name}.")
 
     folder = ctx.out / TorchModel.entry
     model.save_pretrained(folder)
@@ -66,8 +73,43 @@ def load(
         inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
         hints = replace(hints, inputs=inputs)
     found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
-    recipe = {"format": "transformers", "file": TorchModel.entry, "trusted": ctx.trust_code}
-    return loader.artifact(ctx, recipe, found, bool(initial))
+    recipe = {
+        "format": "transformers",
+        "file": TorchModel.entry,
+        "trusted": ctx.trust_code,
+        "model_class": kept_class,
+        "weights": {"ignored": fit.ignored, "initial": fit.initial},
+    }
+    return loader.artifact(ctx, recipe, found, bool(fit.initial))
+
+
+def _changed_class(config: Any, match: heads.Fit, choices: list[heads.Fit]) -> str:
+    named = f"a {config.architectures[0]}" if config.architectures else "no class"
+    others = " or a ".join(fit.name for fit in choices if fit is not match)
+    also = f" A {others} would leave some of them out." if others else ""
+    return (
+        f"Its config.json names {named}, and its weights are those of a {match.name}, so that "
+        f"was built.{also} --model-class transformers:NAME overrides this."
+    )
+
+
+def _refuse_a_misfit(source: str, model: Any, fit: heads.Fit, choices: list[heads.Fit]) -> None:
+    own = {_unnumbered(name, model) for name in model.state_dict()}
+    advice = "Check its config.json or --model-class, or load what fits with --partial."
+    if spare := [name for name in fit.lost if _unnumbered(name, model) in own]:
+        fault = f"holds more layers than its config.json asks for, such as {spare[0]}"
+        raise InputError(f"{source} {fault}. {advice}")
+    if fit.lost:
+        flags = "".join(f"\n  --model-class transformers:{choice.name}" for choice in choices)
+        advice = f"Choose its class:{flags}" if flags else _NAME_THE_CLASS
+        raise InputError(
+            f"{source} holds trained weights that a {fit.name} has no place for: "
+            f"{', '.join(fit.lost[:20])}.\n{advice}"
+        )
+    if fit.initial:
+        raise InputError(
+            f"{source} has no fitting values for {', '.join(fit.initial[:20])}. {advice}"
+        )
 
 
 def _unnumbered(name: str, model: Any) -> str:

@@ -38,7 +38,9 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
     elif recipe["format"] == "transformers":
         from convpipe_torch.load import pretrained  # Transformers may not be installed.
 
-        built = BuiltModel(pretrained.read(str(file), recipe["trusted"], local_files_only=True)[0])
+        kind = (named := recipe.get("model_class")) and import_object(named, folder=folder)
+        model, _ = pretrained.read(str(file), recipe["trusted"], kind, local_files_only=True)
+        built = BuiltModel(model)
     else:
         with _seeded(recipe["seed"]):
             built = _from_checkpoint(folder, recipe, on_gpu)
@@ -61,6 +63,9 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> BuiltModel:
     if isinstance(checkpoint, Mapping) and (recipe["weights_key"] or not factory):
         whole = checkpoint.get(recipe["weights_key"] or "model")
     if isinstance(whole, torch.nn.Module):
+        if whole is not checkpoint and whole.state_dict() and not recipe["weights_key"]:
+            # This refuses a head that lies beside it.
+            weights.find(checkpoint, whole, None, [], recipe["partial"])
         return BuiltModel(weights.unwrapped(whole), notes=["Unpickled the whole model."])
     if getattr(whole, "is_module", False):
         raise InputError(
@@ -87,7 +92,7 @@ def _from_checkpoint(folder: Path, recipe: Recipe, on_gpu: bool) -> BuiltModel:
                 getattr(model, hook)(*arguments)
             except Exception as error:
                 raise InputError(f"{hook} failed on {name}: {error!r}") from error
-    saved = weights.find(checkpoint, model, recipe["weights_key"], built.notes)
+    saved = weights.find(checkpoint, model, recipe["weights_key"], built.notes, recipe["partial"])
     built.weights = weights.give(model, saved, built.notes)
     return built
 

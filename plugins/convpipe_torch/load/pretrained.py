@@ -6,27 +6,36 @@ import torch
 import transformers
 
 
-def read(source: str, trusted: bool, **options: Any) -> tuple[Any, Any]:
-    """The model, and the report of which weights fitted it."""
+def _config(source: str, trusted: bool, kind: Any, **options: Any) -> Any:
     transformers.utils.logging.disable_progress_bar()
-    options["trust_remote_code"] = trusted
-    config = transformers.AutoConfig.from_pretrained(source, **options)
+    reader = getattr(kind, "config_class", None) or transformers.AutoConfig
+    config = reader.from_pretrained(source, trust_remote_code=trusted, **options)
     if config.is_encoder_decoder:
         raise ValueError("it is an encoder-decoder, and convpipe takes encoders and classifiers.")
     config.use_cache = False
-    named = (config.architectures or [""])[0]
+    return config
+
+
+def read(source: str, trusted: bool, kind: Any = None, **options: Any) -> tuple[Any, Any]:
+    """The model, and the report of which weights fitted it. `kind` overrides the class."""
+    config = _config(source, trusted, kind, **options)
+    named = "" if kind else (config.architectures or [""])[0]
     own_code = getattr(config, "auto_map", {})
     remote = (auto for auto, code in own_code.items() if code.endswith(named))
-    kind = next((auto for auto in remote if trusted and named), named)
-    builder = getattr(transformers, kind or "AutoModel", transformers.AutoModel)
+    title = next((auto for auto in remote if trusted and named), named)
+    builder = kind or getattr(transformers, title or "AutoModel", transformers.AutoModel)
     model, report = builder.from_pretrained(
         source,
         config=config,
         dtype=torch.float32,
         output_loading_info=True,
         ignore_mismatched_sizes=True,
+        trust_remote_code=trusted,
         **options,
     )
     if named and type(model).__name__ != named:
-        raise ValueError(f"it is a {named}, which this transformers lacks. Upgrade it.")
+        raise ValueError(
+            f"it is a {named}, which this transformers lacks. Upgrade it, or name the class with "
+            "--model-class FILE.py:NAME."
+        )
     return model, report

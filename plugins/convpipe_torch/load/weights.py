@@ -1,5 +1,6 @@
 """Find the weights in a checkpoint, and give them to a model."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,13 @@ from convpipe_torch import flat
 
 _WRAPPERS = ("module", "_orig_mod")
 _USUAL_KEYS = ("state_dict", "model", "model_state_dict", "model_state", "net", "network")
+_FOR_TRAINING = re.compile(
+    r"optim|sched|scaler|loss|criteri|metric|callback|loops|hyper_param|discrim|critic|teacher"
+    r"|(^|[._])(opt|ema|swa|disc|aux|(net_?)?d)([._\d]|$)",
+    re.IGNORECASE,
+)
+"""The keys under which a training script saves what only training needs."""
+_LOSS = re.compile(r"(\w+_)?(loss(es)?|criterion)(_\w+)?\.")
 
 
 @dataclass
@@ -27,7 +35,9 @@ class LoadReport:
         return [f"{title}: {_some(names)}" for title, names in groups.items() if names]
 
 
-def find(checkpoint: Any, model: Any, key: str | None, notes: list[str]) -> Mapping[str, Any]:
+def find(
+    checkpoint: Any, model: Any, key: str | None, notes: list[str], partial: bool
+) -> Mapping[str, Any]:
     places = dict(_places(checkpoint, ""))
     if key is not None:
         if key not in places:
@@ -44,11 +54,30 @@ def find(checkpoint: Any, model: Any, key: str | None, notes: list[str]) -> Mapp
         flags = "".join(f"\n  --weights-key {place}" for place in best)
         raise InputError(f"The checkpoint holds several sets of weights. Choose one:{flags}")
     chosen = (usual or best)[0]
+    beside = [p for p in places if p not in best and _is_a_part(p, places[p], chosen)]
+    if beside and fits[chosen] and not partial:
+        held = [f"{p}.{name}".lstrip(".") for p in beside for name in _weights_in(places[p])]
+        raise InputError(
+            f"The checkpoint holds trained weights that the model has no place for: {_some(held)}."
+            f"\nGive --model-class a model with all the parts, or take this one alone with "
+            f"--weights-key {chosen}."
+        )
     if chosen:
         others = [place for place in best if place != chosen and fits[place]]
         also = f" {_some(others)} would fit too." if others else ""
         notes.append(f"Took the weights under '{chosen}'.{also} --weights-key overrides this.")
     return places[chosen]
+
+
+def _is_a_part(place: str, held: Mapping[str, Any], chosen: str) -> bool:
+    """Whether it may be another part of the same model, such as a head that was saved apart."""
+    within = not chosen or place.startswith(f"{chosen}.")  # Loading reports those.
+    return not within and not _FOR_TRAINING.search(place) and bool(_weights_in(held))
+
+
+def _weights_in(held: Mapping[str, Any]) -> list[str]:
+    names = (str(name) for name, value in held.items() if torch.is_tensor(value))
+    return [name for name in names if name.rpartition(".")[2] in ("weight", "bias")]
 
 
 def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> LoadReport:
@@ -79,6 +108,9 @@ def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> LoadReport:
         raise InputError(f"The checkpoint's weights cannot be loaded. {cause}\n{advice}") from error
     result.unexpected = list(outcome.unexpected_keys)
     result.loaded = [name for name in fitting if name not in result.unexpected]
+    if spare := [name for name in result.unexpected if _is_spare(name, fitting.get(name), model)]:
+        notes.append(f"Left out what only training needs, or the model computes: {_some(spare)}.")
+        result.unexpected = [name for name in result.unexpected if name not in spare]
     tied = {id(own[name]) for name in result.loaded if name in own}
     result.missing = [
         name
@@ -88,6 +120,15 @@ def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> LoadReport:
         and not name.endswith("num_batches_tracked")
     ]
     return result
+
+
+def _is_spare(name: str, value: Any, model: Any) -> bool:
+    """A loss's class weights, or a buffer that the model no longer saves and has the same."""
+    if not torch.is_tensor(value):
+        return False
+    if (buffer := dict(model.named_buffers()).get(name)) is not None:
+        return bool(buffer.dtype == value.dtype and torch.equal(buffer, value))
+    return bool(_LOSS.match(name)) and name.partition(".")[0] not in model._modules
 
 
 def _holds_reals(value: Any, target: Any) -> bool:

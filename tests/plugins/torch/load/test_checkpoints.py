@@ -59,6 +59,22 @@ def test_weights_are_found_among_what_training_scripts_save(bench, legacy):
     same_answer(bench, source, model, IMAGE)
 
 
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_head_that_the_model_lacks_is_refused_wherever_it_was_saved(bench, inside):
+    body, head = Net().state_dict(), torch.nn.Linear(3, 2).state_dict()
+    lightning = {f"net.{n}": x for n, x in body.items()} | {f"top.{n}": x for n, x in head.items()}
+    content = {"state_dict": lightning} if inside else {"model": body, "top": head}
+    with pytest.raises(InputError, match=r"top\.weight, top\.bias"):
+        load(bench, content)
+    load(bench, content, **{"partial": True} if inside else {"weights_key": "model"})
+
+
+def test_the_weights_of_a_loss_serve_training_only(bench):
+    model = Net()
+    source = load(bench, {**model.state_dict(), "criterion.weight": torch.ones(3)})
+    same_answer(bench, source, model, IMAGE)
+
+
 def test_two_sets_of_weights_that_fit_need_a_key(bench):
     content = {"student": Net().state_dict(), "teacher": (model := Net()).state_dict()}
     with pytest.raises(InputError, match="--weights-key student\n  --weights-key teacher"):
