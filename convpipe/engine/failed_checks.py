@@ -21,7 +21,9 @@ def arguments_for(failures: Sequence[Failure]) -> dict[str, Any] | None:
         reference = next((model for model in models if model.digest == verdict.reference), None)
         others = (m for m in models if m is not reference and m.digest in verdict.judged)
         found = verdict.read_figures()
-        is_final = not (isinstance(found, Check) and found.may_be_rounding)
+        is_final = not (
+            isinstance(found, Check) and (found.may_be_rounding or found.may_be_clipping)
+        )
         if reference and (candidate := next(others, None)) and is_final:
             example = verdict.path / "example.npz"
             return {

@@ -20,12 +20,14 @@ Predict: TypeAlias = Callable[[Tensors], Tensors]
 class Nudge:
     """How to disturb a model by about as much as rounding does, to see how far its answers move."""
 
-    weight: Callable[[NDArray[Any]], NDArray[Any]]
+    weight: Callable[[NDArray[Any]], NDArray[Any]] = lambda stored: stored
     """Gives what to use in place of a stored float tensor."""
-    ties: float
+    ties: float = 0.0
     """Each float that an argmax, a top-k, a sort or a suppression of boxes ranks is to move at
     random, by up to this share of itself. Zeros are to move too."""
-    seed: int
+    seed: int = 1
+    unclipped: bool = False
+    """Whether the quantisers of activations are to round at their step, but at any magnitude."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -112,6 +112,10 @@ class Check(Result):
     """What must be true of the inputs' sizes. For other sizes, the candidate raises an error."""
     may_be_rounding: tuple[int, ...] = ()
     """Calls whose rounding is yet to be measured. The verdict is not final while there are any."""
+    may_be_clipping: tuple[int, ...] = ()
+    """Failed made-up calls that may lie beyond what a quantised candidate was calibrated for."""
+    clipped_calls: tuple[int, ...] = ()
+    """Those that do. They were compared with its clipping taken out, and are not in the domain."""
     saturated: tuple[str, ...] = ()
     """Outputs that look like probabilities, and whose logits have not been compared."""
     passing_tolerance: float | None = None

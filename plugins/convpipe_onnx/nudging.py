@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
@@ -10,6 +11,8 @@ from convpipe_onnx import protos
 
 _RANKED_INPUT = {"ArgMax": 0, "ArgMin": 0, "Hardmax": 0, "TopK": 0, "NonMaxSuppression": 1}
 _OFF_ZERO = 1e-20
+_MAY_END_IN_RELU = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Add", "BatchNormalization")
+"""A quantiser that follows one of these may stand for a ReLU or a ReLU6 as well."""
 
 
 def apply(proto: Any, nudge: Nudge) -> None:
@@ -18,7 +21,9 @@ def apply(proto: Any, nudge: Nudge) -> None:
         if tensor.data_type in (*protos.FLOATS, onnx.TensorProto.BFLOAT16):
             moved = nudge.weight(numpy_helper.to_array(tensor))
             tensor.CopyFrom(numpy_helper.from_array(moved, tensor.name))
-    if any(node.op_type in _RANKED_INPUT for node in protos.nodes(proto.graph)):
+    if nudge.unclipped:
+        _unclip(proto.graph)
+    if nudge.ties and any(node.op_type in _RANKED_INPUT for node in protos.nodes(proto.graph)):
         _break_ties(proto, nudge)
 
 
@@ -49,3 +54,39 @@ def _shaken(source: str, name: str, share: float, seed: int) -> list[Any]:
         helper.make_node("Mul", [source, f"{name}/factor"], [f"{name}/scaled"]),
         helper.make_node("Add", [f"{name}/scaled", f"{name}/offset"], [name]),
     ]
+
+
+def _unclip(graph: Any) -> None:
+    """Feed what takes a dequantised activation with the rounded activation itself."""
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    makers = {name: node for node in graph.node for name in node.output}
+    for place, node in reversed(list(enumerate(graph.node))):
+        quantiser = makers.get(node.input[0]) if node.op_type == "DequantizeLinear" else None
+        if not quantiser or quantiser.op_type != "QuantizeLinear" or quantiser.input[0] in stored:
+            continue
+        source, *grid = quantiser.input
+        if len(grid) != 2 or grid != node.input[1:] or not all(name in stored for name in grid):
+            continue
+        step, zero = (numpy_helper.to_array(stored[name]) for name in grid)
+        if step.size > 1 or zero.dtype.kind not in "iu":
+            continue
+        name, ends = node.output[0], np.iinfo(zero.dtype)
+        low, high = (step * (end - zero.astype(step.dtype)) for end in (ends.min, ends.max))
+        is_relu = low == 0 and source in makers and makers[source].op_type in _MAY_END_IN_RELU
+        bounds = {
+            "low": low if is_relu else -np.inf,
+            "high": high if is_relu and np.isclose(high, 6, rtol=0.01) else np.inf,
+        }
+        for key, bound in bounds.items():
+            value = np.asarray(bound, step.dtype)
+            graph.initializer.append(numpy_helper.from_array(value, f"{name}/{key}"))
+        steps = [
+            helper.make_node("Div", [source, grid[0]], [f"{name}/steps"]),
+            helper.make_node("Round", [f"{name}/steps"], [f"{name}/whole"]),
+            helper.make_node("Mul", [f"{name}/whole", grid[0]], [f"{name}/rounded"]),
+            helper.make_node("Max", [f"{name}/rounded", f"{name}/low"], [f"{name}/raised"]),
+            helper.make_node("Min", [f"{name}/raised", f"{name}/high"], [name]),
+        ]
+        node.output[0] = f"{name}/clipped"
+        for made in reversed(steps):
+            graph.node.insert(place, made)

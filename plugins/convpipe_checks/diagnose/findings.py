@@ -13,6 +13,7 @@ class Findings(Files):
     differs: bool | None = None
     """None if the candidate could not answer."""
     cut_error: float = 0.0
+    within_rounding: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,9 @@
 """`diagnose`: which stages to ask, and what to make of their findings."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -118,14 +120,29 @@ class _Diagnoser:
         if not seen.differs and not quantised:
             self.remarks.append("The two models agree on the call that was looked at.")
             return
+
+        @cache
+        def is_rounding() -> bool:
+            answers = {"call": call, "wanted": wanted.result(), "seen": seen, "limit": self.limit}
+            precision = precision_of(self.reference, self.candidate)
+            measured = ctx.submit(
+                stages.measure_rounding, model=self.reference, precision=precision, **answers
+            )
+            return bool(measured.result().within_rounding)
+
         # These lie at the model's edge, and spoil every layer or none.
         at_the_edge = {"layout", "channel order", "outputs swapped"}
         if all(traces) and not at_the_edge & {cause.name for cause in self.causes}:
-            self.locate(*(trace.result() for trace in traces))
+            self.locate(traces[0].result(), traces[1].result(), is_rounding)
         checking = {"example": example, "rename": self.pair["rename"], **options}
         origin = origins.origin(ctx, self.reference, self.candidate, checking)
         lowered = self.candidate.precision != self.reference.precision
-        if not origin and lowered and (quantised or self.found.pattern == "gradual"):
+        if (
+            not origin
+            and lowered
+            and (quantised or self.found.pattern == "gradual")
+            and is_rounding()
+        ):
             origin = results.Origin(kind="precision", stage=None)
         self.found = replace(self.found, origin=origin)
 
@@ -136,7 +153,7 @@ class _Diagnoser:
         self.remarks.append(f"No plugin can look inside a {model.kind} model.")
         return None
 
-    def locate(self, ours: Trace, theirs: Trace) -> None:
+    def locate(self, ours: Trace, theirs: Trace, is_rounding: Callable[[], bool]) -> None:
         settings = {"limit": self.limit, "precision": precision_of(self.reference, self.candidate)}
         findings: Layers = self.ctx.submit(
             stages.compare_layers, ours=ours, theirs=theirs, **settings
@@ -152,19 +169,24 @@ class _Diagnoser:
                 f"The models part just before '{added.ahead_of}'. There the candidate has "
                 f"'{added.layer}' ({added.operation}), and the reference nothing like it."
             )
-        elif found.rounds:
+        elif found.rounds and is_rounding():
             self.found = replace(self.found, pattern="gradual")
             self.remarks.append("No layer is off by more than its precision allows.")
         elif not (suspect := found.suspect):
             self.remarks.append("No one layer can be named on this evidence.")
-        elif not found.jumps or not self.confirmed(findings, suspect):
+        elif found.jumps and self.confirmed(findings, suspect):
+            self.found = replace(self.found, pattern="jump", first_divergence=suspect)
+        elif is_rounding():
             self.found = replace(self.found, pattern="gradual")
             self.remarks.append(
                 "No layer is wrong by itself: rounding builds up, and reaches "
                 f"{suspect.after:.2g} at '{suspect.layer}'."
             )
         else:
-            self.found = replace(self.found, pattern="jump", first_divergence=suspect)
+            self.remarks.append(
+                "No one layer can be named, but the error is more than rounding explains. "
+                f"It reaches {suspect.after:.2g} at '{suspect.layer}'."
+            )
 
     def confirmed(self, call: Layers, suspect: results.WrongLayer) -> bool:
         """Extra outputs change how a runtime fuses, and a layer may just magnify rounding."""

@@ -6,6 +6,7 @@ from typing import Any
 from convpipe import Artifact, Context, Dataset, Files, Model, Trace, stage
 from convpipe_checks import pairing
 from convpipe_checks.diagnose.findings import Findings, Layers
+from convpipe_checks.validate.stages import TRIES
 
 
 @stage("diagnose.batch", internal=True)
@@ -84,8 +85,40 @@ def ask_candidate(
         got = arrays.as_arrays(predict(inputs))
     except Exception:
         return Findings(ctx.out, causes=tuple(found))
+    recorded_calls.save(ctx.out, [recorded_calls.RecordedCall(label="call", outputs=got)])
     differs = any(tensor_error.worst(y, got[name]) > limit / 10 for name, y in outputs.items())
     return Findings(ctx.out, causes=tuple(found), differs=differs)
+
+
+@stage("diagnose.rounding", internal=True)
+def measure_rounding(
+    ctx: Context,
+    model: Model,
+    call: Dataset,
+    wanted: Findings,
+    seen: Findings,
+    precision: str,
+    limit: float,
+) -> Findings:
+    """Part of `diagnose`: see whether rounding moves the reference as far as the error."""
+    from convpipe_checks.validate import noise, output_comparison, recorded_calls
+
+    calls = [recorded_calls.RecordedCall(label="call", inputs=call.call())]
+    want, got = (recorded_calls.load(one.path)[0].outputs for one in (wanted, seen))
+    (found,), _ = noise.measure(ctx, model, calls, precision, TRIES)
+    limits = output_comparison.Limits(limit=limit, unmeasured=limit / 10)
+    series = (
+        output_comparison.Series(
+            name=name,
+            want=[y],
+            got=[got[name]],
+            moved={0: found.moved[name]} if name in found.moved else {},
+            reshaped=[0] if name in found.reshaped else [],
+        )
+        for name, y in want.items()
+    )
+    faults = (output_comparison.compare(one, calls, limits).fault for one in series)
+    return Findings(ctx.out, within_rounding=not any(faults))
 
 
 @stage("diagnose.layers", internal=True)

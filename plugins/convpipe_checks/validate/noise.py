@@ -17,7 +17,7 @@ from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import logits, recorded_calls
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
-_STEPS = {"f32": 2.0**-19, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9}
+_STEPS = {"f32": 2.0**-18, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9}
 """The largest share by which a value moves. That of f32 allows for the rounding of long sums."""
 _INT8_STEP = 2.0**-7
 """What a quantised value moves besides, as a share of the largest one beside it."""
@@ -25,7 +25,7 @@ _SIGNIFICANT_BITS = {"f16": 11, "bf16": 8}
 _SETTING = 8
 """A stored tensor of this size may be a threshold or a factor of a size."""
 _THRESHOLDS = 4096
-_MARGIN = 2
+_MARGIN = 1.4
 _STRAY_SHARE = 0.25
 
 
@@ -95,9 +95,10 @@ def measure(
     if ctx.backend(model).takes_nudge:
 
         def run_nudged(moves: bool) -> _Runner:
-            weight: Callable[[Array], Array] = nudger.weight if moves else lambda stored: stored
-            ties = _STEPS[precision] if moves else 0.0
-            nudge = Nudge(weight=weight, ties=ties, seed=int(nudger.rng.integers(1, 2**20)))
+            seed = int(nudger.rng.integers(1, 2**20))
+            nudge = (
+                Nudge(weight=nudger.weight, ties=_STEPS[precision], seed=seed) if moves else Nudge()
+            )
             settings = {**model.settings, "nudge": nudge}
             return _Runner(ctx, replace(model, settings=settings), calls, logits_limit)
 

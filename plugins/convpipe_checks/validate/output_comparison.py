@@ -14,7 +14,7 @@ from convpipe_checks.validate import noise
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 _ALL_PAIRS = 16
-_UNEXPLAINED = 2
+_UNEXPLAINED = 1.5
 """An error under the limit fails if it is this many times what rounding explains on its call."""
 
 
@@ -57,6 +57,8 @@ class OutputComparison:
     """The measured calls on which rounding moves the reference as far as the candidate is off."""
     noisy_calls: list[int] = field(default_factory=list)
     """Those of them that are over the limit, and excused."""
+    held: float = 0.0
+    """How many calls were held to the limit. An excused one counts by its samples within it."""
     near_ties: int = 0
     proven: bool = False
 
@@ -97,9 +99,11 @@ def compare(
             # The user's own inputs are held to the limit, but they give no logits.
             if excuses and index in result.explained_calls and (call.made_up or series.logits_of):
                 result.noisy_calls.append(index)
+                result.held += _share_within(errors, allowed)
                 continue
             result.failed_calls.append(index)
-        elif result.failed_calls:
+        result.held += 1
+        if result.failed_calls and result.failed_calls[-1] != index:
             continue
 
         first_failure = result.failed_calls == [index]
@@ -129,6 +133,11 @@ def _mismatch(want: Array, got: Array) -> str | None:
             f"holds {tensor_error.kind(got)}, but the reference's holds {tensor_error.kind(want)}"
         )
     return None
+
+
+def _share_within(errors: Array, limit: float) -> float:
+    samples = np.atleast_1d(errors)
+    return float((samples.reshape(len(samples), -1).max(1) <= limit).mean()) if errors.size else 0.0
 
 
 def _worst(call: int, want: Array, got: Array, errors: Array) -> results.WorstElement:

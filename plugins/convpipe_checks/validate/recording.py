@@ -23,3 +23,5 @@ class Recording(Artifact):
     """The values that made-up inputs were kept within."""
     top_call: int | None = None
     """The call with the largest 32-bit integers."""
+    unclipped: tuple[int, ...] | None = None
+    """The calls that a quantised candidate answered without its clipping, once that was tried."""

@@ -1,16 +1,21 @@
 """Run recorded calls again, on the candidate."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from convpipe import Context, InputError, Model, Tensors
+from convpipe import Context, InputError, Model, Nudge, Tensors
+from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float, numpy_dtype
 from convpipe_checks.validate import loudness, recorded_calls
 from convpipe_checks.validate.recorded_calls import RecordedCall
+
+_CLIPS = 0.03
+"""Answers that differ by less may differ by the order in which a runtime rounds."""
 
 
 def record_candidate(
@@ -39,6 +44,37 @@ def record_candidate(
     has_scores = recorded_calls.add_scores(ctx, model, answered)
     recorded_calls.save(ctx.out, [replace(call, inputs={}) for call in answered])
     return {"has_scores": has_scores}
+
+
+def record_unclipped(
+    ctx: Context,
+    model: Model,
+    calls: Path,
+    answers: Path,
+    names: Mapping[str, str],
+    only: Sequence[int],
+) -> tuple[int, ...]:
+    """Save a quantised model's `answers`, but for `only` these calls as if it clipped nothing.
+
+    It clips what lies beyond the values that it was calibrated on, as many made-up ones do.
+    Without that, such a call still shows any other fault. Returns the calls that this changed.
+    """
+    wanted, answered = recorded_calls.load(calls), recorded_calls.load(answers)
+    changed = []
+    if ctx.backend(model).takes_nudge:
+        free = replace(model, settings={**model.settings, "nudge": Nudge(unclipped=True)})
+        with contextlib.suppress(Exception):  # Then its own answers stand.
+            predict = ctx.open(free)
+            for index in only:
+                inputs = as_arrays(for_candidate(model, names, wanted[index].inputs))
+                again = RecordedCall(label=wanted[index].label, inputs=inputs)
+                again.outputs, own = as_arrays(predict(inputs)), answered[index].outputs
+                if any(tensor_error.worst(y, own[n]) > _CLIPS for n, y in again.outputs.items()):
+                    recorded_calls.add_scores(ctx, free, [again])
+                    answered[index] = replace(again, inputs={})
+                    changed.append(index)
+    recorded_calls.save(ctx.out, answered)
+    return tuple(changed)
 
 
 def for_candidate(model: Model, names: Mapping[str, str], inputs: Tensors) -> Tensors:

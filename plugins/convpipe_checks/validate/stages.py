@@ -33,7 +33,8 @@ SampleCount = Annotated[int, Field(ge=2)]
 
 
 _SAMPLES = 64
-_TRIES = 8
+TRIES = 8
+"""How often the reference is nudged, to measure its rounding."""
 _BELOW_THE_TOP = 2 * 10**9
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
@@ -120,6 +121,11 @@ def _compared(
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
     limit = limit_for(reference, candidate, tolerance)
 
+    if (check := _figures(verdict)) and check.may_be_clipping:
+        again = {"calls": expected, "answers": actual, "only": list(check.may_be_clipping)}
+        actual = ctx.submit(unclipped, model=candidate, inputs=pairs.inputs, **again).result()
+        verdict = _verdict(ctx, judging := {**judging, "actual": actual})
+
     if (check := _figures(verdict)) and check.saturated:
         looking = {"calls": expected, "limit": limit}
         ours = ctx.submit(logits, model=reference, answers=expected, **looking).result()
@@ -137,7 +143,7 @@ def _compared(
             calls=expected,
             precision=precision_of(reference, candidate),
             only=list(check.may_be_rounding),
-            tries=_TRIES if verdict.status == "failed" else _TRIES // 2,
+            tries=TRIES if verdict.status == "failed" else TRIES // 2,
             logits_limit=limit if "expected_logits" in judging else None,
         )
         verdict = _verdict(ctx, {**judging, "noise": noise.result()})
@@ -252,6 +258,22 @@ def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) 
     return Recording(ctx.out, **replay.record_candidate(ctx, model, calls.path, inputs))
 
 
+@stage("validate.unclipped", internal=True)
+def unclipped(
+    ctx: Context,
+    model: Model,
+    calls: Recording,
+    answers: Recording,
+    inputs: dict[str, str],
+    only: list[int],
+) -> Recording:
+    """Part of `validate`: run a quantised candidate on some calls again, without its clipping."""
+    from convpipe_checks.validate import replay
+
+    changed = replay.record_unclipped(ctx, model, calls.path, answers.path, inputs, only)
+    return Recording(ctx.out, has_scores=answers.has_scores, unclipped=changed)
+
+
 @stage("validate.logits", internal=True)
 def logits(
     ctx: Context,
@@ -276,7 +298,7 @@ def jitter(
     calls: Recording,
     precision: str,
     only: list[int],
-    tries: int = _TRIES,
+    tries: int = TRIES,
     logits_limit: float | None = None,
 ) -> Recording:
     """Part of `validate`: measure how far rounding alone moves the reference's answers."""
@@ -316,8 +338,10 @@ def judge(
     # A blanket limit for a low precision is far more than the rounding of most models.
     is_blanket = tolerance is None and precision_of(reference, candidate) != "f32"
     limits = Limits(limit=limit, unmeasured=limit / 10 if is_blanket else limit)
+    # Values within a stated range are the user's word, and the candidate must take them.
+    may_clip = candidate.precision == "int8" and not ranges
     closer = verdict.CloserLook(
-        noise=noise, expected_logits=expected_logits, actual_logits=actual_logits
+        noise=noise, expected_logits=expected_logits, actual_logits=actual_logits, may_clip=may_clip
     )
     judgement = verdict.judge(reference.signature, pairs, expected, actual, limits, closer)
     if expected and not expected.problem and expected.repeatable:

@@ -20,6 +20,8 @@ from convpipe_checks.validate.recording import Recording
 _LARGE_CALL = 1 << 20
 _ENOUGH_ANSWERS = 64
 _HELD_SHARE = 0.25
+_LEAST_WHOLE = 2
+"""This many calls must pass with no excuse at all."""
 _BEYOND_ROUNDING = 100
 """Nothing is measured if a call that must be held is this many times over the limit."""
 _MEASURED_UNDER_THE_LIMIT = 6
@@ -40,6 +42,8 @@ class CloserLook:
     noise: Recording | None = None
     expected_logits: Recording | None = None
     actual_logits: Recording | None = None
+    may_clip: bool = False
+    """Whether the candidate is quantised, and so need not take every made-up value."""
 
 
 def judge(
@@ -75,25 +79,36 @@ def judge(
     compared = _compare_all(series, want, limits, excuses=True)
     if not _enough_held(compared, want):
         compared = _compare_all(series, want, limits, excuses=False)
-    check = _check(compared, want, limits.limit, expected, pairs)
+    clipped = actual.unclipped or ()
+    check = _check(compared, want, limits.limit, expected, pairs, clipped)
     failed = [result for result in compared if result.fault]
+    made_up = sorted({i for one in failed for i in one.failed_calls if want[i].made_up})
+    if closer.may_clip and actual.unclipped is None and expected.repeatable and made_up:
+        check = replace(check, may_be_clipping=tuple(made_up))
     if closer.noise is None and expected.repeatable and _may_be_rounding(failed, want, limits):
         check = replace(check, may_be_rounding=_doubtful_calls(compared, limits))
         if closer.expected_logits is None and not pairs.state:
             check = replace(check, saturated=_saturated(series, compared, limits))
 
+    is_rounding = all(one.explained_calls.issuperset(one.failed_calls) for one in failed)
+    if clipped and is_rounding and len(want) - len({*clipped, *check.noisy_calls}) < _LEAST_WHOLE:
+        cause = "Nearly all made-up inputs lie beyond what the candidate was calibrated for."
+        return Judgement("inconclusive", f"{cause} {_ASK_FOR_DATA}", check)
     if failed:
         lines = [
             *(str(result.fault) for result in failed[:3]),
             *_swaps(series, failed, limits.limit),
             *domain.range_advice(want, {i for result in failed for i in result.failed_calls}),
         ]
-        if tolerance := _passing_tolerance(failed, want):
+        if is_rounding:
+            tolerance = _rounded_up(_least_tolerance(failed, want))
             check = replace(check, passing_tolerance=tolerance)
-            lines.append(
-                "Rounding alone moves the reference as far. "
+            advice = (
                 f"If that is close enough for you, pass --tolerance {tolerance:g}."
+                if tolerance
+                else "No tolerance passes that. Judge the candidate by a metric, with `evaluate`."
             )
+            lines.append(f"Rounding alone moves the reference as far. {advice}")
         return Judgement("failed", "\n".join(lines), check)
     if doubt := _doubt(signature, compared, want, expected.has_scores and actual.has_scores):
         return Judgement("inconclusive", f"{doubt} {_ASK_FOR_DATA}", check)
@@ -195,12 +210,13 @@ def _compare_all(
 
 
 def _least_held(want: Sequence[RecordedCall]) -> int:
-    return max(2, math.ceil(_HELD_SHARE * len(want)))
+    return max(_LEAST_WHOLE, math.ceil(_HELD_SHARE * len(want)))
 
 
 def _enough_held(compared: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> bool:
     excused = {index for one in compared for index in one.noisy_calls}
-    return not excused or len(want) - len(excused) >= _least_held(want)
+    by_samples = all(one.held >= _least_held(want) for one in compared)
+    return not excused or (by_samples and len(want) - len(excused) >= _LEAST_WHOLE)
 
 
 def _least_tolerance(failed: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> float:
@@ -213,7 +229,8 @@ def _least_tolerance(failed: Sequence[OutputComparison], want: Sequence[Recorded
 def _may_be_rounding(
     failed: Sequence[OutputComparison], want: Sequence[RecordedCall], limits: Limits
 ) -> bool:
-    return _least_tolerance(failed, want) < min(1, _BEYOND_ROUNDING * limits.limit)
+    is_rare = len({i for one in failed for i in one.failed_calls}) <= _HELD_SHARE * len(want)
+    return is_rare or _least_tolerance(failed, want) < min(1, _BEYOND_ROUNDING * limits.limit)
 
 
 def _doubtful_calls(compared: Sequence[OutputComparison], limits: Limits) -> tuple[int, ...]:
@@ -236,13 +253,8 @@ def _saturated(
     )
 
 
-def _passing_tolerance(
-    failed: Sequence[OutputComparison], want: Sequence[RecordedCall]
-) -> float | None:
-    """Where rounding explains every failure: the next of 1, 2 and 5 times a power of ten."""
-    if not all(one.explained_calls.issuperset(one.failed_calls) for one in failed):
-        return None
-    needed = _least_tolerance(failed, want)
+def _rounded_up(needed: float) -> float | None:
+    """The next of 1, 2 and 5 times a power of ten, if a tolerance can be that large."""
     round_numbers = (float(f"{digit}e{power}") for power in range(-9, 0) for digit in (1, 2, 5))
     return next((number for number in round_numbers if number >= needed), None)
 
@@ -293,9 +305,10 @@ def _check(
     limit: float,
     expected: Recording,
     pairs: Pairs,
+    clipped: tuple[int, ...],
 ) -> results.Check:
     noisy = sorted({index for one in compared for index in one.noisy_calls})
-    held = [call for index, call in enumerate(want) if index not in noisy]
+    held = [call for index, call in enumerate(want) if index not in (*noisy, *clipped)]
     return results.Check(
         error=max(one.error for one in compared),
         limit=limit,
@@ -318,7 +331,8 @@ def _check(
             )
             for call in want
         ],
-        noisy_calls=noisy,
+        noisy_calls=[index for index in noisy if index not in clipped],
+        clipped_calls=clipped,
         one_size=expected.one_size,
         narrowed=pairs.narrowed,
         state=pairs.state,
@@ -329,7 +343,7 @@ def _check(
 
 
 def _summary(check: results.Check) -> str:
-    held = len(check.calls) - len(check.noisy_calls)
+    held = len(check.calls) - len(check.noisy_calls) - len(check.clipped_calls)
     lines = [
         f"Same answers on {held} calls: the largest error is {check.error:.2g}, "
         f"and the limit {check.limit:g}.",
@@ -338,6 +352,11 @@ def _summary(check: results.Check) -> str:
     if noisy := len(check.noisy_calls):
         lines.append(
             f"On {noisy} more, with made-up inputs, rounding alone explains the difference."
+        )
+    if clipped := len(check.clipped_calls):
+        lines.append(
+            f"On {clipped} more, made-up values lie beyond what the candidate was calibrated for. "
+            "It is right there only with its clipping taken out."
         )
     if check.unproven:
         lines.append(f"Unproven, since they never varied: {', '.join(check.unproven)}.")

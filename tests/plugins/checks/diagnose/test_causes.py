@@ -148,3 +148,19 @@ def test_a_diagnosis_that_runs_out_of_time_says_so():
     stages = {"a": ("toy.linear", {}), "b": ("toy.convert", {"model": "a", "error": 1}), "job": job}
     write("p.yaml", json.dumps(toy(**stages)))
     assert "0.001 s ran out" in stage_of(convpipe.run("p.yaml"), "job")["result"]["message"]
+
+
+def test_an_error_that_builds_up_beyond_rounding_is_not_blamed_on_it(bench):
+    body = " ".join(f"t{i} = MatMul({f't{i - 1}' if i else 'x'}, w)" for i in range(40))
+    turn = np.linalg.qr(W)[0]
+    pair = [saved(f"{k}.onnx", VECTOR, f"{body} y = Abs(t39)", w=k * turn) for k in (1, 1.00002)]
+    result, _ = diagnosed(bench, *pair)
+    assert "more than rounding explains" in result["message"]
+    assert (result["pattern"], result["origin"]) == (None, None)
+
+
+def test_a_fault_in_a_quantised_model_is_not_blamed_on_its_precision(bench):
+    right = saved("a.onnx", VECTOR, "y = MatMul(x, w)", w=W)
+    body = "w = DequantizeLinear(q, step) y = MatMul(x, w)"
+    wrong = saved("b.onnx", VECTOR, body, q=np.round(W.T / 0.03).astype("i1"), step=0.03)
+    assert diagnosed(bench, right, wrong)[0]["origin"] is None

@@ -143,3 +143,47 @@ def test_a_detector_whose_scores_saturate_converts(bench):
     source = bench.run("load", path=Path("saved").absolute())
     (model,) = converted(bench, source, ["onnx"])
     assert bench.run("validate", reference=source, candidate=model).figures["noisy_calls"]
+
+
+SQUARES = "s = Mul(x, x) y = MatMul(s, w)"
+
+
+def quantised(name, body, step):
+    """Its squares were calibrated on values within 127 steps of zero."""
+    grid = "s = Mul(x, x) q = QuantizeLinear(s, step, zero) z = DequantizeLinear(q, step, zero)"
+    return saved(name, VECTOR, f"{grid} {body}", w=W, step=step, zero=np.int8(0), roof=50.0)
+
+
+@pytest.mark.parametrize("as_ir", [False, True])
+@pytest.mark.parametrize(
+    ("body", "step", "status"),
+    [
+        ("y = MatMul(z, w)", 0.03, "passed"),
+        ("m = Min(z, roof) y = MatMul(m, w)", 0.03, "failed"),
+        ("y = MatMul(z, w)", 1e-4, "inconclusive"),
+    ],
+)
+def test_beyond_its_calibration_a_candidate_is_compared_without_its_clipping(
+    bench, body, step, status, as_ir
+):
+    reference = bench.run("load", path=saved("a.onnx", VECTOR, SQUARES, w=W))
+    candidate = bench.run("load", path=quantised("b.onnx", body, step))
+    candidate = bench.run("openvino.convert", model=candidate) if as_ir else candidate
+    verdict = bench.run("validate", reference=reference, candidate=candidate)
+    assert verdict.status == status and verdict.figures["clipped_calls"]
+
+
+def test_a_stated_range_must_lie_within_the_calibration(bench):
+    right = saved("a.onnx", VECTOR, SQUARES, w=W)
+    candidate = quantised("b.onnx", "y = MatMul(z, w)", 0.03)
+    assert compared(bench, right, candidate, ranges="x=-9:9").status == "failed"
+
+
+def test_a_nudge_excuses_no_other_comparison_on_a_threshold(bench):
+    body = "c = {}(x, edges) f = Cast<to = 1>(c) a = Add(x, f) y = MatMul(a, w)"
+    signature, weights = VECTOR.replace("8", "16"), {"w": RNG.normal(size=(16, 16))}
+    pair = [
+        saved(f"{op}.onnx", signature, body.format(op), edges=np.full(16, 0.3), **weights)
+        for op in ("Greater", "GreaterOrEqual")
+    ]
+    assert compared(bench, *pair).status == "failed"
