@@ -21,6 +21,7 @@ UseKind: TypeAlias = Literal[
     "additive mask",  # it becomes a huge penalty, and `values[0]` keeps a position
     "padding",  # it is tested for being equal to `values[0]`
     "size",  # it is a length, or decides how large a tensor is
+    "decided",  # a score that is computed from it meets a threshold, or boxes are suppressed
     "integer",  # an integer, whose value the graph reads
     "hashed",  # it is divided, multiplied or cut into bits as an integer
     "large",  # an integer that may safely be tried at any size
@@ -52,8 +53,8 @@ class InputPlan:
     ranges: ValueRanges = field(default_factory=dict)
     conditions: tuple[SizeCondition, ...] = ()
     largest_integer: int = 0
-    keeps_constants: bool = True
-    """Whether the candidate stores the constants of the "exact threshold" uses unrounded."""
+    rounds_thresholds: bool = False
+    """Whether the graphs have thresholds, and the candidate too few digits to keep them."""
 
     def of_kind(self, *kinds: UseKind) -> list[Use]:
         return [use for use in self.uses if use.kind in kinds]
@@ -98,7 +99,8 @@ def for_pair(
         ranges=_by_input(reference, ranges),
         conditions=tuple(dict.fromkeys([*reference.signature.conditions, *conditions])),
         largest_integer=top if large else 0,
-        keeps_constants=unrounded or not any(use.kind == "exact threshold" for use in uses),
+        rounds_thresholds=not unrounded
+        and any(u.kind in ("exact threshold", "decided") for u in uses),
     )
 
 

@@ -178,7 +178,8 @@ def _can_fail(
 ) -> bool:
     """Whether the candidate's answer to one input fails as the answer to another."""
     held = [index for index in range(len(series.want)) if index not in noisy]
-    for one, other in (*permutations(held[:_ALL_PAIRS], 2), *pairwise(held)):
+    alike = sorted(held, key=lambda index: series.want[index].shape)
+    for one, other in (*permutations(held[:_ALL_PAIRS], 2), *pairwise(alike)):
         want, got = series.want[other], series.got[one]
         if _mismatch(want, got) is None:
             errors = tensor_error.errors(want, got, overall)

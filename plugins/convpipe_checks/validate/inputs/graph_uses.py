@@ -50,6 +50,9 @@ def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
             trails |= zip(op.outputs, onward, strict=False)
     found += (Use(name, "size") for name in _deciding_sizes(graph, constants, specs))
     floats = {spec.name for spec in specs if is_float(spec.dtype)}
+    if any(_decides(op, trails, constants) for op in graph.operations):
+        signals = (spec for spec in specs if spec.shape is None or len(spec.shape) > 1)
+        found += (Use(s.name, "decided") for s in signals if s.name in floats or s.dtype == "uint8")
     usable = (
         use
         for use in found
@@ -57,6 +60,14 @@ def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
         and not (use.kind == "hashed" and use.input in floats)
     )
     return _merged(usable, widths)
+
+
+def _decides(op: Operation, trails: Mapping[str, Trail], constants: Mapping[str, Array]) -> bool:
+    """Whether it holds something deep in the graph to a threshold. A test of a sign is none."""
+    if op.kind in _COMPARISONS - {"Equal"} and not any(name in trails for name in op.inputs):
+        fixed = [constants[name] for name in op.inputs if name in constants]
+        return len(fixed) == 1 and fixed[0].dtype.kind == "f" and bool(fixed[0].any())
+    return "NonMaxSuppression" in op.kind or op.kind in ("DetectionOutput", "MulticlassNms")
 
 
 def _passed_on(op: Operation, constant: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from convpipe import Tensors, TensorSpec
 from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate.input_plan import EVERY_COLUMN
-from convpipe_checks.validate.inputs import sizes
+from convpipe_checks.validate.inputs import sizes, values
 from convpipe_checks.validate.inputs.sizes import Sizes
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.inputs.value_limits import column_of
@@ -15,7 +15,7 @@ _PADDED_ROWS = 4
 
 def unpadded(trials: Trials, size: Sizes) -> Tensors:
     """Every position counts, so that none can hide a fault."""
-    inputs = trials.draw(size, trials.styles[0])
+    inputs = trials.draw(size, values.AS_GIVEN if trials.example else trials.styles[0])
     for use in [] if trials.example else trials.plan.of_kind("typical"):
         part, (low, high) = column_of(inputs[use.input], use.column), use.values
         part[...] = trials.rng.normal((low + high) / 2, (high - low) / 4, part.shape)

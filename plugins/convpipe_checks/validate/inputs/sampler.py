@@ -12,7 +12,14 @@ from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import batch_independence, recorded_calls
 from convpipe_checks.validate.input_plan import InputPlan
-from convpipe_checks.validate.inputs import long_axes, ordinary, sizes, special_values, values
+from convpipe_checks.validate.inputs import (
+    inner_thresholds,
+    long_axes,
+    ordinary,
+    sizes,
+    special_values,
+    values,
+)
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
@@ -22,6 +29,7 @@ _INTEGER_RANGES = (3, 9, 99, 255, 999)
 _BEYOND_THE_LEAST = (
     ordinary.add_calls,
     special_values.add_thresholds,
+    inner_thresholds.add_calls,
     special_values.add_table_rows,
     long_axes.add_calls,
     special_values.add_large_integers,

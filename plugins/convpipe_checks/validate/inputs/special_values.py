@@ -58,7 +58,7 @@ def add_thresholds(trials: Trials) -> None:
     # A rounded constant would move the threshold by rights.
     safe = [(use, values) for use, values in on if _survives_rounding(values[0])]
     others = [(use, values) for use, values in on if not _survives_rounding(values[0])]
-    exact, near = (on, near) if trials.plan.keeps_constants else (safe, near + others)
+    exact, near = (safe, near + others) if trials.plan.rounds_thresholds else (on, near)
     _cover(trials, _queues(trials, exact), "on the graph's thresholds", exact=True)
     _cover(trials, _queues(trials, near), "around the graph's thresholds")
 

@@ -11,6 +11,7 @@ from convpipe_checks.arrays import Array, is_float, numpy_dtype
 Rng = np.random.Generator
 Size = tuple[int, ...]
 _WORDS = np.array([b"the", b"model", b"gives", b"same", b"good", b"bad", b"answer", b"0", b"42"])
+_WIDEST_TABLE = 256
 _FEW = 4
 """An input with no more elements than this is most likely a setting, such as a threshold."""
 
@@ -42,17 +43,25 @@ def _spread(like: Array) -> float:
     return float(finite.std() or np.abs(finite).max() or 0.5) if finite.size else 1.0
 
 
+def _by_column(like: Array) -> Array | float:
+    """Each feature of a table has a scale of its own."""
+    if like.ndim != 2 or not like.size or like.shape[1] > _WIDEST_TABLE:
+        return _spread(like)
+    return np.array([_spread(column) for column in like.T])
+
+
 def with_scalars(style: Style) -> Style:
     return replace(style, moves_scalars=True)
 
 
 FROM_NOTHING = [_uniform(0, 1), with_scalars(_normal(1)), _uniform(0, 255), _normal(5)]
 FROM_EXAMPLE = [
-    Style("example with noise", lambda rng, x: x + rng.normal(0, 0.1 * _spread(x), x.shape)),
+    Style("example with noise", lambda rng, x: x + rng.normal(0, 0.1 * _by_column(x), x.shape)),
     Style("example shuffled", lambda rng, x: rng.permutation(x.ravel()).reshape(x.shape)),
     Style("normal, as wide as the example", lambda rng, x: rng.normal(0, _spread(x), x.shape)),
     Style("normal, 30 times as wide", lambda rng, x: rng.normal(0, 30 * _spread(x), x.shape)),
 ]
+AS_GIVEN = Style("example", lambda rng, x: x)
 NEGATIVE = Style("all negative", lambda rng, x: -rng.uniform(0, 2 * _spread(x), x.shape))
 """A branch on the sign of a sum goes either way on the other styles, by chance."""
 FAR_AFIELD = [_uniform(-1, 0), _normal(1e-3), _normal(100), _uniform(1, 2), _uniform(0, 1e4)]
@@ -72,6 +81,17 @@ def draw(
         value = _integers(rng, spec, like, example, highest)
     with np.errstate(over="ignore"):
         return np.asarray(value).astype(numpy_dtype(spec.dtype))
+
+
+def spots(rng: Rng, size: Size) -> Array:
+    """From 0 to 1, with a few smooth peaks. Unlike in noise, a detector finds few things in it."""
+    field = rng.normal(size=size)
+    for axis in (axis for axis, length in enumerate(size) if axis and length > _FEW):
+        kept = np.exp(-np.square(np.arange(size[axis] // 2 + 1) / _FEW))
+        waves = np.fft.rfft(field, axis=axis).swapaxes(axis, -1) * kept
+        field = np.fft.irfft(waves, size[axis]).swapaxes(axis, -1)
+    peaks = np.maximum(field, 0) ** 3
+    return np.asarray(peaks / (peaks.max(initial=0) or 1))
 
 
 def with_own_sizes(inputs: Tensors) -> Iterator[Tensors]:

@@ -115,6 +115,29 @@ def test_a_threshold_gets_values_on_it_and_on_both_sides(compare, fault):
     assert compare(THRESHOLD, LIMITS, **fault).status == "failed"
 
 
+def test_a_threshold_deep_in_the_graph_is_found_by_fading_a_signal(compare):
+    text = """(float[1, 1, 16, 16] image) => (float[k] found) <int64[1] flat = {-1}> {
+        edges = Conv(image, kernel)
+        logits = Sub(edges, bias)
+        scores = Sigmoid(logits)
+        row = Reshape(scores, flat)
+        best, where = TopK(row, few)
+        sure = Greater(best, limit)
+        places = NonZero(sure)
+        kept = Reshape(places, flat)
+        found = Gather(best, kept)
+    }"""
+    kernel = np.full((1, 1, 3, 3), 4, "float32")
+    stored = {
+        "kernel": kernel,
+        "bias": np.float32(6),
+        "few": np.int64([3]),
+        "limit": np.float32(0.4),
+    }
+    verdict = compare(text, stored, changed={"limit": np.float32(0.42)})
+    assert verdict.status == "failed" and "a signal near a threshold" in verdict.message
+
+
 def test_no_made_up_value_leaves_a_range(compare):
     fault = {"changed": {"limit": np.float32([0.5, 0.5, 1240, 0.5])}}
     verdict = compare(THRESHOLD, LIMITS, **fault, ranges="x=0.1:1000")
