@@ -74,6 +74,8 @@ def for_pair(
     theirs: GraphUses,
     names: Mapping[str, str],
     ranges: ValueRanges,
+    *,
+    has_real_inputs: bool = False,
 ) -> InputPlan:
     """`names` has the candidate's name for each input."""
     back = {their: our for our, their in names.items()}
@@ -92,11 +94,15 @@ def for_pair(
         replace(one, axes=tuple((back[name], axis) for name, axis in one.axes))
         for one in candidate.signature.conditions
     ]
-    narrower = narrowed_types(reference, candidate, theirs.narrows, names).values()
-    top = INT32_TOP if "int32" in narrower else INT64_TOP
+    ranges = _by_input(reference, ranges)
+    narrower = narrowed_types(reference, candidate, theirs.narrows, names)
+    # Hashed ids and timestamps are often past 32 bits. Only the user can show that these are not.
+    hashed = {use.input for use in uses if use.kind == "hashed"} & {use.input for use in large}
+    may_be_wide = not has_real_inputs and bool((hashed & narrower.keys()) - ranges.keys())
+    top = INT32_TOP if "int32" in narrower.values() and not may_be_wide else INT64_TOP
     return InputPlan(
         uses=tuple(sorted(kept)),
-        ranges=_by_input(reference, ranges),
+        ranges=ranges,
         conditions=tuple(dict.fromkeys([*reference.signature.conditions, *conditions])),
         largest_integer=top if large else 0,
         rounds_thresholds=not unrounded

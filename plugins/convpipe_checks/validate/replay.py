@@ -34,6 +34,10 @@ def record_candidate(
             shapes = ", ".join(f"{name}{list(x.shape)}" for name, x in call.inputs.items())
             cause = " ".join(str(error).split())[-400:]
             problem = f"The candidate fails on {shapes} ({call.label}): {cause}"
+            if isinstance(error, InputError) and call.made_up:  # It cannot hold such values.
+                problem += (
+                    "\nIf they never occur, say so with --range, or give real ones with --example."
+                )
             return {"problem": problem, "failed_call": len(answered)}
         answered.append(RecordedCall(label=call.label, inputs=inputs, outputs=outputs))
         state = {name: outputs[f"{name}_next"] for name in inputs if name not in names.values()}

@@ -87,7 +87,13 @@ def validate(
         return _verdict(ctx, judging)
     ours, theirs = (ctx.submit(graph_uses, model=model) for model in (reference, candidate))
     plan = input_plan.for_pair(
-        reference, ours.result(), candidate, theirs.result(), pairs.inputs, ranges or {}
+        reference,
+        ours.result(),
+        candidate,
+        theirs.result(),
+        pairs.inputs,
+        ranges or {},
+        has_real_inputs=bool(example or data or dataset),
     )
     given = (pairs.narrowed, example, data, dataset, samples)
     expected = _recorded(ctx, reference, plan, *given)

@@ -10,7 +10,7 @@ import openvino as ov
 import pytest
 
 from commands import convpipe
-from convpipe import InputError
+from convpipe import CheckError, InputError
 
 RNG = np.random.default_rng(0)
 TABLE = RNG.normal(size=(300, 4)).astype("float32")
@@ -192,9 +192,14 @@ HASHED = """(TYPE[n] user) => (float[n, 4] y) <TYPE rows = {300}> {
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_a_large_integer_that_passes_through_a_float_is_caught(compare, dtype):
+    np.savez("e.npz", user=[5, 1234])
     rounded = "rough = Cast<to = 1>(user)  back = CastLike(rough, user)  row = Mod(back, rows)"
     verdict = compare(
-        HASHED.replace("TYPE", dtype), {"table": TABLE}, old="row = Mod(user, rows)", new=rounded
+        HASHED.replace("TYPE", dtype),
+        {"table": TABLE},
+        old="row = Mod(user, rows)",
+        new=rounded,
+        example="e.npz",
     )
     assert verdict.status == "failed" and "--range user=" in verdict.message
 
@@ -217,7 +222,10 @@ def test_a_narrower_type_is_a_warning_with_the_values_that_hold(bench):
     source = bench.run("load", path=saved("shifted", text, table=TABLE))
     bench.run("convert", model=source, to="onnx")
     assert bench.warnings == []
-    bench.run("convert", model=source, to="openvino")
+    with pytest.raises(CheckError, match=r"(?s)beyond 32 bits.*--range"):
+        bench.run("convert", model=source, to="openvino")
+    np.savez("e.npz", user=[5, 12345678])
+    bench.run("convert", model=source, to="openvino", example="e.npz")
     (warning,) = bench.warnings
     assert "runs int64 as int32" in warning and "to 2000000000." in warning
 
