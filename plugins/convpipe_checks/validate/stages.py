@@ -189,12 +189,15 @@ def ahead(
     data: DataPath | None = None,
     dataset: Dataset | None = None,
     ranges: ValueRanges | None = None,
-) -> Recording:
+) -> Artifact:
     """The part of `validate` that needs no candidate, and so can run beside the conversion.
 
     It is reused unless the candidate's graph shows more values to try.
     """
-    seen = ctx.submit(graph_uses, model=reference).result()
+    seen: GraphUses = ctx.submit(graph_uses, model=reference).result()
+    takes_ids = any(spec.dtype in ("int32", "int64") for spec in reference.signature.inputs)
+    if seen.uses is None and takes_ids:  # The candidate's graph is sure to show more.
+        return seen
     plan = input_plan.for_reference(reference, seen, ranges or {})
     return _recorded(ctx, reference, plan, {}, example, data, dataset, _SAMPLES)
 
