@@ -12,6 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import LiveExport, Tensors, TensorSpec
+from convpipe_tensorflow.load import saved_model_files
+from convpipe_tensorflow.load.traced_functions import Named
+from convpipe_tensorflow.sizes import size_logic
 
 
 def adapt(model: Any) -> "TensorFlowAdapter | None":
@@ -68,26 +71,30 @@ class TensorFlowAdapter:
         inputs: Sequence[TensorSpec],
         example: Tensors,
     ) -> LiveExport:
-        names = [spec.name for spec in inputs]
         outputs: list[str] = []  # In the model's order, which a traced function forgets.
 
-        def flat(*tensors: Any) -> dict[str, Any]:
-            results = function(dict(zip(names, tensors, strict=True)))
-            outputs[:] = results
-            return results
+        def trace(call: Named, specs: Sequence[TensorSpec]) -> Any:
+            def flat(*tensors: Any) -> dict[str, Any]:
+                results = call({s.name: tensor for s, tensor in zip(specs, tensors, strict=True)})
+                outputs[:] = results
+                return results
 
-        traced = tf.function(flat, autograph=False)
-        concrete = traced.get_concrete_function(
-            *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in inputs)
-        )
+            return tf.function(flat, autograph=False).get_concrete_function(
+                *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in specs)
+            )
+
+        concrete, conditions = size_logic.traced(function, inputs, trace)
 
         def save(folder: Path) -> Path:
             root = tf.Module()  # Saving the model itself would trace it again, and mark it.
             root.captured = list(concrete.variables)
             tf.saved_model.save(root, str(folder / "model"), signatures=concrete)
+            if conditions:
+                saved_model_files.write_conditions(folder / "model", conditions)
             return folder / "model"
 
-        return LiveExport(fingerprint=_fingerprint(concrete), save=save, hints={"outputs": outputs})
+        fingerprint = " ".join([_fingerprint(concrete), *map(str, conditions)])
+        return LiveExport(fingerprint=fingerprint, save=save, hints={"outputs": outputs})
 
 
 def _is_keras(model: Any) -> bool:

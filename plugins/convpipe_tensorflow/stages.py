@@ -16,6 +16,7 @@ from convpipe import (
     Model,
     OnnxModel,
     SavedModel,
+    SizeCondition,
     TensorFlowGraph,
     Trace,
     flow,
@@ -29,7 +30,14 @@ CheckpointPath = Annotated[Path, Companions(checkpoint_files.companions)]
 
 
 def _saved_model_parts(folder: Path) -> list[Path]:
-    parts = ("saved_model.pb", "saved_model.pbtxt", "variables", "assets", "keras_metadata.pb")
+    parts: tuple[str, ...] = (
+        "saved_model.pb",
+        "saved_model.pbtxt",
+        "variables",
+        "assets",
+        "keras_metadata.pb",
+    )
+    parts += (f"assets.extra/{SizeCondition.METADATA_KEY}.json",)
     if not any((folder / name).is_file() for name in parts[:2]):
         raise InputError(f"{folder} is not a SavedModel's folder: it holds no saved_model.pb.")
     return [folder / name for name in parts if (folder / name).exists()]

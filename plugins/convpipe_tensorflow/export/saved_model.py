@@ -8,10 +8,11 @@ import tensorflow as tf
 
 from convpipe import Context, SavedModel, Signature
 from convpipe_tensorflow import rewrites
+from convpipe_tensorflow.export import size_guard
 from convpipe_tensorflow.graph import arithmetic
 from convpipe_tensorflow.graph.graph import Graph, full, make_node
 from convpipe_tensorflow.interface import signatures
-from convpipe_tensorflow.load import graph_files
+from convpipe_tensorflow.load import graph_files, saved_model_files
 
 
 def for_inference(
@@ -38,10 +39,13 @@ def for_inference(
         graph.fetches[name] = graph.put(make_node(own, "Identity", [tensor], T=graph.dtype(tensor)))
     signature, bounds = signatures.of(graph), {spec.name: spec.bounds for spec in source.inputs}
     inputs = (replace(spec, bounds=bounds.get(spec.name)) for spec in signature.inputs)
-    return replace(signature, inputs=tuple(inputs))
+    return replace(signature, inputs=tuple(inputs), conditions=source.conditions)
 
 
 def write(ctx: Context, graph: Graph, signature: Signature) -> SavedModel:
+    if signature.conditions:
+        size_guard.add(graph, signature.conditions)
+        saved_model_files.write_conditions(ctx.out, signature.conditions)
     saved = graph_files.SavedModelProto(saved_model_schema_version=1)
     meta = saved.meta_graphs.add()
     meta.meta_info_def.tags.append("serve")

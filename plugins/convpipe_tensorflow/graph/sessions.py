@@ -35,7 +35,7 @@ def open_graph(
 ) -> Predict:
     if view != "outputs":
         graph = functions.inlined(graph)
-        graph.fetches = _scores(graph) if view == "scores" else _logits(graph)
+        graph.fetches = score_tensors(graph) if view == "scores" else logit_tensors(graph)
         if not graph.fetches:
             return lambda inputs: {}
     if nudge:
@@ -90,7 +90,7 @@ def assignments(graph: Graph, values: dict[str, Any]) -> list[SessionRun]:
     return [(targets, feed)]
 
 
-def _scores(graph: Graph) -> dict[str, str]:
+def score_tensors(graph: Graph) -> dict[str, str]:
     """For each discrete output, the nearest float tensor before it that depends on the inputs."""
 
     def is_float(tensor: str) -> bool:
@@ -112,7 +112,7 @@ def _scores(graph: Graph) -> dict[str, str]:
     return found
 
 
-def _logits(graph: Graph) -> dict[str, str]:
+def logit_tensors(graph: Graph) -> dict[str, str]:
     found = {}
     for name, tensor in graph.fetches.items():
         while graph[tensor].op in _KEEP_VALUES:

@@ -33,6 +33,7 @@ from convpipe_tensorflow.interface.input_shapes import InputConstraints
 from convpipe_tensorflow.keras_models import configs, detection, recipes, runtime
 from convpipe_tensorflow.keras_models.recipes import Recipe
 from convpipe_tensorflow.load import checkpoint_files, trust
+from convpipe_tensorflow.load.traced_functions import as_graph, trace
 
 
 def keep_sources(
@@ -89,15 +90,17 @@ def load(
     named: dict[str, Any] = {}
     try:
         call = runtime.ready(ctx.out, recipe, model, specs)
-        function = runtime.trace(lambda inputs: named.update(call(inputs)) or named, specs)
+        function = trace(lambda inputs: named.update(call(inputs)) or named, specs)
     except (ValueError, TypeError, tf.errors.OpError) as error:
         cause = " ".join(str(error).split())[-300:]
+        advice = "\nIf its code needs a size that is ? here, fix that size with --input."
         raise InputError(
             f"The model does not take {', '.join(map(str, specs))}: {cause}"
+            + (advice if "None" in cause else "")
         ) from error
     # Not pruned: the reference runs eagerly, and so runs what no output needs too.
     trust.screen(Graph.of(function.graph.as_graph_def()), trusted=ctx.trust_code)
-    graph = functions.inlined(runtime.as_graph(function, specs)[0])
+    graph = functions.inlined(as_graph(function, specs)[0])
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
     recipe["needs_gpu"] = any(map(channels_first.needs_gpu, graph.nodes.values()))

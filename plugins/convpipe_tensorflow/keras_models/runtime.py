@@ -1,7 +1,8 @@
 """Call a Keras model with named tensors, and trace it into a graph."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,12 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from convpipe import InputError, KerasModel, Nudge, Predict, Tensors, TensorSpec, suggest
+from convpipe import InputError, KerasModel, Nudge, Predict, Signature, Tensors, TensorSpec, suggest
 from convpipe_tensorflow.graph import sessions
-from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
+from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.keras_models import recipes
-from convpipe_tensorflow.load import graph_files
-
-Named = Callable[[Mapping[str, Any]], dict[str, Any]]
+from convpipe_tensorflow.load.traced_functions import Named, as_graph, trace
+from convpipe_tensorflow.sizes import size_logic
 
 
 def ready(folder: Path, recipe: recipes.Recipe, model: Any, specs: Sequence[TensorSpec]) -> Named:
@@ -69,47 +69,20 @@ def declared_inputs(model: Any) -> list[TensorSpec]:
     ]
 
 
-def trace(call: Named, specs: Sequence[TensorSpec]) -> Any:
-    names = [spec.name for spec in specs]
-    function = tf.function(lambda *tensors: call(dict(zip(names, tensors, strict=True))))
-    return function.get_concrete_function(
-        *(tf.TensorSpec(spec.shape, spec.dtype) for spec in specs)
-    )
-
-
-def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[str, Any]]:
-    """A traced function as a graph with variables of its own, and their values."""
-    graph, _ = graph_files.repaired(function.graph.as_graph_def(), Path("The traced model"))
-    graph.feeds = {s.name: node_of(t.name) for s, t in zip(specs, function.inputs, strict=False)}
-    graph.fetches = {
-        name: short(t.name)
-        for name, t in zip(sorted(function.structured_outputs), function.outputs, strict=True)
-    }
-    by_handle = {id(variable.handle): variable for variable in function.variables}
-    values, moves = {}, {}
-    for outer, inner in function.graph.captures:
-        name = node_of(inner.name)
-        if (variable := by_handle.get(id(outer))) is not None:
-            own = graph.fresh_name(variable.name.removesuffix(":0"))
-            graph.put(
-                handle := make_placeholder(own, variable.dtype.as_datatype_enum, variable.shape)
-            )
-            handle.op, handle.attr["shared_name"].s = "VarHandleOp", own.encode()
-            values[own], moves[name] = variable.numpy(), own
-        elif outer.dtype == tf.resource:
-            raise InputError(
-                "The model looks things up in a table, which no target can. Cut that layer off."
-            )
-        else:
-            graph.put(make_constant(name, outer.numpy(), outer.dtype.as_datatype_enum))
-    graph.redirect(moves)
-    graph.prune()
-    return graph, values
-
-
 def graph_of(model: KerasModel) -> tuple[Graph, dict[str, Any]]:
     specs, call = model.signature.inputs, _reopened(model)  # A trace does not keep its model alive.
-    graph, values = as_graph(trace(call, specs), specs)
+    return _in_order(model, trace(call, specs))
+
+
+def for_export(model: KerasModel) -> tuple[Graph, dict[str, Any], Signature]:
+    """Its graph, its variables' values, and its signature with the sizes for which that holds."""
+    call = _reopened(model)
+    function, conditions = size_logic.traced(call, model.signature.inputs, trace)
+    return *_in_order(model, function), replace(model.signature, conditions=conditions)
+
+
+def _in_order(model: KerasModel, function: Any) -> tuple[Graph, dict[str, Any]]:
+    graph, values = as_graph(function, model.signature.inputs)
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     return graph, values
 

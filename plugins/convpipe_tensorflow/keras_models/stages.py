@@ -56,8 +56,8 @@ def export_saved_model(ctx: Context, model: KerasModel) -> SavedModel:
     from convpipe_tensorflow.export import saved_model
     from convpipe_tensorflow.keras_models import runtime
 
-    graph, values = runtime.graph_of(model)
-    signature = saved_model.for_inference(ctx, graph, model.signature, {}, values)
+    graph, values, source = runtime.for_export(model)
+    signature = saved_model.for_inference(ctx, graph, source, {}, values)
     return saved_model.write(ctx, graph, signature)
 
 

@@ -12,6 +12,7 @@ from convpipe_tensorflow import tensor_tap
 from convpipe_tensorflow.graph import sessions
 from convpipe_tensorflow.graph.graph import Node
 from convpipe_tensorflow.keras_models import recipes, runtime
+from convpipe_tensorflow.load.traced_functions import as_graph, trace
 
 
 def tap(ctx: Context, model: KerasModel, inputs: Tensors) -> Trace:
@@ -28,7 +29,7 @@ def tap(ctx: Context, model: KerasModel, inputs: Tensors) -> Trace:
         name, layer = layers[int(mark[1])]
         return name, f"{type(layer).__name__}: {node.op}"
 
-    graph, values = runtime.as_graph(runtime.trace(call, specs), specs)
+    graph, values = as_graph(trace(call, specs), specs)
     return tensor_tap.record(ctx, graph, sessions.assignments(graph, values), {}, inputs, naming)
 
 

@@ -9,13 +9,14 @@ import tensorflow as tf
 from google.protobuf import message, text_format
 from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef
 
-from convpipe import InputError, check_file, describe_file, suggest
+from convpipe import InputError, SizeCondition, check_file, describe_file, suggest
 from convpipe_tensorflow.graph.graph import Graph, node_of, short
 from convpipe_tensorflow.graph.sessions import SessionRun
 from convpipe_tensorflow.load import graph_files, tensor_order
 
 _DEFAULT = "serving_default"
 _INIT = "__saved_model_init_op"
+_CONDITIONS = f"assets.extra/{SizeCondition.METADATA_KEY}.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,16 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> ServedSig
         saver=(node_of(saver.save_tensor_name), node_of(saver.restore_op_name)),
         object_functions=frozenset(meta.object_graph_def.concrete_functions),
     )
+
+
+def read_conditions(folder: Path) -> tuple[SizeCondition, ...]:
+    file = folder / _CONDITIONS
+    return SizeCondition.from_json(file.read_bytes()) if file.is_file() else ()
+
+
+def write_conditions(folder: Path, conditions: Sequence[SizeCondition]) -> None:
+    (folder / _CONDITIONS).parent.mkdir(exist_ok=True)
+    (folder / _CONDITIONS).write_text(SizeCondition.to_json(conditions), encoding="utf-8")
 
 
 def without(file: Path, signatures: Sequence[str]) -> bytes:

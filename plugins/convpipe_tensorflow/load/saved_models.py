@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ def load(
     trust.screen_loading(served, trusted=ctx.trust_code)
     with restoring(served, folder) as read:
         cut = graphs.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
+        cut = _with_conditions(cut, folder)
         variables = [node.name for node in cut.graph.having(*VARIABLES)]
         if variables and not served.restore:
             raise InputError(
@@ -91,12 +93,22 @@ def restoring(served: ServedSignature, folder: Path) -> Iterator[Callable[[list[
         yield read
 
 
+def _with_conditions(cut: CutGraph, folder: Path) -> CutGraph:
+    """An export of convpipe's own says for which sizes it holds."""
+    inputs = {spec.name for spec in cut.signature.inputs}
+    found = saved_model_files.read_conditions(folder)
+    kept = tuple(c for c in found if inputs.issuperset(name for name, _ in c.axes))
+    return replace(cut, signature=replace(cut.signature, conditions=kept))
+
+
 def _is_ready(served: ServedSignature, cut: CutGraph, hints: Hints) -> bool:
     whole, graph = served.graph, cut.graph
     if not served.is_plain or (graph.feeds, graph.fetches) != (whole.feeds, whole.fetches):
         return False
     if served.others and served.key != SavedModel.signature_key:
         return False  # The chosen signature must become the default, for every kind of reader.
+    if cut.signature.conditions:
+        return False  # Exporting it again puts in their guard.
     if len(graph.fetches) > _NAMED_RIGHTLY:
         return False
     declared = [as_shape(declared_shape(whole[tensor])) for tensor in whole.feeds.values()]

@@ -1,0 +1,51 @@
+"""Trace a function of named tensors, and turn the trace into a graph."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from convpipe import InputError, TensorSpec
+from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
+from convpipe_tensorflow.load import graph_files
+
+Named = Callable[[Mapping[str, Any]], dict[str, Any]]
+
+
+def trace(call: Named, specs: Sequence[TensorSpec]) -> Any:
+    names = [spec.name for spec in specs]
+    function = tf.function(lambda *tensors: call(dict(zip(names, tensors, strict=True))))
+    return function.get_concrete_function(
+        *(tf.TensorSpec(spec.shape, spec.dtype) for spec in specs)
+    )
+
+
+def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[str, Any]]:
+    """A traced function as a graph with variables of its own, and their values."""
+    graph, _ = graph_files.repaired(function.graph.as_graph_def(), Path("The traced model"))
+    graph.feeds = {s.name: node_of(t.name) for s, t in zip(specs, function.inputs, strict=False)}
+    graph.fetches = {
+        name: short(t.name)
+        for name, t in zip(sorted(function.structured_outputs), function.outputs, strict=True)
+    }
+    by_handle = {id(variable.handle): variable for variable in function.variables}
+    values, moves = {}, {}
+    for outer, inner in function.graph.captures:
+        name = node_of(inner.name)
+        if (variable := by_handle.get(id(outer))) is not None:
+            own = graph.fresh_name(variable.name.removesuffix(":0"))
+            graph.put(
+                handle := make_placeholder(own, variable.dtype.as_datatype_enum, variable.shape)
+            )
+            handle.op, handle.attr["shared_name"].s = "VarHandleOp", own.encode()
+            values[own], moves[name] = variable.numpy(), own
+        elif outer.dtype == tf.resource:
+            raise InputError(
+                "The model looks things up in a table, which no target can. Cut that layer off."
+            )
+        else:
+            graph.put(make_constant(name, outer.numpy(), outer.dtype.as_datatype_enum))
+    graph.redirect(moves)
+    graph.prune()
+    return graph, values

@@ -1,0 +1,1 @@
+"""Python code that looks at a size which an export leaves open."""
