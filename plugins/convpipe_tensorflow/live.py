@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from convpipe import LiveExport, Tensors, TensorSpec
 from convpipe_tensorflow.load import saved_model_files
-from convpipe_tensorflow.load.traced_functions import Named
+from convpipe_tensorflow.load.traced_functions import Named, fresh_inner_traces
 from convpipe_tensorflow.sizes import size_logic
 
 
@@ -79,9 +79,10 @@ class TensorFlowAdapter:
                 outputs[:] = results
                 return results
 
-            return tf.function(flat, autograph=False).get_concrete_function(
-                *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in specs)
-            )
+            with fresh_inner_traces():
+                return tf.function(flat, autograph=False).get_concrete_function(
+                    *(tf.TensorSpec(spec.shape, spec.dtype, spec.name) for spec in specs)
+                )
 
         concrete, conditions = size_logic.traced(function, inputs, trace)
 

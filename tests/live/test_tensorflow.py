@@ -104,3 +104,17 @@ def test_tensors_are_made_though_tensorflow_has_run_nothing_yet():
         "assert adapt(Model()).from_numpy(numpy.ones(2)).shape == [2]"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_module_that_loops_over_windows_is_published_with_a_bound():
+    import tensorflow as tf
+
+    class Listener(tf.Module):
+        @tf.function
+        def __call__(self, audio):
+            starts = range(0, audio.shape[1] or 1, 100)
+            return sum(tf.reduce_max(audio[:, start : start + 100], 1) for start in starts)
+
+    convpipe.convert(Listener(), example=noise(1, 50), inputs="audio[?,?]", output="out")
+    published = convpipe.load("out/model.xml")
+    assert list(map(str, published.signature.conditions)) == ["audio.shape[1] <= 100"]

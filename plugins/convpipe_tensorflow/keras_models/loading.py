@@ -98,6 +98,7 @@ def load(
             f"The model does not take {', '.join(map(str, specs))}: {cause}"
             + (advice if "None" in cause else "")
         ) from error
+    _demand_all_weights(ctx, model, recipe, specs, function)
     # Not pruned: the reference runs eagerly, and so runs what no output needs too.
     trust.screen(Graph.of(function.graph.as_graph_def()), trusted=ctx.trust_code)
     graph = functions.inlined(as_graph(function, specs)[0])
@@ -132,6 +133,25 @@ def describe(ctx: Context, model: KerasModel) -> Description:
             f"'{name}' keeps state, which must become inputs and outputs." for name in stateful
         ),
     )
+
+
+def _demand_all_weights(
+    ctx: Context, model: Any, recipe: Recipe, specs: Sequence[TensorSpec], function: Any
+) -> None:
+    """A head that the class lacks would vanish, and no check could show it."""
+    if not recipes.left_over(model, ctx.out, recipe, function.variables):
+        return
+    runtime.build_for_training(model, specs)
+    if not (unused := recipes.left_over(model, ctx.out, recipe, function.variables)):
+        return
+    names = ", ".join(unused[:5]) + (f" and {len(unused) - 5} more" if unused[5:] else "")
+    file = recipe["weights_name"] or recipe["name"]
+    text = f"{file} holds weights that the model lacks: {names}."
+    if not recipe.get("partial"):
+        raise InputError(
+            f"{text}\nCheck the model's class and --hparams, or leave them out with --partial."
+        )
+    ctx.warn(f"{text} They were left out.")
 
 
 def _keep(ctx: Context, file: Path, stem: str) -> str:

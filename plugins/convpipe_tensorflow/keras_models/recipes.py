@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError, import_file, import_object
-from convpipe_tensorflow.keras_models import configs
+from convpipe_tensorflow.keras_models import configs, unused_weights
 
 Recipe = dict[str, Any]
+_PARTIAL = "To leave out the layers that the model lacks, pass --partial."
 
 
 def build(folder: Path, recipe: Recipe) -> Any:
@@ -62,9 +63,13 @@ def custom_objects(folder: Path, recipe: Recipe) -> dict[str, Any]:
 
 
 def variables(model: Any) -> list[Any]:
-    return list(
-        model.weights if isinstance(model, keras.Layer) else getattr(model, "variables", [])
-    )
+    if isinstance(model, keras.Layer):
+        return list(model.weights)
+    found = list(getattr(model, "variables", []))
+    if isinstance(model, tf.Module):  # It does not see into the Keras 3 layers that it holds.
+        inner = model._flatten(predicate=lambda part: isinstance(part, keras.Layer))
+        found += [weight for layer in inner for weight in layer.weights]
+    return found
 
 
 def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any]) -> None:
@@ -81,12 +86,14 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
     weights = folder / recipe["weights"]
     try:
         if weights.is_file():
-            model.load_weights(str(weights))
+            by_name = recipe.get("partial") and _lists_layers(weights)
+            model.load_weights(str(weights), **({"by_name": True} if by_name else {}))
         else:
             _restore(model, str(weights), floats)
     except (ValueError, OSError, KeyError, AttributeError, tf.errors.OpError) as error:
+        advice = _PARTIAL if "Layer count mismatch" in str(error) else ""
         raise InputError(
-            f"{recipe['weights_name']} does not fit the model: {_gist(error)}"
+            f"{recipe['weights_name']} does not fit the model: {_gist(error)} {advice}".strip()
         ) from error
     if missing := [getattr(v, "path", v.name) for v in floats if _is_unset(v)]:
         raise InputError(
@@ -94,6 +101,22 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
             f"{len(floats)} variables. It lacks {', '.join(missing[:5])}. "
             "Check the class and --hparams."
         )
+
+
+def left_over(model: Any, folder: Path, recipe: Recipe, traced: Sequence[Any]) -> list[str]:
+    """The trained weights in its file that neither it nor its `traced` variables took."""
+    file = folder / (recipe["weights"] or recipe["file"])
+    is_described = not (recipe["weights"] or recipe["custom_objects"])
+    if is_described or (_lists_layers(file) and not recipe.get("partial")) or recipe["wrapped"]:
+        return []
+    own = getattr(model, "variables", [])  # With the state of Keras 3's metrics.
+    values = (getattr(v, "_value", v) for v in (*variables(model), *own, *traced))
+    return unused_weights.find(file, list({id(value): value for value in values}.values()))
+
+
+def _lists_layers(file: Path) -> bool:
+    """Keras loads its older HDF5 format layer by layer, and refuses any other count of them."""
+    return file.suffix == ".h5" and not file.name.endswith(".weights.h5")
 
 
 def _restore(model: Any, prefix: str, floats: list[Any]) -> None:

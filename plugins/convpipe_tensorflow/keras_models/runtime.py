@@ -1,5 +1,6 @@
 """Call a Keras model with named tensors, and trace it into a graph."""
 
+import contextlib
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -45,6 +46,12 @@ def ready(folder: Path, recipe: recipes.Recipe, model: Any, specs: Sequence[Tens
         _input_structure(model), {n: ends[n] if n in ends else inner[n].output for n in wanted}
     )
     return lambda inputs: _pick(cut(_packed(model, names, inputs), training=False), wanted)
+
+
+def build_for_training(model: Any, specs: Sequence[TensorSpec]) -> None:
+    """Make the variables of the layers that only training calls, if it can be called so."""
+    with contextlib.suppress(Exception):
+        trace(_named(model, [spec.name for spec in specs], training=True), specs)
 
 
 def has_inputs(model: Any) -> bool:
@@ -125,10 +132,10 @@ def _packed(model: Any, names: Sequence[str], inputs: Mapping[str, Any]) -> Any:
     return tf.nest.pack_sequence_as(structure, [inputs[name] for name in names])
 
 
-def _named(model: Any, names: Sequence[str]) -> Named:
+def _named(model: Any, names: Sequence[str], *, training: bool = False) -> Named:
     is_keras = isinstance(model, keras.Layer | tf_keras.layers.Layer)
     parameters = inspect.signature(model.call if is_keras else model.__call__).parameters
-    mode = {"training": False} if is_keras or "training" in parameters else {}
+    mode = {"training": training} if is_keras or "training" in parameters else {}
 
     def call(inputs: Mapping[str, Any]) -> dict[str, Any]:
         tensors = [inputs[name] for name in names]

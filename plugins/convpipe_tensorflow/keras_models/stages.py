@@ -37,17 +37,19 @@ def load(
     inputs: InputShapes | None = None,
     outputs: list[str] | None = None,
     example: Path | None = None,
+    partial: bool = False,
 ) -> KerasModel:
     """Load a Keras 2 or Keras 3 model, or a tf.Module.
 
     `path` is a .keras, .h5 or JSON file. In its place, `model_class` builds the model from the
     arguments in `hparams`. `weights` is an .h5 file or a TensorFlow 2 checkpoint. A model that
     does not declare its inputs takes them from `inputs` or `example`. `outputs` may name layers.
+    With `partial`, the file may hold weights that the model lacks.
     """
     from convpipe_tensorflow.keras_models import loading
 
     recipe = loading.keep_sources(ctx, path, weights, model_class, hparams, custom_objects)
-    return loading.load(ctx, recipe, inputs or {}, outputs or [], example)
+    return loading.load(ctx, recipe | {"partial": partial}, inputs or {}, outputs or [], example)
 
 
 @stage("keras.export_saved_model", imports=IMPORTS, role="convert")

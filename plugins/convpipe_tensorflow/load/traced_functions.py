@@ -1,6 +1,9 @@
 """Trace a function of named tensors, and turn the trace into a graph."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +14,44 @@ from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placehold
 from convpipe_tensorflow.load import graph_files
 
 Named = Callable[[Mapping[str, Any]], dict[str, Any]]
+PATCHING = threading.RLock()
+"""Held while a class of TensorFlow's is patched."""
 
 
 def trace(call: Named, specs: Sequence[TensorSpec]) -> Any:
     names = [spec.name for spec in specs]
     function = tf.function(lambda *tensors: call(dict(zip(names, tensors, strict=True))))
-    return function.get_concrete_function(
-        *(tf.TensorSpec(spec.shape, spec.dtype) for spec in specs)
-    )
+    with fresh_inner_traces():
+        return function.get_concrete_function(
+            *(tf.TensorSpec(spec.shape, spec.dtype) for spec in specs)
+        )
+
+
+@contextlib.contextmanager
+def fresh_inner_traces() -> Iterator[None]:
+    """Within this, a copy stands in for each tf.function that this thread calls.
+
+    A tf.function that has been traced for open sizes uses that trace for all later calls. So an
+    export would change what the user's own model computes, and the reference with it.
+    """
+    kind, thread = type(tf.function(lambda: None)), threading.get_ident()
+    copies: dict[int, tuple[Any, Any]] = {}
+    with PATCHING:
+        original = kind.__call__
+
+        @functools.wraps(original)
+        def call(function: Any, *args: Any, **kwargs: Any) -> Any:
+            if type(function) is kind and threading.get_ident() == thread:
+                if id(function) not in copies:
+                    copies[id(function)] = function, function._clone(function.python_function)
+                function = copies[id(function)][1]
+            return original(function, *args, **kwargs)
+
+        kind.__call__ = call
+        try:
+            yield
+        finally:
+            kind.__call__ = original
 
 
 def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[str, Any]]:

@@ -61,11 +61,8 @@ class _TooLongError(Exception):
     pass
 
 
-def retraced(call: Named, limit: float = math.inf) -> Named:
-    """Make inner tf.functions run their code again, and stop after so many operations.
-
-    A device function sees each new operation, and is part of the key of each cached trace.
-    """
+def _limited(call: Named, limit: int) -> Named:
+    """Stop a Python loop over a long input early. A device function sees each new operation."""
     made = 0
 
     def count(operation: Any) -> Any:
@@ -154,7 +151,7 @@ class Comparison:
             specs = self._sized(sizes)
             self._latest = (
                 sizes,
-                *_flat(self._trace(retraced(self._call, self._limit), specs), specs),
+                *_flat(self._trace(_limited(self._call, self._limit), specs), specs),
             )
         return self._latest[1:]
 
@@ -237,7 +234,7 @@ def _noise(spec: TensorSpec, rng: np.random.Generator) -> Any:
 
 
 def _answers(graph: Graph, values: dict[str, Any], inputs: Tensors) -> Tensors:
-    """The outputs, and the floats behind discrete or saturated ones, which could agree by chance."""
+    """The outputs, and what lies behind discrete or saturated ones, which may agree by chance."""
     graph = graph.copy()
     behind = sessions.logit_tensors(graph) | sessions.score_tensors(graph)
     graph.fetches |= {f"behind:{name}": tensor for name, tensor in behind.items()}

@@ -3,19 +3,19 @@
 import contextlib
 import functools
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 import tensorflow as tf
 
+from convpipe_tensorflow.load.traced_functions import PATCHING
+
 _LIBRARIES = ("tensorflow", "keras", "tf_keras", "convpipe", "convpipe_tensorflow")
 _GO_BETWEENS = ("tensorflow.python.autograph.", "tensorflow.python.framework.tensor_shape")
 _SHAPE_FUNCTIONS = ("int_shape", "shape", "error_handler", "op_dispatch_handler")
 """Keras's functions that hand static sizes on to their caller, and their decorators."""
 _READERS = ("__getitem__", "__iter__", "as_list", "dims", "num_elements", "is_fully_defined")
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ def watched() -> Iterator[list[str]]:
 
         return read  # type: ignore[no-any-return]
 
-    with _ONE_AT_A_TIME:
+    with PATCHING:
         originals = {name: vars(tf.TensorShape)[name] for name in _READERS}
         try:
             for name, own in originals.items():
@@ -65,7 +65,8 @@ def _users_frame(frame: FrameType | None) -> FrameType | None:
 
 def _tests_types(code: CodeType) -> bool:
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return bool({"isinstance", "type", "is_tensor"} & {*code.co_names}) or any(map(_tests_types, inner))
+    is_own = not {"isinstance", "type", "is_tensor"}.isdisjoint(code.co_names)
+    return is_own or any(map(_tests_types, inner))
 
 
 def _is_library(frame: FrameType) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from convpipe import SizeCondition, TensorSpec, UnsupportedError
 from convpipe_tensorflow.load.traced_functions import Named
 from convpipe_tensorflow.sizes import bounds, reads
-from convpipe_tensorflow.sizes.comparison import Comparison, Trace, retraced
+from convpipe_tensorflow.sizes.comparison import Comparison, Trace
 
 
 def traced(
@@ -21,7 +21,7 @@ def traced(
     if not axes:
         return trace(call, specs), ()
     with reads.watched() as readers:
-        function = trace(retraced(call), specs)
+        function = trace(call, specs)
     if not readers:
         return function, ()
     conditions = bounds.conditions(Comparison(call, specs, trace, function), axes)
