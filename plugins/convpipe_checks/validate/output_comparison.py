@@ -23,6 +23,8 @@ class Limits:
     limit: float
     unmeasured: float
     """An error between this and the limit passes only if rounding may have caused it."""
+    logits_margin: float = 1.0
+    """Logits fail only if they are this many times as far off as rounding explains."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,7 @@ class Series:
 class OutputComparison:
     name: str
     is_float: bool
+    is_logits: bool = False
     errors: list[float] = field(default_factory=list)
     """The largest of each call."""
     error: float = 0.0
@@ -75,7 +78,7 @@ def compare(
     result = OutputComparison(name=series.name, is_float=is_float(series.want[0].dtype))
     overall = tensor_error.magnitudes_of(series.want)
     if series.logits_of:  # Their difference is the probabilities' relative error.
-        overall = tensor_error.Magnitudes(1.0)
+        overall, result.is_logits = tensor_error.Magnitudes(1.0), True
     for index, (call, want, got) in enumerate(zip(calls, series.want, series.got, strict=True)):
         mismatch = _mismatch(want, got)
         errors = np.full((), np.inf) if mismatch else tensor_error.errors(want, got, overall)
@@ -85,7 +88,7 @@ def compare(
             errors = np.where(ties, 0.0, errors)
         result.errors.append(error := float(errors.max(initial=0.0)))
 
-        allowed, moved = limits.limit, series.moved.get(index)
+        allowed, moved, is_faint = limits.limit, series.moved.get(index), False
         alike = want.ndim == got.ndim and tensor_error.kind(want) == tensor_error.kind(got)
         if alike and (index in series.reshaped or index in cleared):
             result.explained_calls.add(index)
@@ -93,11 +96,14 @@ def compare(
             reaches = noise.reach(want, moved, overall)
             if noise.explains(errors, reaches, allowed if error > allowed else allowed / 10):
                 result.explained_calls.add(index)
+            if series.logits_of:
+                is_faint = noise.explains(errors, limits.logits_margin * reaches, allowed)
             explicable = _UNEXPLAINED * float(reaches.max(initial=0))
             allowed = min(allowed, max(limits.unmeasured, explicable))
         if error > allowed:
-            # The user's own inputs are held to the limit, but they give no logits.
-            if excuses and index in result.explained_calls and (call.made_up or series.logits_of):
+            # The user's own inputs are never excused, but logits are no output of theirs.
+            excusable = index in result.explained_calls and (call.made_up or series.logits_of)
+            if (excuses and excusable) or (is_faint and error > limits.limit):
                 result.noisy_calls.append(index)
                 result.held += _share_within(errors, allowed)
                 continue

@@ -346,7 +346,10 @@ def judge(
     limit = limit_for(reference, candidate, tolerance)
     # A blanket limit for a low precision is far more than the rounding of most models.
     is_blanket = tolerance is None and precision_of(reference, candidate) != "f32"
-    limits = Limits(limit=limit, unmeasured=limit / 10 if is_blanket else limit)
+    # In f32, a norm magnifies the rounding of a long sum of equal values more than any nudge.
+    limits = Limits(limit=limit, unmeasured=limit, logits_margin=8)
+    if is_blanket:
+        limits = Limits(limit=limit, unmeasured=limit / 10)
     # Values within a stated range are the user's word, and the candidate must take them.
     may_clip = candidate.precision == "int8" and not ranges
     closer = verdict.CloserLook(

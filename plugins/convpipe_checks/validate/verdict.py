@@ -214,8 +214,9 @@ def _least_held(want: Sequence[RecordedCall]) -> int:
 
 
 def _enough_held(compared: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> bool:
-    excused = {index for one in compared for index in one.noisy_calls}
-    by_samples = all(one.held >= _least_held(want) for one in compared)
+    outputs = [one for one in compared if not one.is_logits]
+    excused = {index for one in outputs for index in one.noisy_calls}
+    by_samples = all(one.held >= _least_held(want) for one in outputs)
     return not excused or (by_samples and len(want) - len(excused) >= _LEAST_WHOLE)
 
 
@@ -307,7 +308,7 @@ def _check(
     pairs: Pairs,
     clipped: tuple[int, ...],
 ) -> results.Check:
-    noisy = sorted({index for one in compared for index in one.noisy_calls})
+    noisy = sorted({index for one in compared if not one.is_logits for index in one.noisy_calls})
     held = [call for index, call in enumerate(want) if index not in (*noisy, *clipped)]
     return results.Check(
         error=max(one.error for one in compared),
