@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from convpipe.errors import CheckError, ConvpipeError, StageError
+from convpipe.errors import CheckError, ConvpipeError, StageError, UnsupportedError
 from convpipe.files.readers import read_arrays
 from convpipe.files.user_code import PythonCode
 from convpipe.flows.flags import EXAMPLE, Flag
@@ -92,17 +92,18 @@ def convert(
     if validate:
         ctx.prefetch("validate.ahead", reference=model, **inputs)
     for start in _ever_narrower(model, example):
-        for route in found if start is model else found[:1]:
-            if converted := attempts.attempt(start, route):
-                if start is not model:
-                    fixed = ", ".join(map(str, start.signature.inputs))
-                    ctx.warn(f"No route to {to} kept every dynamic axis. It takes only {fixed}.")
-                for failure in attempts.tried[:-1]:
-                    ctx.note(
-                        f"The route {_title(failure)} failed: {failure['error'].splitlines()[0]}"
-                    )
-                return converted
+        if converted := attempts.best(start, found if start is model else found[:1]):
+            if start is not model:
+                fixed = ", ".join(map(str, start.signature.inputs))
+                ctx.warn(f"No route to {to} kept every dynamic axis. It takes only {fixed}.")
+            for failure in attempts.tried[:-1]:
+                ctx.note(f"The route {_title(failure)} failed: {failure['error'].splitlines()[0]}")
+            return converted
     raise attempts.failure(to)
+
+
+class _HoldsForFewerSizes(Exception):
+    """A route's graph has conditions on sizes that the source does not have."""
 
 
 @dataclass
@@ -115,13 +116,25 @@ class _RouteAttempts:
     errors: list[ConvpipeError] = field(default_factory=list)
     dead_ends: list[tuple[Model, _Route]] = field(default_factory=list)
 
-    def attempt(self, start: Model, route: _Route) -> Model | None:
+    def best(self, start: Model, routes: list[_Route]) -> Model | None:
+        """By the first route that verifies. One that holds for only some sizes comes last."""
+        bounded = []
+        for route in routes:
+            try:
+                if converted := self.attempt(start, route, may_bound=len(routes) == 1):
+                    return converted
+            except _HoldsForFewerSizes:
+                self.tried.pop()
+                bounded.append(route)
+        return next(filter(None, (self.attempt(start, r, may_bound=True) for r in bounded)), None)
+
+    def attempt(self, start: Model, route: _Route, *, may_bound: bool) -> Model | None:
         if any(start is begun and route[: len(steps)] == steps for begun, steps in self.dead_ends):
             return None
         entry = {"stages": [stage.name for stage in route], "status": "failed"}
         self.tried.append(entry)
         try:
-            converted = self.follow(start, route)
+            converted = self.follow(start, route, may_bound)
             verdict = self.check(converted)
         except StageError as error:
             self.errors.append(error)
@@ -136,7 +149,7 @@ class _RouteAttempts:
         entry["error"] = str(self.errors[-1])
         return None
 
-    def follow(self, start: Model, route: _Route) -> Model:
+    def follow(self, start: Model, route: _Route, may_bound: bool) -> Model:
         model = start
         for done, stage in enumerate(route, 1):
             assert stage.subject
@@ -144,10 +157,14 @@ class _RouteAttempts:
             if done < len(route):  # Precision is lowered once, at the end.
                 options.pop("precision", None)
             try:
-                model = self.ctx.submit(stage, **{stage.subject: model}, **options).result()
+                made = self.ctx.submit(stage, **{stage.subject: model}, **options).result()
+                _demand_conditions(stage, model, made)
             except StageError:
                 self.dead_ends.append((start, route[:done]))
                 raise
+            if not may_bound and set(made.signature.conditions) - set(model.signature.conditions):
+                raise _HoldsForFewerSizes
+            model = made
         return model
 
     def check(self, converted: Model) -> Verdict | None:
@@ -166,6 +183,15 @@ class _RouteAttempts:
                 lines.append(f"The route {_title(entry)} failed too: {gist[:240]}")
         return type(self.errors[0])(
             "\n".join([f"No route to {to} worked. {lines[0]}", *lines[1:3]])
+        )
+
+
+def _demand_conditions(stage: Stage, given: Model, made: Model) -> None:
+    needed = replace(made.signature, conditions=given.signature.conditions).conditions
+    for condition in (c for c in needed if c not in made.signature.conditions):
+        raise UnsupportedError(
+            f"The model holds only where {condition}, and {stage.name} does not keep that. "
+            "To convert one size, give it with --input."
         )
 
 

@@ -33,6 +33,7 @@ class _Conversion:
         if any(spec.dtype != example[spec.name].dtype.name for spec in signature.inputs):
             self.predict = LoadedModel(signature, self.predict)
         self.outputs = list(zip(checked.outputs, self.flat.dtypes.values(), strict=True))
+        self.holds_for = signature.holds_for
         self.shapes = [array.shape for array in self.flat.call.arrays]
         self.lock = threading.Lock()  # A runtime's request serves one call at a time.
 
@@ -52,6 +53,8 @@ class _Conversion:
             if shape[batched:] != own[batched:] or len(shape) != len(own):
                 return False
             batches.update(shape[:batched])
+        if not self.holds_for(dict(zip(self.flat.names, shapes, strict=True))):
+            return False
         # Models and exporters treat a batch of one apart, so no other size vouches for it.
         return len(batches) < 2 and all(size > 1 or size in self.batches for size in batches)
 

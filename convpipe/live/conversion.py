@@ -110,12 +110,8 @@ class _ExportAttempts:
         errors: list[tuple[str, ConvpipeError]] = []
         failed, skipped = [], []
         for inputs in _ever_narrower(self.flat, self.request.options.get("inputs")):
-            for route in self.flat.adapter.routes:
+            for route, export in self._exports(inputs, errors):
                 try:
-                    with _exporting():
-                        export = self.flat.adapter.export(
-                            route, self.flat, inputs, self.flat.example
-                        )
                     key = digests.of_value(["live", route, export.fingerprint, repr(inputs)])
                     mark = digests.of_value([key, repr((self.request.to, self.options))])
                     if self.exports.was_passed_over(mark):
@@ -124,10 +120,7 @@ class _ExportAttempts:
                     failed.append(mark)
                     result = self._through_cache(key, export, inputs)
                 except ConvpipeError as error:
-                    if _is_final(error):
-                        raise
-                    self.demand_unchanged()  # No other export would keep its state either.
-                    errors.append((route, error))
+                    self._keep_unless_final(route, error, errors)
                     continue
                 for mark in failed[:-1]:
                     self.exports.pass_over(mark)
@@ -137,6 +130,35 @@ class _ExportAttempts:
         if skipped:
             return self.run()
         raise _failure(self.request.name, errors)
+
+    def _exports(
+        self, inputs: list[TensorSpec], errors: list[tuple[str, ConvpipeError]]
+    ) -> Iterator[tuple[str, LiveExport]]:
+        """Each route's export. Those that hold for only some sizes come last."""
+        shapes = {name: array.shape for name, array in self.flat.example.items()}
+        bounded = []
+        for route in self.flat.adapter.routes:
+            try:
+                with _exporting():
+                    export = self.flat.adapter.export(route, self.flat, inputs, self.flat.example)
+                for condition in (c for c in export.conditions if not c.holds_for(shapes)):
+                    raise StageError(f"It holds only where {condition}, and not for the example.")
+            except ConvpipeError as error:
+                self._keep_unless_final(route, error, errors)
+            else:
+                if export.conditions:
+                    bounded.append((route, export))
+                else:
+                    yield route, export
+        yield from bounded
+
+    def _keep_unless_final(
+        self, route: str, error: ConvpipeError, errors: list[tuple[str, ConvpipeError]]
+    ) -> None:
+        if _is_final(error):
+            raise error
+        self.demand_unchanged()  # No other export would keep its state either.
+        errors.append((route, error))
 
     def _through_cache(self, key: str, export: LiveExport, inputs: list[TensorSpec]) -> Result:
         if kept := self.exports.find(key):

@@ -125,7 +125,10 @@ class ExportedProgram(Model):
 
 
 class TorchScript(Model):
-    """A traced graph. It takes and gives flat tuples, in the signature's order."""
+    """A traced graph. It takes and gives flat tuples, in the signature's order.
+
+    If it has conditions, its `forward` checks them, and the graph is its submodule `unguarded`.
+    """
 
     kind = "torchscript"
     entry = "model.pt"

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from convpipe.sdk.backends import Tensors
 from convpipe.sdk.signatures import TensorSpec
+from convpipe.sdk.size_conditions import SizeCondition
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,8 @@ class LiveExport:
     """Writes into an empty folder, and returns the path that `load` is to read."""
     hints: Mapping[str, Any] = field(default_factory=dict)
     """Options for `load`."""
+    conditions: tuple[SizeCondition, ...] = ()
+    """The sizes that it holds for, if not for all. `load` must find the same in the saved files."""
 
 
 class LiveAdapter(Protocol):

@@ -81,6 +81,7 @@ def _from_torch(
         source = torch.export.load(model.file)
     else:
         source = torch.jit.load(model.file)
+        source = getattr(source, "unguarded", source)
         sized = zip(model.sizes, inputs, strict=True)
         example = tuple(torch.zeros(size, dtype=getattr(torch, s.dtype)) for size, s in sized)
         options = {**options, "example_input": example}

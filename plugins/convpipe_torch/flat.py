@@ -5,6 +5,9 @@ Exporters fail on dataclass and None outputs, drop the keys of a dict, and name 
 
 import contextlib
 import dataclasses
+import io
+import logging
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,6 +65,18 @@ def unfused() -> Iterator[None]:
         yield
     finally:
         torch.backends.mha.set_fastpath_enabled(before)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """An export that fails prints whole graphs, though another route may well take the model."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
 
 
 def clones(inputs: Sequence[Any]) -> tuple[Any, ...]:

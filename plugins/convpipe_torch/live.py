@@ -3,11 +3,7 @@
 import contextlib
 import hashlib
 import inspect
-import io
-import logging
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +11,9 @@ import torch
 
 from convpipe import InputError, LiveExport, Tensors, TensorSpec
 from convpipe_torch import flat
-from convpipe_torch.capture import branches, graphs, size_probes
+from convpipe_torch.capture import graphs
 from convpipe_torch.load import examples
+from convpipe_torch.sizes.axes import Axes
 
 Function = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -75,12 +72,12 @@ class Adapter:
         self, route: str, function: Function, inputs: Sequence[TensorSpec], example: Tensors
     ) -> LiveExport:
         given = (flat.at_least_two(torch.tensor(example[s.name]), s.shape or ()) for s in inputs)
-        tensors = tuple(x.contiguous() for x in given)
+        axes = Axes(tuple(x.contiguous() for x in given), inputs)
         module = _flat_module(function, [spec.name for spec in inputs])
-        with self._inferring(), _quietly():
+        with self._inferring(), flat.quietly():
             if route == "torch.export":
                 module.model = self.model
-                return _exported(module, inputs, tensors)
+                return _exported(module, axes)
             model = self.model
             try:
                 self.model = torch.jit.script(model) if route == "scripting" else model
@@ -88,7 +85,7 @@ class Adapter:
                 module.weights = torch.nn.ParameterList(self.model.parameters())
                 scripts = (m for m in self.model.modules() if isinstance(m, torch.jit.ScriptModule))
                 module.scripts = torch.nn.ModuleList(scripts)
-                return _traced(module, inputs, tensors)
+                return _traced(module, axes)
             finally:
                 self.model = model
 
@@ -111,33 +108,34 @@ class Adapter:
                 module.training = True
 
 
-def _exported(module: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...]) -> LiveExport:
+def _exported(module: Any, axes: Axes) -> LiveExport:
     # A live model can be captured anew for each size, so a refusal costs little.
-    program = graphs.export(module, tensors, inputs, any_batch=True)
+    exported = graphs.export(module, axes, any_batch=True)
+    program = exported.program
     inner = (m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
     values = {**program.state_dict, **program.constants}
     parts = [*(m.code for m in inner), program.call_spec.out_spec, *values, *values.values()]
-    return _live_export(parts, inputs, "model.pt2", partial(torch.export.save, program))
+    return _live_export(parts, exported, "model.pt2")
 
 
-def _traced(module: Any, inputs: Sequence[TensorSpec], tensors: tuple[Any, ...]) -> LiveExport:
-    traced = graphs.trace(module, tensors, inputs, branches.find(module, tensors, inputs))
-    if any(map(size_probes.dynamic_axes, inputs)):
-        traced.demand_any_size()
+def _traced(module: Any, axes: Axes) -> LiveExport:
+    traced = graphs.trace(module, axes)
     parts = [*_operations(traced.module.inlined_graph, {}), *traced.module.state_dict().values()]
-    return _live_export(parts, inputs, "model.pt", traced.save)
+    return _live_export(parts, traced, "model.pt")
 
 
-def _live_export(
-    parts: Iterable[Any], inputs: Sequence[TensorSpec], name: str, write: Callable[[Path], None]
-) -> LiveExport:
+def _live_export(parts: list[Any], graph: graphs.Exported | graphs.Traced, name: str) -> LiveExport:
     def save(folder: Path) -> Path:
-        with _quietly():
-            write(folder / name)
+        with flat.quietly():
+            graph.save(folder / name)
         return folder / name
 
-    hints = {"inputs": {spec.name: list(spec.shape or ()) for spec in inputs}}
-    return LiveExport(fingerprint=_fingerprint(parts), save=save, hints=hints)
+    return LiveExport(
+        fingerprint=_fingerprint([*parts, *graph.conditions]),
+        save=save,
+        hints={"inputs": {spec.name: list(spec.shape or ()) for spec in graph.axes.specs}},
+        conditions=tuple(graph.conditions),
+    )
 
 
 def _flat_module(function: Function, names: Sequence[str]) -> Any:
@@ -177,15 +175,3 @@ def _fingerprint(parts: Iterable[Any]) -> str:
 def _bytes(tensor: Any) -> Any:
     dense = tensor.detach().to_dense().clone(memory_format=torch.contiguous_format)
     return dense.view(-1).view(torch.uint8).numpy() if dense.numel() else dense.byte().numpy()
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """An export that fails prints whole graphs, though another route may well take the model."""
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(before)

@@ -8,6 +8,7 @@ import onnx
 import torch
 
 from convpipe import Context, ExportedProgram, OnnxModel, TensorSpec, TorchScript, UnsupportedError
+from convpipe_torch import programs
 from convpipe_torch.load import examples
 
 
@@ -47,7 +48,7 @@ def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None)
         for spec, size in zip(inputs, model.sizes, strict=True)
     )
     axes = {spec.name: _axis_names(spec) for spec in (*inputs, *outputs)}
-    module = torch.jit.load(model.file)
+    module = programs.unguarded_script(torch.jit.load(model.file))
     torch.onnx.export(module, example, str(file), dynamo=False, dynamic_axes=axes, **options)
 
 

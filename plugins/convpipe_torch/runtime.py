@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from convpipe import ExportedProgram, Predict, Tensors, TorchModel, TorchScript
-from convpipe_torch import flat, guards, nudging, operations
+from convpipe import ExportedProgram, InputError, Predict, Tensors, TorchModel, TorchScript
+from convpipe_torch import flat, nudging, operations, programs
 from convpipe_torch.load import builder
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
@@ -25,8 +25,8 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
         built = builder.build(model.path, model.recipe, on_gpu=on_gpu)
         return flat.Flat(built.model, flat.CallLayout(**model.recipe["call"]))
     if isinstance(model, ExportedProgram):
-        return guards.unguarded(torch.export.load(model.file))
-    return torch.jit.load(model.file, map_location="cpu")
+        return programs.unguarded(torch.export.load(model.file))
+    return programs.unguarded_script(torch.jit.load(model.file, map_location="cpu"))
 
 
 def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:
@@ -42,6 +42,9 @@ def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str
     specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
 
     def predict(tensors: Tensors) -> Tensors:
+        shapes = {name: array.shape for name, array in tensors.items()}
+        for condition in (c for c in model.signature.conditions if not c.holds_for(shapes)):
+            raise InputError(f"This model needs {condition}.")
         inputs = [flat.to_tensor(tensors[spec.name], spec.dtype).to(device) for spec in specs]
         with torch.no_grad(), torch.jit.optimized_execution(False), ties:
             outputs = _VIEWS[view](module, inputs)

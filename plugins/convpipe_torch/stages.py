@@ -119,6 +119,14 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool = False) -> Torch
     return artifacts.trace(ctx, model, bake_branches)
 
 
+@stage("torch.script", imports=["torch"], role="convert")
+def script(ctx: Context, model: TorchModel) -> TorchScript:
+    """Capture a model with torch.jit.script, which keeps its branches and loops."""
+    from convpipe_torch.capture import artifacts
+
+    return artifacts.script(ctx, model)
+
+
 @stage("torch.to_onnx", imports=[*_EXPORT, "onnx", "onnxscript"], role="convert")
 def to_onnx(
     ctx: Context, model: ExportedProgram | TorchScript, opset: int | None = None

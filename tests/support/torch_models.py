@@ -83,11 +83,6 @@ class BatchLoop(Dense):
         return torch.stack([self.fc(row) for row in x])
 
 
-class LargeBatches(Dense):
-    def forward(self, x, **unscriptable):
-        return self.fc(x) * (2 if x.shape[0] > 100 else 1)
-
-
 class Unsaved(Dense):
     def __init__(self):
         super().__init__()
@@ -149,19 +144,9 @@ class PNet(nn.Module):
         return {"boxes": self.conv4_2(x), "faces": self.conv4_1(x).softmax(1)}
 
 
-class LongBatches(Dense):
-    def forward(self, x, **unscriptable):
-        return self.fc(x) * (2 if len(x) > 100 else 1)
-
-
 class FixedLength(Dense):
     def forward(self, x, **unscriptable):
         return self.fc(x) / len(self.fc.bias) / int(x.shape[1])
-
-
-class LargeImages(Net):
-    def forward(self, image, **unscriptable):
-        return super().forward(image) * (2 if image.shape[2] * image.shape[3] > 90_000 else 1)
 
 
 class SkipConnection(nn.Module):
@@ -218,9 +203,3 @@ class PositionsOnly(Dense):
 class Rest(Dense):
     def forward(self, a, *rest, scale=1):
         return self.fc(a - rest[0]) * scale
-
-
-class MaskedLargeBatches(Dense):
-    def forward(self, x, **unscriptable):
-        y = self.fc(x) * (2 if x.shape[0] > 100 else 1)
-        return torch.cat([y, torch.full_like(y[:, :1], -1e9)], 1)

@@ -1,83 +1,80 @@
 """From a loaded model to the artifact of its graph."""
 
 import contextlib
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from convpipe import Context, ExportedProgram, TensorSpec, TorchModel, TorchScript, UnsupportedError
+from convpipe import Context, ExportedProgram, Signature, TorchModel, TorchScript, UnsupportedError
 from convpipe_torch import flat, runtime
-from convpipe_torch.capture import branches, graphs, size_probes
+from convpipe_torch.capture import graphs
+from convpipe_torch.sizes.axes import Axes
 
 
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
-    module, example = _with_example(model)
-    program = graphs.export(module, example, model.signature.inputs)
-    torch.export.save(program, ctx.out / ExportedProgram.entry)
+    exported = graphs.export(runtime.module_of(model), _axes(model))
+    signature = _signature(model, exported)
+    replace(exported, conditions=signature.conditions).save(ctx.out / ExportedProgram.entry)
     ctx.note("Captured with torch.export.")
-    return ExportedProgram(ctx.out, signature=model.signature, precision=model.precision)
+    return ExportedProgram(ctx.out, signature=signature, precision=model.precision)
 
 
 def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
-    module, example = _with_example(model)
+    module = runtime.module_of(model)
     try:
-        made = _first_faithful(ctx, module, example, model.signature.inputs, bake_branches)
+        traced = graphs.trace(module, _axes(model), bake_branches=bake_branches)
     except UnsupportedError:
+        with contextlib.suppress(UnsupportedError):
+            return _scripted(ctx, model, module)
         raise
     except Exception as error:
         raise UnsupportedError(f"The model cannot be traced: {graphs.gist(error)}") from error
+    if traced.baked_in:
+        ctx.warn(traced.baked_in)
     ctx.note("Captured by tracing.")
     told = (
         f"TracerWarning at {Path(w.filename).name}:{w.lineno}: {str(w.message).split('. ')[0]}."
-        for w in made.warnings
+        for w in traced.warnings
     )
     for line in list(dict.fromkeys(told))[:5]:
         ctx.note(line)
-    made.save(ctx.out / TorchScript.entry)
-    sizes = tuple(tuple(x.shape) for x in made.example)
-    return TorchScript(ctx.out, signature=model.signature, precision=model.precision, sizes=sizes)
+    return _saved(ctx, model, traced)
 
 
-def _first_faithful(
-    ctx: Context, module: flat.Flat, example: Sequence[Any], specs: Sequence[TensorSpec], bake: bool
-) -> graphs.Traced:
-    """A trace that holds for other inputs too."""
-    found = branches.find(module, example, specs)
-    if found.lines and bake:
-        ctx.warn(found.baked_in)
+def script(ctx: Context, model: TorchModel) -> TorchScript:
+    module = runtime.module_of(model)
+    if isinstance(module.model, torch.jit.ScriptModule):
+        raise UnsupportedError("The model is TorchScript already.")
+    return _scripted(ctx, model, module)
+
+
+def _scripted(ctx: Context, model: TorchModel, module: Any) -> TorchScript:
     try:
-        return graphs.trace(module, example, specs, replace(found, lines=[]) if bake else found)
-    except UnsupportedError as error:
-        refusal = error
-    if found.decides_by_size and not found.lines:
-        # A U-Net resizes or pads only where a size is odd, which does no harm where it is even.
-        # One less than a power of two stays odd however often it is halved.
-        odd = [
-            flat.resized(
-                x, {i: (1 << x.shape[i].bit_length()) - 1 for i in size_probes.dynamic_axes(s) if i}
-            )
-            for x, s in zip(example, specs, strict=True)
-        ]
-        with contextlib.suppress(Exception):
-            again = branches.find(module, odd, specs)
-            again.sizes |= found.sizes | size_probes.dynamic_sizes(example, specs)
-            return graphs.trace(module, odd, specs, again)
-    try:
-        scripted = flat.Flat(torch.jit.script(module.model), module.call)
-        traced = graphs.trace(scripted, example, specs, branches.Branches())
-    except Exception:
-        raise refusal from None
-    ctx.note("Compiled with torch.jit.script, since its path depends on its input.")
-    return traced
+        traced = graphs.trace(flat.Flat(torch.jit.script(module.model), module.call), _axes(model))
+    except Exception as error:
+        cause = graphs.gist(error)
+        raise UnsupportedError(f"torch.jit.script cannot compile the model: {cause}") from error
+    ctx.note("Compiled with torch.jit.script, which keeps each path through the model's code.")
+    return _saved(ctx, model, traced)
 
 
-def _with_example(model: TorchModel) -> tuple[flat.Flat, Sequence[Any]]:
+def _saved(ctx: Context, model: TorchModel, traced: graphs.Traced) -> TorchScript:
+    signature = _signature(model, traced)
+    replace(traced, conditions=signature.conditions).save(ctx.out / TorchScript.entry)
+    sizes = tuple(tuple(x.shape) for x in traced.axes.example)
+    return TorchScript(ctx.out, signature=signature, precision=model.precision, sizes=sizes)
+
+
+def _signature(model: TorchModel, graph: graphs.Exported | graphs.Traced) -> Signature:
+    return replace(model.signature, conditions=(*model.signature.conditions, *graph.conditions))
+
+
+def _axes(model: TorchModel) -> Axes:
     # The signature may have been narrowed since the example was saved.
     example = tuple(
         flat.resized(x, {i: n for i, n in enumerate(s.shape or ()) if n not in (None, x.shape[i])})
         for x, s in zip(flat.example_of(model), model.signature.inputs, strict=True)
     )
-    return runtime.module_of(model), example
+    return Axes(example, model.signature.inputs)

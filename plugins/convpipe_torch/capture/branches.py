@@ -1,82 +1,111 @@
 """Find the places where a model's Python code looks at its input, which a trace bakes in."""
 
-import ast
 import contextlib
 import inspect
-import linecache
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from convpipe import TensorSpec
 from convpipe_torch import flat
-from convpipe_torch.capture import size_probes
 from convpipe_torch.operations import tensors_in
+from convpipe_torch.sizes import source_lines
+from convpipe_torch.sizes.axes import Axes
+from convpipe_torch.sizes.call_log import READS_SIZE, CallLog, Logged
+from convpipe_torch.sizes.source_lines import SourceLine
+from convpipe_torch.sizes.trace_guards import TraceDecision
 
-_TO_NUMBER = {"__int__", "__float__", "item"}
-_TO_PYTHON = {*_TO_NUMBER, "__bool__", "__index__", "__array__", "tolist", "numpy"}
-_SIZES = {"size", "numel", "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
-_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+_TO_NUMBER = {"__int__": int, "__index__": int, "__float__": float}
+_TO_PYTHON = {*_TO_NUMBER, "item", "__array__", "tolist", "numpy"}
+_TO_TRUTH = {"__bool__", "equal", "allclose", "is_nonzero", "__contains__"}
+_SIZES = {*READS_SIZE, "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
 
 
 @dataclass
 class Branches:
     """Where a model's code decides by its input, and so the conditions of its trace."""
 
-    lines: list[str] = field(default_factory=list)
-    """Each place where an input's values reach Python, as `file:line: code`."""
-    sizes: set[int] = field(default_factory=set)
-    """The numbers that the sizes of tensors are compared with."""
-    numbers: dict[str, list[Any]] = field(default_factory=dict)
-    """The sizes that each line turns into plain numbers, which a trace takes for constants."""
-    decides_by_size: bool = False
+    lines: list[SourceLine] = field(default_factory=list)
+    """Each place where an input's values reach Python."""
+    by_size: list[TraceDecision] = field(default_factory=list)
+    moving: set[TraceDecision] = field(default_factory=set)
+    """Those of `by_size` that read other sizes when the inputs have other sizes."""
 
     @property
     def baked_in(self) -> str:
         return f"Tracing bakes in what the example gave at {self.lines[0]}"
+
+    def seen_at(self, line: SourceLine) -> list[Any]:
+        own = (decision for decision in self.by_size if decision.line == line)
+        return [[size.size for size in decision.sizes_read] for decision in own]
 
 
 class _BranchWatcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, inputs: Sequence[Any], found: Branches) -> None:
         super().__init__()
         self.varying = {id(x): x for x in inputs}
-        self.found = found
+        self.log, self.found = CallLog(inputs), found
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
+        result = func(*args, **(kwargs := kwargs or {}))
         name = getattr(func, "__name__", "")
         name = getattr(func.__self__, "__name__", "") if name == "__get__" else name
-        varies = any(id(x) in self.varying for x in tensors_in([args, kwargs]))
-        if name == "__len__" or (name in _TO_NUMBER and not varies):
-            if line := _deciding_line():
-                self.found.numbers.setdefault(line, []).append(result)
-        elif not varies:
-            self.found.decides_by_size |= name == "__bool__"
-            if name.strip("_") in _COMPARISONS:
-                self.found.sizes.update(n for n in args if type(n) is int)
-        elif name in _TO_PYTHON or name in ("equal", "allclose", "is_nonzero", "__contains__"):
-            if (line := _deciding_line()) and line not in self.found.lines:
+        given = tensors_in([args, kwargs])
+        varies = any(id(x) in self.varying for x in given)
+        if name in ("split", "unbind"):
+            self._decide(self._count_of_parts(name, *args, **kwargs), int, is_count=True)
+        elif varies and name in _TO_PYTHON | _TO_TRUTH:
+            if (line := self._line()) and line not in self.found.lines:
                 self.found.lines.append(line)
-        elif name not in _SIZES and name != "shape":
+        elif name in _TO_PYTHON | _TO_TRUTH or _copies_values(name, args):
+            convert = bool if name in _TO_TRUTH else _TO_NUMBER.get(name, float)
+            for tensor in (x for x in given if id(x) not in self.varying):
+                self._decide(self.log.entry_of(tensor), convert)
+        if varies and name not in _SIZES:
             made = tensors_in([result, args[0]] if name == "__setitem__" else result)
             self.varying.update({id(y): y for y in made})
+        self.log.add(name, func, args, kwargs, result)
         return result
+
+    def _count_of_parts(self, name: str, *args: Any, **kwargs: Any) -> Logged | None:
+        tensor, *rest = [*args, *(value for key, value in kwargs.items() if key != "dim")]
+        length = rest.pop(0) if name == "split" else 1
+        if isinstance(length, list | tuple):
+            return None
+        size = self.log.size_of(tensor, rest[0] if rest else kwargs.get("dim", 0))
+        return self.log.derived(lambda n, k: (n + k - 1) // k, size, length)
+
+    def _decide(self, subject: Logged | None, convert: Any, *, is_count: bool = False) -> None:
+        if subject and (sizes := subject.sizes_read()) and (line := self._line()):
+            self.found.by_size.append(TraceDecision(line, subject, convert, sizes, is_count))
+
+    def _line(self) -> SourceLine | None:
+        line = source_lines.running(inspect.currentframe(), beside=__file__)
+        return line if line and not line.is_harmless else None
+
+
+def _copies_values(name: str, args: Sequence[Any]) -> bool:
+    """`torch.tensor([height, width])` is a constant to a trace."""
+    is_list = any(isinstance(argument, list | tuple) for argument in args)
+    return name in ("tensor", "new_tensor") or (name == "as_tensor" and is_list)
 
 
 @flat.unfused()
-def find(model: Any, example: Sequence[Any], specs: Sequence[TensorSpec]) -> Branches:
-    found = _watch(model, example)
-    # Calls with other sizes show whether a number depends on the size.
-    for other in size_probes.doubled(example, specs) if found.numbers else ():
-        with contextlib.suppress(Exception):  # The model may not take that size.
-            seen = _watch(model, other).numbers
-            found.lines += [
-                line for line, numbers in found.numbers.items() if seen.get(line) != numbers
-            ]
+def find(model: Any, axes: Axes) -> Branches:
+    found = _watch(model, axes.example)
+    for group in axes.alike() if found.by_size else ():
+        own = axes.start[group[0]]
+        for size in (2 * own, own // 2 or 1):
+            with contextlib.suppress(Exception):  # The model may not take that size.
+                other = _watch(model, axes.inputs(axes.moved(group, size)))
+                lines = {decision.line for decision in found.by_size}
+                moved = {line for line in lines if other.seen_at(line) != found.seen_at(line)}
+                found.moving.update(d for d in found.by_size if d.line in moved)
+                break
+    # Nearly every model splits its channels somewhere, which is not worth an export.
+    found.by_size = [d for d in found.by_size if d in found.moving or not d.is_count]
     return found
 
 
@@ -94,29 +123,3 @@ def _watch(model: Any, example: Sequence[Any]) -> Branches:
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         torch.jit.trace(watched, flat.clones(example), check_trace=False)
     return found
-
-
-def _deciding_line() -> str | None:
-    """The model's line that is running, unless all that it can do is stop or print."""
-    frame, ours = inspect.currentframe(), (str(Path(torch.__file__).parent), __file__)
-    while frame and frame.f_code.co_filename.startswith(ours):
-        frame = frame.f_back
-    assert frame
-    file, line = frame.f_code.co_filename, frame.f_lineno
-    with contextlib.suppress(SyntaxError):
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
-        around = [
-            n for n in nodes if isinstance(n, ast.stmt) and n.lineno <= line <= (n.end_lineno or 0)
-        ]
-        if around and _harmless(around[-1]):
-            return None
-    return f"{Path(file).name}:{line}: {linecache.getline(file, line).strip()}"
-
-
-def _harmless(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.If):
-        return all(map(_harmless, [*statement.body, *statement.orelse]))
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        called = ast.unparse(statement.value.func).rpartition(".")[2]
-        return called in ("print", "warn", "warning", "info", "debug", "_assert", "_check")
-    return isinstance(statement, ast.Assert | ast.Raise)

@@ -1,6 +1,6 @@
 """Export or trace a module that takes a flat row of tensors, for stages and live models alike."""
 
-import inspect
+import contextlib
 import shutil
 import warnings
 import zipfile
@@ -11,32 +11,42 @@ from typing import Any
 
 import torch
 
-from convpipe import TensorSpec, UnsupportedError
-from convpipe_torch import flat
-from convpipe_torch.capture import branches, size_probes
-from convpipe_torch.guards import Guards, unguarded
+from convpipe import SizeCondition, UnsupportedError
+from convpipe_torch import flat, programs
+from convpipe_torch.capture import branches
+from convpipe_torch.sizes import conditions, declared, exporting, open_loops, trace_guards
+from convpipe_torch.sizes.axes import Axes
+from convpipe_torch.sizes.export_guards import ExportGuards
+from convpipe_torch.sizes.open_loops import FixedSizeError
+
+
+@dataclass(frozen=True)
+class Exported:
+    program: Any
+    axes: Axes
+    conditions: Sequence[SizeCondition]
+
+    def save(self, file: Path) -> None:
+        declared.guard_program(self.program, self.conditions, self.axes.specs)
+        torch.export.save(
+            self.program, file, extra_files=declared.extra_files(self.conditions, self.axes.specs)
+        )
 
 
 @dataclass(frozen=True)
 class Traced:
     module: Any
-    example: Sequence[Any]
+    axes: Axes
+    conditions: Sequence[SizeCondition]
     warnings: list[warnings.WarningMessage]
-
-    def demand_any_size(self) -> None:
-        """Raise if the trace has a condition on sizes. Only a warning's text tells its kind."""
-        for warning in self.warnings:
-            file = Path(warning.filename)
-            inside_torch = file.is_relative_to(Path(torch.__file__).parent)
-            if not inside_torch and "registered as constants" not in str(warning.message):
-                raise UnsupportedError(
-                    f"The model reads a tensor's size at {file.name}:{warning.lineno}, "
-                    "so a trace holds for one size."
-                )
+    baked_in: str | None = None
+    """The branch on the data that it was allowed to bake in."""
 
     def save(self, file: Path) -> None:
         """Without its debug records, which hold paths of this machine."""
-        self.module.save(draft := file.with_name("draft.pt"))
+        guarded = declared.guard_script(self.module, self.conditions, self.axes.specs)
+        extra = declared.extra_files(self.conditions, self.axes.specs) if self.conditions else {}
+        guarded.save(str(draft := file.with_name("draft.pt")), _extra_files=extra)
         with zipfile.ZipFile(draft) as source, zipfile.ZipFile(file, "w") as target:
             for name in (name for name in source.namelist() if not name.endswith(".debug_pkl")):
                 with source.open(name) as old, target.open(name, "w", force_zip64=True) as new:
@@ -45,54 +55,67 @@ class Traced:
 
 
 @flat.unfused()
-def export(
-    module: Any, example: Sequence[Any], specs: Sequence[TensorSpec], *, any_batch: bool = False
-) -> Any:
+def export(module: Any, axes: Axes, *, any_batch: bool = False) -> Exported:
     """With `any_batch`, the inputs share one batch size, and any condition on it is refused."""
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
         raise UnsupportedError("torch.export does not take TorchScript.")
-    # A named Dim is refused if the model treats some sizes apart, where Dim.AUTO is narrowed.
-    auto = torch.export.Dim.AUTO
-    batch = torch.export.Dim("batch") if any_batch else auto
-    axes = ({i: auto if i else batch for i in size_probes.dynamic_axes(spec)} for spec in specs)
-    dynamic = inspect.signature(module.forward).bind(*axes).arguments
+    return open_loops.attempt(lambda: _export(module, axes, any_batch))
+
+
+def _export(module: Any, axes: Axes, any_batch: bool) -> Exported:
     try:
-        with torch.no_grad():
-            program = torch.export.export(module, flat.clones(example), dynamic_shapes=dynamic)
+        program, decisions = exporting.export(module, axes, any_batch=any_batch)
     except Exception as error:
         raise UnsupportedError(f"torch.export cannot capture the model: {gist(error)}") from error
-    guards = Guards(program)
-    for position, spec in enumerate(specs):
-        if fixed := [i for i in size_probes.dynamic_axes(spec) if guards.fixes(position, i)]:
-            raise UnsupportedError(
-                f"torch.export fixed axis {fixed[0]} of {spec.name}, since the model's code "
-                f"depends on its size. To convert one size, give it with --input."
-            )
-    calls = size_probes.beyond_guards(module, guards, example, specs)
-    size_probes.compare(module, unguarded(program), specs, calls)
+    guards = ExportGuards(module, program, axes)
+    for index in guards.fixed_axes():
+        raise FixedSizeError(
+            f"torch.export fixed {axes.describe(index)}, since the model's code "
+            "depends on its size. To convert one size, give it with --input.",
+            [d.line for d in decisions if d.line and type(d.value) is int],
+        )
+    kept = guards.of_decisions(decisions)
+    kept += guards.of_operations(kept, guards.has_true_sizes)
+    found = conditions.of_graph(module, programs.unguarded(program), axes, kept)
     for part in program.graph_module.modules():
         for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else []:
             node.meta.pop("stack_trace", None)  # It holds paths of this machine.
-    return program
+    return Exported(program, axes, found)
 
 
 @flat.unfused()
-def trace(
-    module: Any, example: Sequence[Any], specs: Sequence[TensorSpec], found: branches.Branches
-) -> Traced:
-    """A trace that holds on both sides of each branch in `found`."""
-    if found.lines:
+def trace(module: Any, axes: Axes, *, bake_branches: bool = False) -> Traced:
+    """The trace that holds for the most sizes: of the example, or of it at odd sizes."""
+    traced = open_loops.attempt(lambda: _trace(module, axes, bake_branches))
+    if any("==" in condition.expression for condition in traced.conditions):
+        # A U-Net resizes or pads only where a size is odd, which does no harm where it is even.
+        # One less than a power of two stays odd however often it is halved.
+        sized = zip(axes.places, axes.start, strict=True)
+        odd = tuple((1 << n.bit_length()) - 1 if axis else n for (_, axis), n in sized)
+        with contextlib.suppress(Exception):
+            again = _trace(module, Axes(axes.inputs(odd), axes.specs), bake_branches)
+            if set(again.conditions) < set(traced.conditions):
+                return again
+    return traced
+
+
+def _trace(module: Any, axes: Axes, bake_branches: bool) -> Traced:
+    found = branches.find(module, axes)
+    if found.lines and not bake_branches:
         raise UnsupportedError(
             f"{found.baked_in}\nOther inputs would get wrong answers. Write it with torch.where, "
             "torch.cond or x.shape, or so that torch.jit.script takes it."
         )
+    guards = trace_guards.guards_of(found.by_size, found.moving, axes)
     with torch.no_grad(), warnings.catch_warnings(record=True, action="always") as heard:
-        traced = torch.jit.trace(module, flat.clones(example), strict=False, check_trace=False)
-    # A comparison of two sizes names no number, and mostly turns on whether they are even.
-    own = size_probes.dynamic_sizes(example, specs) if found.decides_by_size else set()
-    calls = size_probes.around(example, specs, found.sizes | own)
-    size_probes.compare(module, traced, specs, calls)
-    return Traced(traced, example, [w for w in heard if w.category is torch.jit.TracerWarning])
+        traced = torch.jit.trace(module, flat.clones(axes.example), strict=False, check_trace=False)
+    return Traced(
+        traced,
+        axes,
+        conditions.of_graph(module, traced, axes, guards),
+        [warning for warning in heard if warning.category is torch.jit.TracerWarning],
+        found.baked_in if found.lines else None,
+    )
 
 
 def gist(error: Exception) -> str:

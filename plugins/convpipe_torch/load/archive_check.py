@@ -68,7 +68,7 @@ def _in_json(value: Any, key: str) -> Iterator[str]:
         yield "a pickled object"
     elif isinstance(value, dict):
         for name, part in value.items():
-            yield from _in_json(name, "")
+            yield from _in_json(name, "expr_str" if key == "range_constraints" else "")
             yield from _in_json(part, name) if name != "metadata" else ()
     elif isinstance(value, list):
         for part in value:

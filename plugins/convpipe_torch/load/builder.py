@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from convpipe import InputError, import_object
+from convpipe import InputError, SizeCondition, import_object
+from convpipe_torch import programs
 from convpipe_torch.load import checkpoints, hyperparameters, weights
+from convpipe_torch.sizes import declared
 
 Recipe = dict[str, Any]
 
@@ -22,6 +24,8 @@ class BuiltModel:
     model: Any
     program: Any = None
     """The ExportedProgram, if the source is one."""
+    conditions: tuple[SizeCondition, ...] | None = None
+    """Those in its file's metadata, if convpipe wrote that."""
     weights: "weights.LoadReport | None" = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -32,9 +36,13 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
     if recipe["format"] == "program":
         with file.open("rb") as stream:
             program = torch.export.load(stream)
-        return BuiltModel(program.module(check_guards=False).requires_grad_(False), program)
+        model = programs.unguarded(program).requires_grad_(False)
+        return BuiltModel(model, program, conditions=declared.stored_in(file))
     if recipe["format"] == "script":
-        built = BuiltModel(torch.jit.load(file, map_location="cpu"))
+        script, stored = torch.jit.load(file, map_location="cpu"), declared.stored_in(file)
+        built = BuiltModel(
+            programs.unguarded_script(script) if stored else script, conditions=stored
+        )
     elif recipe["format"] == "transformers":
         from convpipe_torch.load import pretrained  # Transformers may not be installed.
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from convpipe import InputError, Shape, read_arrays, suggest
-from convpipe_torch import flat, guards
+from convpipe_torch import flat, programs
 
 _LENGTHS = (32, 224, 28, 64, 128, 256, 24, 48, 96, 112, 160, 299, 384, 512, 16, 8, 1024, 16000)
 
@@ -115,7 +115,7 @@ def from_lightning(model: Any, parameters: Parameters) -> Iterator[Example]:
 def from_program(program: Any, parameters: Parameters) -> Example:
     """A .pt2 file records each input's dtype, and which of its axes are dynamic."""
     pytree = torch.utils._pytree
-    declared = guards.declared_inputs(program)
+    declared = programs.declared_inputs(program)
     saved = pytree.tree_leaves(program.example_inputs) if program.example_inputs else []
     if len(saved) != len(declared):
         saved = [

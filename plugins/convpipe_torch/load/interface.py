@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
-from convpipe import Context, InputError, Shape, Signature, TensorSpec, suggest
+from convpipe import Context, InputError, Shape, Signature, SizeCondition, TensorSpec, suggest
 from convpipe_torch import flat, operations
 from convpipe_torch.flat import CallLayout, Flat
-from convpipe_torch.guards import Guards
 from convpipe_torch.load import examples, hyperparameters
 from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
+from convpipe_torch.sizes import declared
+from convpipe_torch.sizes.axes import Axes
 
 _HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
 
@@ -46,7 +47,7 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
         hyperparameters.check_words(built.model.forward, hints.constants)
     if built.program:
         suited = examples.from_program(built.program, parameters)
-        _check_declared_sizes(ctx, built.program, suited, hints)
+        _check_fixed_sizes(suited, hints)
     example, model, tensors = _first_taken(built, parameters, hints, suited)
     shapes = _declared(model, tensors, example, {**(suited.shapes if suited else {})}, hints)
     inputs = _at_least_two(model, tensors, shapes)
@@ -61,25 +62,37 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
     call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
     outputs = _output_specs(Flat(built.model, call), inputs, specs)
     arithmetic = operations.arithmetic(Flat(built.model, call), inputs)
-    return Interface(Signature(inputs=specs, outputs=outputs), call, inputs, arithmetic)
+    conditions = _conditions(built, model, specs, suited)
+    signature = Signature(inputs=specs, outputs=outputs, conditions=conditions)
+    sizes = {spec.name: x.shape for spec, x in zip(specs, inputs, strict=True)}
+    for condition in (c for c in conditions if not c.holds_for(sizes)):
+        raise InputError(
+            f"The file holds only where {condition}. Give such sizes, or export it again."
+        )
+    return Interface(signature, call, inputs, arithmetic)
 
 
-def _check_declared_sizes(ctx: Context, program: Any, own: Example, hints: Hints) -> None:
-    """A program holds for the sizes that it declares, and converters drop the declaration."""
-    for name, declared in own.shapes.items():
+def _check_fixed_sizes(own: Example, hints: Hints) -> None:
+    for name, shape in own.shapes.items():
         asked = hints.inputs.get(name) or ()
-        for axis, (old, new) in enumerate(zip(declared, asked, strict=False)):
+        for axis, (old, new) in enumerate(zip(shape, asked, strict=False)):
             if old not in (None, new):
                 raise InputError(
                     f"The file fixes axis {axis} of {name} at {old}, and --input cannot change "
                     "that. Export it again, with other inputs or with dynamic_shapes."
                 )
-    for position, axis, lower, upper in Guards(program).bounded_axes():
-        ctx.warn(
-            f"The file holds for sizes from {lower} {f'to {upper}' if upper else 'up'} on axis "
-            f"{axis} of {list(own.shapes)[position]}. "
-            "A converted model takes other sizes too, and may answer them wrongly."
-        )
+
+
+def _conditions(
+    built: BuiltModel, model: Flat, specs: Sequence[TensorSpec], own: Example | None
+) -> tuple[SizeCondition, ...]:
+    """What a captured model's file asks of its sizes. Converters would drop that."""
+    if built.conditions is not None or not built.program or not own:
+        return tuple(declared.named(built.conditions or (), specs))
+    tensors = _call(own.arguments, examples.parameters_of(built.model), built)[1]
+    in_file = [replace(spec, shape=own.shapes[spec.name]) for spec in specs]
+    axes = Axes([tensors[spec.name] for spec in specs], in_file)
+    return tuple(declared.of_program(model, built.program, axes))
 
 
 def _candidates(

@@ -6,8 +6,7 @@ import torch
 import torch_models as models
 from commands import record_of
 from converting import converted, names
-from convpipe import ConvpipeError, TensorSpec, UnsupportedError
-from convpipe_torch import live
+from convpipe import ConvpipeError
 from torch_models import Dense, Net, loaded, named, same_answer, saved
 
 pytestmark = pytest.mark.slow
@@ -58,9 +57,6 @@ def test_a_branch_on_the_data_is_kept_by_the_second_route(bench, target):
     [
         (models.RareBranch, r"bakes in .* torch_models\.py:\d+: .*x\.max\(\) > 1e6"),
         (models.ThroughNumpy, r"bakes in .*x\.numpy\(\)"),
-        (models.LargeBatches, r"another path for x\[101, 4\]"),
-        (models.MaskedLargeBatches, r"another path for x\[101, 4\]"),
-        (models.LongBatches, r"bakes in .*len\(x\) > 100"),
         (models.BatchLoop, "fixed axis 0 of x"),
     ],
 )
@@ -152,21 +148,6 @@ def test_a_size_that_never_changes_may_reach_python(bench):
     source = loaded(bench, models.FixedLength, inputs="x[?,4]")
     traced = bench.run("torch.trace", model=source)
     assert bench.run("validate", reference=source, candidate=traced).status == "passed"
-
-
-@pytest.mark.parametrize("route", ["torch.export", "torch.trace"])
-def test_a_branch_on_the_area_is_refused(bench, route):
-    with pytest.raises(ConvpipeError, match=r"another path for image\[2, 3, 30[12], 30[12]\]"):
-        bench.run(route, model=loaded(bench, models.LargeImages))
-
-
-@pytest.mark.parametrize("route", ["torch.export", "tracing"])
-def test_a_live_model_is_captured_by_the_same_rules(route):
-    model = models.LargeImages()
-    inputs = [TensorSpec(name="image", dtype="float32", shape=(None, 3, None, None))]
-    example = {"image": torch.rand(2, 3, 8, 8).numpy()}
-    with pytest.raises(UnsupportedError, match=r"another path for image\[2, 3, 30[12], 30[12]\]"):
-        live.adapt(model).export(route, lambda given: {"y": model(**given)}, inputs, example)
 
 
 def test_a_unet_that_resizes_only_odd_sizes_converts(bench):

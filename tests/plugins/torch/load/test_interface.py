@@ -57,8 +57,8 @@ def test_the_sizes_that_a_pt2_file_declares_are_respected(bench, tmp_path):
     batch = {"x": {0: torch.export.Dim("batch", min=4, max=8)}}
     program = torch.export.export(Dense(), (torch.rand(6, 4),), dynamic_shapes=batch)
     torch.export.save(program, "m.pt2")
-    bench.run("load", path=tmp_path / "m.pt2")
-    assert "from 4 to 8 on axis 0 of x" in bench.warnings[0]
+    (condition,) = bench.run("load", path=tmp_path / "m.pt2").signature.conditions
+    assert str(condition) == "4 <= x.shape[0] <= 8"
     with pytest.raises(InputError, match="fixes axis 1 of x at 4"):
         bench.run("load", path=tmp_path / "m.pt2", inputs="x[?,?]")
 
