@@ -138,7 +138,8 @@ def training_left(graph: Graph, outputs: Collection[str], values: Mapping[str, A
     """What is live of training with these values, and with every other default as it stands."""
     part = graph.copy()
     for node in part.having("PlaceholderWithDefault"):
-        part.forward(node, node.input[0])
+        if node.input:  # It has none left if the model is cut there.
+            part.forward(node, node.input[0])
     return training_ops(settled(part, outputs, values))
 
 

@@ -169,3 +169,11 @@ def test_a_fixed_batch_size_is_replaced_only_if_the_samples_stay_apart(bench):
     verified_ir(bench, bench.run("load", path=path, inputs="x[?,2,3]", outputs="apart"))
     with pytest.raises(InputError, match="'mixed' does not answer each sample on its own"):
         bench.run("convert", model=bench.run("load", path=path, inputs="x[?,2,3]", outputs="mixed"))
+
+
+def test_a_placeholder_with_a_default_can_be_an_input(bench):
+    with tf.Graph().as_default() as graph:
+        tf.tanh(tf.placeholder_with_default(tf.ones([1, 2]), [None, 2], "x"), "y")
+    (path := Path("default.pb").absolute()).write_bytes(graph.as_graph_def().SerializeToString())
+    source = bench.run("load", path=path, inputs="x", outputs="y")
+    assert str(source.signature) == "x[?,2] float32 -> y[?,2] float32"
