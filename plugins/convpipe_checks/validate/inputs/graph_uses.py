@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from convpipe import Graph, Operation, TensorSpec
+from convpipe import Graph, Operation, Shape, TensorSpec
 from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate.input_plan import EVERY_COLUMN, Use, UseKind
 from convpipe_checks.validate.inputs import lanes
@@ -29,21 +29,20 @@ _SIZE_OPERANDS = {
 
 def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
     constants = {n: v for n, v in graph.constants.items() if v.dtype.kind not in "OSUc"}
+    tables: dict[str, Shape] = {name: value.shape for name, value in constants.items()}
     trails = {spec.name: lanes.start(spec) for spec in specs if spec.dtype != "string"}
     widths = {name: len(trail.lanes) for name, trail in trails.items()}
     wide = {spec.name for spec in specs if spec.dtype.endswith(("int32", "int64"))}
     flat = {spec.name for spec in specs if spec.shape is not None and len(spec.shape) <= 3}
     found: list[Use] = []
     for op in graph.operations:
-        if op.kind in lanes.KEEPS | lanes.MOVES and op.inputs[0] in constants:
-            constants[op.outputs[0]] = _passed_on(op, constants[op.inputs[0]])
-        if op.kind in ("Mul", "Sub") and all(name in constants for name in op.inputs):
-            if constants[op.inputs[0]].ndim > 1:  # A table that is scaled back from integers.
-                constants[op.outputs[0]] = np.broadcast_to(np.nan, constants[op.inputs[0]].shape)
+        if op.inputs and op.inputs[0] in constants and not any(n in trails for n in op.inputs):
+            _pass_on(op, constants, tables)
         elif op.kind not in ("Shape", "Size") and any(name in trails for name in op.inputs):
             onward = lanes.follow(op, trails, constants)
             for place, trail in ((i, trails[n]) for i, n in enumerate(op.inputs) if n in trails):
                 found += _uses_by(op, place, trail, constants, trails)
+                found += _as_an_index(op, place, trail, constants, tables)
                 ended = [] if onward else trail.lanes
                 found += [_use(lane, "integer") for lane in ended if lane.input in wide]
                 found += _typical(lane for lane in ended if lane.input in flat)
@@ -70,11 +69,15 @@ def _decides(op: Operation, trails: Mapping[str, Trail], constants: Mapping[str,
     return "NonMaxSuppression" in op.kind or op.kind in ("DetectionOutput", "MulticlassNms")
 
 
-def _passed_on(op: Operation, constant: Array) -> Array:
-    """A constant after a cast or a reshape. Only its values and a table's length matter."""
-    if op.kind in ("QuantizeLinear", "DequantizeLinear"):
-        return np.broadcast_to(np.nan, constant.shape)
-    return constant.T if op.kind == "Transpose" else constant
+def _pass_on(op: Operation, constants: dict[str, Array], tables: dict[str, Shape]) -> None:
+    """Follow a constant through a cast, a reshape or a dequantisation."""
+    source, result = op.inputs[0], op.outputs[0]
+    if op.kind in lanes.MOVES | {"Identity", "Cast", "CastLike"}:
+        constants[result] = constants[source].T if op.kind == "Transpose" else constants[source]
+    elif op.kind in lanes.KEEPS | {"Mul", "Sub"} and all(n in constants for n in op.inputs if n):
+        constants[result] = np.broadcast_to(np.nan, constants[source].shape)
+    if result in constants and source in tables and op.kind not in lanes.MOVES - {"Transpose"}:
+        tables[result] = constants[result].shape
 
 
 def _uses_by(
@@ -95,17 +98,16 @@ def _uses_by(
                 yield _use(lane, "padding", value)
         if op.kind in _COMPARISONS and trail.integer and not fixed and others[0] not in trails:
             yield from (_use(lane, "size") for lane in trail.lanes)
-    elif op.kind in ("Gather", "OneHot") and (rows := _rows(op, place, constants)):
-        for lane in trail.lanes:
-            yield _use(
-                lane, "table" if op.kind == "Gather" and not lane.clipped else "rows", 0, rows - 1
-            )
     elif op.kind in lanes.ROUNDS or ("int" in to and not trail.integer):
         for lane in trail.lanes:
             for step in (0.5, 1.5, 2.5, -0.5) if op.kind == "Round" else (1, 2, 3, -1):
                 yield from _around(lane, step, integer=False, exact=True)
     elif op.kind in ("QuantizeLinear", "FakeQuantize") and not place and len(fixed) == len(others):
-        yield from (_use(lane, "quantised", *_quantised_range(op, fixed)) for lane in trail.lanes)
+        yield from (
+            _use(lane, "quantised", *_quantised_range(op, fixed))
+            for lane in trail.lanes
+            if not lane.partial
+        )
     elif op.kind in _LOGIC or to == "bool" or (op.kind == "Where" and not place):
         yield from (_use(lane, "mask") for lane in trail.lanes)
         yield from (_use(lane, "padding", 0) for lane in trail.lanes if to and not lane.steps)
@@ -147,13 +149,20 @@ def _around(lane: Lane, value: float, integer: bool, *, exact: bool) -> Iterator
             yield _use(lane, "threshold", point)
 
 
-def _rows(op: Operation, place: int, constants: Mapping[str, Array]) -> int:
-    """The length of the stored table that this operand looks into, or else 0."""
-    if op.kind == "OneHot":
-        depth = constants.get(op.inputs[1])
-        return int(depth.item()) if depth is not None and not place else 0
-    table = constants.get(op.inputs[0])
-    return int(table.shape[op.attributes.get("axis", 0)]) if table is not None and table.ndim else 0
+def _as_an_index(
+    op: Operation,
+    place: int,
+    trail: Trail,
+    constants: Mapping[str, Array],
+    tables: Mapping[str, Shape],
+) -> Iterator[Use]:
+    if op.kind == "OneHot" and not place and op.inputs[1] in constants:
+        depth = constants[op.inputs[1]].item()
+        yield from (_use(lane, "rows", 0, depth - 1) for lane in trail.lanes)
+    elif op.kind == "Gather" and place == 1 and (shape := tables.get(op.inputs[0])):
+        last = (shape[op.attributes.get("axis", 0)] or 0) - 1
+        for lane in trail.lanes:
+            yield _use(lane, "rows" if lane.clipped or lane.partial else "table", 0, last)
 
 
 def _quantised_range(op: Operation, operands: Sequence[Array]) -> tuple[float, float]:

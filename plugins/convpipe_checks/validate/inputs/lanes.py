@@ -12,8 +12,8 @@ from convpipe import Operation, TensorSpec
 from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate.input_plan import EVERY_COLUMN
 
-_WIDEST = 256
-_MOST_LANES = 2048
+_WIDEST = 1024
+_MOST_LANES = 4096
 MOVES = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Tile", "Pad"}
 """They rearrange their first operand."""
 KEEPS = {"Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "FakeQuantize"}
@@ -48,6 +48,9 @@ class Lane:
     column: int
     steps: tuple[Callable[[float], float], ...] = ()
     clipped: bool = False
+    """Whether a step brought other values into range, so that any may be valid."""
+    partial: bool = False
+    """Whether it may stand for only some of that column's elements."""
     standardised: bool = False
     """Whether a step used a constant of this column's own."""
 
@@ -74,6 +77,9 @@ class Trail:
 
     def paired_with(self, constant: Array) -> list[tuple[Lane, float]]:
         """Each lane, with each value of a constant that is broadcast against it."""
+        if constant.size == 1:
+            value = float(constant.item())
+            return [(lane, value) for lane in self.lanes if math.isfinite(value)]
         if self.aligned and constant.shape[-1:] == (len(self.lanes),):
             columns = constant.reshape(-1, len(self.lanes)).T
         else:
@@ -114,6 +120,7 @@ def follow(
     if op.kind in _UNDO:
         return [_each(trail, lambda lane: replace(lane, steps=(*lane.steps, _UNDO[op.kind])))]
     if op.kind == "Abs":
+        trail = _each(trail, lambda lane: replace(lane, clipped=True))
         mirrored = _each(trail, lambda lane: replace(lane, steps=(*lane.steps, _UNDO["Neg"])))
         return [replace(trail, lanes=(trail.lanes + mirrored.lanes)[:_MOST_LANES], aligned=False)]
     if op.kind == "Cast":
@@ -166,6 +173,8 @@ def _picked(op: Operation, trail: Trail, operands: list[Array | None]) -> list[T
     """Which columns are left. Where that is unknown, all of them may be."""
     width = len(trail.lanes)
     picks = _places(op, operands, trail.rank, width) if trail.aligned else None
+    if picks is None or all(len(places) == width for places in picks):  # Along another axis.
+        trail = _each(trail, lambda lane: replace(lane, partial=True))
     if picks is None:
         return [replace(trail, aligned=False, rank=None)] * len(op.outputs)
     drops = op.kind == "Gather" and operands[0] is not None and operands[0].ndim != 1
@@ -200,7 +209,8 @@ def _places(
     starts, ends, axes, steps = arguments
     for index, axis in enumerate(range(len(starts)) if axes is None else axes):
         if _is_last(axis, rank):
-            every = every[starts[index] : ends[index] : None if steps is None else steps[index]]
+            step = None if steps is None else np.take(steps, index, mode="wrap")
+            every = every[starts[index] : ends[index] : step]
     return [every.tolist()]
 
 

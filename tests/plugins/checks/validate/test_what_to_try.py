@@ -76,6 +76,19 @@ def test_each_column_reaches_the_last_row_of_its_own_table(compare):
     assert compare(text, stored, changed=with_row_changed(TABLE, 299)).status == "failed"
 
 
+def test_a_table_limits_no_other_part_of_its_input(compare):
+    text = """(float[n, 300] x) => (float[n, 4] y) <int64 first = {0}, int64[1] last = {299}> {
+        id = Gather<axis = 1>(x, first)
+        row = Cast<to = 7>(id)
+        rows = Gather(table, row)
+        amount = Gather<axis = 1>(x, last)
+        capped = Min(amount, most)
+        y = Mul(rows, capped)
+    }"""
+    stored = {"table": TABLE, "most": np.float32(1e4)}
+    assert compare(text, stored, changed={"most": np.float32(9e3)}).status == "failed"
+
+
 STANDARDISED = """(float[n, 4] x) => (float[n, 3] y) {
     centred = Sub(x, mean)
     scaled = Div(centred, std)
