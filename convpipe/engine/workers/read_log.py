@@ -49,6 +49,7 @@ class ReadLog:
             "open": self._opened,
             "exec": self._executed,
             IMPORT_EVENT: self._asked_for,
+            "pickle.find_class": self._unpickled,
             "ctypes.dlopen": self._loaded,
             "sqlite3.connect": self._read,
             "os.listdir": self._listed,
@@ -196,6 +197,11 @@ class ReadLog:
     def _asked_for(self, module: str) -> None:
         self.saw_users_code = True
         self._mentioned.add(module.partition(".")[0])
+
+    def _unpickled(self, module: str, name: str) -> None:
+        """A local plugin may have loaded the class's module already."""
+        if self._watched(_file_of(sys.modules.get(module))):
+            self._asked_for(module)
 
     def _serves_users_code(self) -> bool:
         frame: FrameType | None = sys._getframe()

@@ -107,6 +107,30 @@ def test_a_module_that_is_now_found_elsewhere_or_at_all_is_a_miss(on_path):
         assert run() == (gain, "ran")
 
 
+FINDER = """
+import pathlib, sys
+
+class EditableFinder:
+    def find_spec(name, path, target=None):
+        if name == "gains":
+            checkout = pathlib.Path(os.path.realpath("checkout"))
+            return importlib.util.spec_from_file_location(name, checkout / "gains.py")
+
+sys.meta_path.append(EditableFinder)
+"""
+
+
+def test_an_editable_install_with_a_finder_of_its_own_counts_by_its_source(monkeypatch):
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
+    run = stage_that("from gains import GAIN as value", top=FINDER)
+    for gain, folder in ((1, "one"), (2, "one"), (3, "two")):
+        write(f"{folder}/gains.py", f"GAIN = {gain}")
+        Path("checkout").unlink(missing_ok=True)
+        Path("checkout").symlink_to(folder)
+        assert run() == (gain, "ran")
+    assert run() == (3, "cached")
+
+
 def test_an_installed_library_counts_by_its_version(on_path):
     write("site-packages/gains.py", "GAIN = 1")
     record = write("site-packages/acme_kit-1.0.dist-info/RECORD", "gains.py,,\n")
