@@ -33,21 +33,19 @@ from convpipe.sdk.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.sdk.backends import Backend, Nudge, Predict, Tensors
+from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Tensors
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
-from convpipe.sdk.graphs import Graph, Operation
 from convpipe.sdk.hooks import hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
 from convpipe.sdk.parameters import Target
-from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec
+from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec, ValueRanges
 from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
-from convpipe.sdk.value_ranges import ValueRanges
 
 __version__ = "0.1.0"
 

@@ -16,9 +16,8 @@ from convpipe.sdk.context import FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset
 from convpipe.sdk.parameters import Target
 from convpipe.sdk.results import UnrepeatableReference
-from convpipe.sdk.signatures import TensorSpec
+from convpipe.sdk.signatures import TensorSpec, ValueRanges
 from convpipe.sdk.stages import Stage, flow
-from convpipe.sdk.value_ranges import ValueRanges
 
 _Route = tuple[Stage, ...]
 

@@ -19,9 +19,8 @@ from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.backends import Backend, Predict, Tensors
 from convpipe.sdk.context import FlowContext
-from convpipe.sdk.signatures import TensorSpec
+from convpipe.sdk.signatures import TensorSpec, read_ranges
 from convpipe.sdk.stages import Stage, flow
-from convpipe.sdk.value_ranges import read_ranges
 from convpipe.system.devices import GPU_ENVIRONMENT, is_cuda
 
 _PROBES: dict[str, Callable[[Any], Any]] = {

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from convpipe.sdk.artifacts import Model
-from convpipe.sdk.graphs import Graph
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,6 +27,24 @@ class Nudge:
     seed: int = 1
     unclipped: bool = False
     """Whether the quantisers of activations are to round at their step, but at any magnitude."""
+
+
+class Operation(NamedTuple):
+    """One node. Its kind, operands and attributes are those of ONNX's operator, if it has one."""
+
+    kind: str
+    inputs: Sequence[str]
+    """A branch or a loop also lists the outer tensors that its body reads."""
+    outputs: Sequence[str]
+    attributes: Mapping[str, Any]
+
+
+class Graph(NamedTuple):
+    """Operations in the order in which they can run. The inputs have the signature's names."""
+
+    operations: Sequence[Operation]
+    constants: Mapping[str, Any]
+    """Each stored tensor as an array. For a large one, any array of its shape will do."""
 
 
 @dataclass(frozen=True, kw_only=True)
