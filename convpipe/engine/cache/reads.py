@@ -113,9 +113,9 @@ class Surveyor:
             places: list[str] = []
             for folder in folders:
                 places += index(folder).get(name, [])
-                if places and _code_of(places[-1]):  # Other folders only add to a namespace.
-                    break
-            return places
+                if code := list(filter(_code_of, places)):
+                    return code
+            return [place for place in places if sighting(place) == []]  # A namespace's folders.
 
         for name, folders in modules.items():
             package, _, own = name.rpartition(".")

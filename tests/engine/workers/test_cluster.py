@@ -22,7 +22,7 @@ GATE = '''
 @stage("toy.gate")
 def gate(ctx: Context, name: str) -> Files:
     """While the file `shut` exists, the first call says where it runs, and hangs."""
-    if Path("shut").exists() and not Path("pids").exists() and name == "3":
+    if name == "3" and Path("shut").exists() and not Path("pids").exists():
         Path("draft").write_text(f"{os.getpid()} {os.getppid()}")
         Path("draft").rename("pids")
         time.sleep(600)
