@@ -17,6 +17,7 @@ from convpipe.sdk.datasets import DataPath, Dataset
 from convpipe.sdk.parameters import Target
 from convpipe.sdk.results import UnrepeatableReference
 from convpipe.sdk.signatures import TensorSpec, ValueRanges
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.stages import Stage, flow
 
 _Route = tuple[Stage, ...]
@@ -114,6 +115,8 @@ class _RouteAttempts:
     tried: list[dict[str, Any]] = field(default_factory=list)
     errors: list[ConvpipeError] = field(default_factory=list)
     dead_ends: list[tuple[Model, _Route]] = field(default_factory=list)
+    edges: dict[SizeCondition, None] = field(default_factory=dict)
+    """The conditions of the routes that were put off. One that claims more is tried beyond them."""
 
     def best(self, start: Model, routes: list[_Route]) -> Model | None:
         """By the first route that verifies. One that holds for only some sizes comes last."""
@@ -162,6 +165,7 @@ class _RouteAttempts:
                 self.dead_ends.append((start, route[:done]))
                 raise
             if not may_bound and set(made.signature.conditions) - set(model.signature.conditions):
+                self.edges |= dict.fromkeys(made.signature.conditions)
                 raise _HoldsForFewerSizes
             model = made
         return model
@@ -169,7 +173,9 @@ class _RouteAttempts:
     def check(self, converted: Model) -> Verdict | None:
         if self.checking is None:
             return None
-        pair = {"reference": self.source, "candidate": converted}
+        pair: dict[str, Any] = {"reference": self.source, "candidate": converted}
+        if self.edges and not converted.signature.conditions:
+            pair["edges"] = list(self.edges)
         verdict: Verdict = self.ctx.submit("validate", **pair, **self.checking).result()
         return verdict
 

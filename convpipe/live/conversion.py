@@ -25,6 +25,7 @@ from convpipe.registry.plugins import Registry
 from convpipe.sdk.events import RunRecord
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.signatures import InputShapes, TensorSpec
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.system.libraries import NO_TELEMETRY
 
 _OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)
@@ -101,6 +102,8 @@ class _ExportAttempts:
         demand_unchanged: Callable[[], None],
     ) -> None:
         self.demand_unchanged = demand_unchanged
+        self.edges: list[SizeCondition] = []
+        """The conditions of the exports that were put off. A later one is checked beyond them."""
         self.flat, self.request, self.exports, self.examples = flat, request, exports, examples
         self.options = {name: value for name, value in request.options.items() if name != "inputs"}
         output = request.run.output if request.publish else exports.scratch / "run"
@@ -148,6 +151,7 @@ class _ExportAttempts:
             else:
                 if export.conditions:
                     bounded.append((route, export))
+                    self.edges += export.conditions
                 else:
                     yield route, export
         yield from bounded
@@ -177,13 +181,14 @@ class _ExportAttempts:
         options = {**export.hints, **self.options, "example": [file.with_name(EXAMPLE)]}
         document = pipelines.convert(file, request.to, options, validate=request.validate)
         document["name"] = re.sub(r"\W+", "-", request.name)
+        checking = {name: value for name, value in self.options.items() if name in FOR_CHECK}
         registry = Registry()
         check = LiveCheck(
             registry=registry,
             flat=self.flat,
             inputs=inputs,
             examples=self.examples,
-            options={n: value for n, value in self.options.items() if n in FOR_CHECK},
+            options={**checking, "edges": self.edges},
             folder=self.exports.scratch,
             demand_unchanged=self.demand_unchanged,
         )

@@ -80,7 +80,7 @@ class Adapter:
                 return _exported(module, axes)
             model = self.model
             try:
-                self.model = torch.jit.script(model) if route == "scripting" else model
+                self.model = graphs.script(model, axes) if route == "scripting" else model
                 # Tracing inspects each submodule, which a LightningModule does not survive.
                 module.weights = torch.nn.ParameterList(self.model.parameters())
                 scripts = (m for m in self.model.modules() if isinstance(m, torch.jit.ScriptModule))

@@ -52,6 +52,8 @@ class InputPlan:
     uses: tuple[Use, ...] = ()
     ranges: ValueRanges = field(default_factory=dict)
     conditions: tuple[SizeCondition, ...] = ()
+    edges: tuple[SizeCondition, ...] = ()
+    """Beyond these, the model's code takes another path."""
     largest_integer: int = 0
     rounds_thresholds: bool = False
     """Whether the graphs have thresholds, and the candidate too few digits to keep them."""

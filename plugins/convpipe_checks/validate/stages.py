@@ -16,6 +16,7 @@ from convpipe import (
     InputShapes,
     Model,
     Shape,
+    SizeCondition,
     ValueRanges,
     Verdict,
     flow,
@@ -61,6 +62,7 @@ def validate(
     rename: dict[str, str] | None = None,
     ranges: ValueRanges | None = None,
     any_order: bool = False,
+    edges: list[SizeCondition] | None = None,
 ) -> Verdict:
     """Check that a candidate gives the same answers as its reference.
 
@@ -69,7 +71,8 @@ def validate(
     inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
     `rename` gives the candidate's name for an input or output of the reference, where they differ.
     `ranges` states inputs' values, as `x=0:255`, and no made-up value leaves them. With
-    `any_order`, the candidate's inputs and outputs may be in another order.
+    `any_order`, the candidate's inputs and outputs may be in another order. `edges` are
+    conditions on sizes beyond which the model takes another path. It is tried there too.
     """
     if reference.converted:
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
@@ -95,6 +98,7 @@ def validate(
         ranges or {},
         has_real_inputs=bool(example or data or dataset),
     )
+    plan = replace(plan, edges=tuple(edges or ()))
     given = (pairs.narrowed, example, data, dataset, samples)
     expected = _recorded(ctx, reference, plan, *given)
     verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)

@@ -52,7 +52,10 @@ def script(ctx: Context, model: TorchModel) -> TorchScript:
 
 def _scripted(ctx: Context, model: TorchModel, module: Any) -> TorchScript:
     try:
-        traced = graphs.trace(flat.Flat(torch.jit.script(module.model), module.call), _axes(model))
+        axes = _axes(model)
+        traced = graphs.trace(flat.Flat(graphs.script(module.model, axes), module.call), axes)
+    except UnsupportedError:
+        raise
     except Exception as error:
         cause = graphs.gist(error)
         raise UnsupportedError(f"torch.jit.script cannot compile the model: {cause}") from error

@@ -14,7 +14,7 @@ import torch
 from convpipe import SizeCondition, UnsupportedError
 from convpipe_torch import flat, programs
 from convpipe_torch.capture import branches
-from convpipe_torch.sizes import conditions, declared, exporting, open_loops, trace_guards
+from convpipe_torch.sizes import conditions, declared, exporting, open_loops, scripts, trace_guards
 from convpipe_torch.sizes.axes import Axes
 from convpipe_torch.sizes.export_guards import ExportGuards
 from convpipe_torch.sizes.open_loops import FixedSizeError
@@ -116,6 +116,14 @@ def _trace(module: Any, axes: Axes, bake_branches: bool) -> Traced:
         [warning for warning in heard if warning.category is torch.jit.TracerWarning],
         found.baked_in if found.lines else None,
     )
+
+
+def script(model: Any, axes: Axes) -> Any:
+    """The model with each path through its code."""
+    scripted = torch.jit.script(model)
+    if scripted is not model:
+        scripts.demand_exact_sizes(scripted, axes)
+    return scripted
 
 
 def gist(error: Exception) -> str:

@@ -15,7 +15,7 @@ from convpipe_torch.flat import CallLayout, Flat
 from convpipe_torch.load import examples, hyperparameters
 from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
-from convpipe_torch.sizes import declared
+from convpipe_torch.sizes import conditions, declared, scripts
 from convpipe_torch.sizes.axes import Axes
 
 _HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
@@ -62,10 +62,10 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
     call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
     outputs = _output_specs(Flat(built.model, call), inputs, specs)
     arithmetic = operations.arithmetic(Flat(built.model, call), inputs)
-    conditions = _conditions(built, model, specs, suited)
-    signature = Signature(inputs=specs, outputs=outputs, conditions=conditions)
+    needed = _conditions(built, model, Axes(inputs, specs), suited)
+    signature = Signature(inputs=specs, outputs=outputs, conditions=needed)
     sizes = {spec.name: x.shape for spec, x in zip(specs, inputs, strict=True)}
-    for condition in (c for c in conditions if not c.holds_for(sizes)):
+    for condition in (c for c in needed if not c.holds_for(sizes)):
         raise InputError(
             f"The file holds only where {condition}. Give such sizes, or export it again."
         )
@@ -84,9 +84,12 @@ def _check_fixed_sizes(own: Example, hints: Hints) -> None:
 
 
 def _conditions(
-    built: BuiltModel, model: Flat, specs: Sequence[TensorSpec], own: Example | None
+    built: BuiltModel, model: Flat, given: Axes, own: Example | None
 ) -> tuple[SizeCondition, ...]:
     """What a captured model's file asks of its sizes. Converters would drop that."""
+    specs = given.specs
+    if built.conditions is None and isinstance(built.model, torch.jit.ScriptModule):
+        return tuple(conditions.translated(scripts.guards_of(model, built.model, given), given))
     if built.conditions is not None or not built.program or not own:
         return tuple(declared.named(built.conditions or (), specs))
     tensors = _call(own.arguments, examples.parameters_of(built.model), built)[1]

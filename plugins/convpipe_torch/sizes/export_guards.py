@@ -86,7 +86,7 @@ class ExportGuards:
         run = torch.fx.Interpreter(graph, garbage_collect_values=False)
         shapes = dict(zip(self._input_names(), self.axes.shapes(sizes), strict=True))
         try:
-            with _faking():
+            with faking():
                 run.run(*(_fake(n, shapes) for n in graph.graph.find_nodes(op="placeholder")))
         except Exception:
             return False
@@ -135,7 +135,7 @@ class ExportGuards:
 
     def _fake_answer(self, sizes: Sizes) -> list[Any] | None:
         pairs = zip(self.axes.example, self.axes.shapes(sizes), strict=True)
-        with contextlib.suppress(Exception), _attributes_kept(self.model), _faking():
+        with contextlib.suppress(Exception), _attributes_kept(self.model), faking():
             return list(flat.run(self.model, [torch.empty(s, dtype=x.dtype) for x, s in pairs]))
         return None
 
@@ -166,7 +166,8 @@ def _fake(node: Any, shapes: dict[str, list[int]]) -> Any:
 
 
 @contextlib.contextmanager
-def _faking() -> Iterator[None]:
+def faking() -> Iterator[None]:
+    """Within the context, tensors have shapes but no data."""
     mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv(), static_shapes=True)
     with torch.no_grad(), flat.quietly(), mode:
         yield

@@ -1,6 +1,7 @@
 """Try each dynamic axis long, as far as the reference and a budget allow."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from convpipe_checks.validate.inputs import ordinary, sizes
 from convpipe_checks.validate.inputs.sizes import Axis, Sizes
@@ -10,6 +11,7 @@ from convpipe_checks.validate.recorded_calls import RecordedCall
 _SECONDS_FOR_LENGTHS, _SECONDS_FOR_THE_BATCH = 1.5, 0.5
 _LONG, _LONG_BATCH = 2048, 64
 _TIMES_THE_EXAMPLE = 16
+_MOST_BEYOND_AN_EDGE, _TRIES_BEYOND_AN_EDGE = 1 << 21, 6
 
 
 def add_calls(trials: Trials) -> None:
@@ -28,6 +30,18 @@ def add_calls(trials: Trials) -> None:
         # The only axis of an input may well be time.
         goal = _LONG if all(len(size) == 1 for size in start.values()) else _LONG_BATCH
         _lengthen(trials, start, batch, Budget(trials, _SECONDS_FOR_THE_BATCH), goal)
+
+
+def add_calls_beyond_edges(trials: Trials) -> None:
+    """Two calls on each other path of the model's code, unless they would be huge."""
+    for edge in trials.plan.edges:
+        found = sizes.outside(edge, trials.specs, trials.smallest, _MOST_BEYOND_AN_EDGE)
+        distinct = {tuple(size.items()): size for size in found}.values()
+        calls = (
+            trials.answered(ordinary.unpadded(trials, size), f"sizes outside {edge}")
+            for size in islice(distinct, _TRIES_BEYOND_AN_EDGE)
+        )
+        trials.calls += list(islice(filter(None, calls), 2))
 
 
 def _varies(trials: Trials, axis: Axis) -> bool:

@@ -32,6 +32,7 @@ _BEYOND_THE_LEAST = (
     inner_thresholds.add_calls,
     special_values.add_table_rows,
     long_axes.add_calls,
+    long_axes.add_calls_beyond_edges,
     special_values.add_large_integers,
 )
 

@@ -1,11 +1,12 @@
 """Sizes to try for a model's dynamic axes. Only the model can say which ones it takes."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import TypeAlias
 
-from convpipe import TensorSpec
+from convpipe import SizeCondition, TensorSpec
 
 Sizes: TypeAlias = dict[str, tuple[int, ...]]
 Axis: TypeAlias = tuple[str, int]
@@ -77,3 +78,18 @@ def changed(base: Sizes, axes: Sequence[Axis], change: Callable[[int, int], int]
         name: tuple(max(change(n, i), 1) if (name, i) in axes else n for i, n in enumerate(size))
         for name, size in base.items()
     }
+
+
+def outside(
+    condition: SizeCondition, specs: Sequence[TensorSpec], base: Sizes, most: int
+) -> Iterator[Sizes]:
+    """Sizes under `most` elements that break it, the smallest first. Other inputs grow alike."""
+    own = {axis for _, axis in condition.axes}
+    axes = [axis for axis in dynamic_axes(specs, base) if axis[1] in own]
+    named = [int(number) for number in re.findall(r"\b\d+", condition.expression)]
+    lengths = {n + step for n in (*named, *(1 << k for k in range(25))) for step in (-1, 1)}
+    for length in sorted(lengths):
+        for group in (axes, axes[:1]):
+            size = changed(base, group, lambda size, axis, to=length: to)  # type: ignore[misc]
+            if not condition.holds_for(size) and sum(map(math.prod, size.values())) < most:
+                yield size

@@ -43,6 +43,30 @@ def test_otherwise_the_model_is_bounded_and_loud(bench, target):
     assert_loud(bench, result, 1, 129, 8)
 
 
+def test_a_route_that_claims_all_sizes_is_checked_on_the_other_path(bench):
+    source = source_of(bench, models.TenSeconds())
+    edge = bench.run("torch.export", model=source).signature.conditions
+    candidate = bench.run("torch.script", model=source)
+    verdict = bench.run("validate", reference=source, candidate=candidate, edges=list(edge))
+    assert [1, 1, 160_001] in [call.shapes["x"] for call in verdict.read_figures().calls]
+
+
+def test_a_size_that_is_rounded_from_a_float_is_not_left_to_a_converter(bench):
+    result = bench.run("convert", model=source_of(bench, model := models.Shrunk()))
+    assert "computed in floats" in bench.result["routes"][0]["error"]
+    assert_right(bench, result, model, 1, 3, 100, 90)
+    assert_loud(bench, result, 1, 3, 103, 90)
+
+
+def test_a_traced_file_holds_for_as_many_windows_as_it_was_traced_with(bench, tmp_path):
+    torch.jit.trace(model := models.Split(), torch.rand(2, 32, 8)).save("m.pt")
+    result = bench.run(
+        "convert", model=bench.run("load", path=tmp_path / "m.pt", inputs="x[?,?,8]")
+    )
+    assert_right(bench, result, model, 1, 128, 8)
+    assert_loud(bench, result, 1, 129, 8)
+
+
 @pytest.mark.parametrize("target", ["pt2", "torchscript"])
 def test_a_published_capture_is_loud_and_gives_its_conditions_back(bench, target):
     result = bench.run("convert", model=source_of(bench, model := models.Windows()), to=target)
