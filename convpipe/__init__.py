@@ -41,8 +41,14 @@ from convpipe.sdk.hooks import hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
 from convpipe.sdk.parameters import Target
-from convpipe.sdk.signatures import InputShapes, Shape, Signature, TensorSpec, ValueRanges
-from convpipe.sdk.size_conditions import SizeCondition
+from convpipe.sdk.signatures import (
+    InputShapes,
+    Shape,
+    Signature,
+    SizeCondition,
+    TensorSpec,
+    ValueRanges,
+)
 from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from convpipe.sdk.backends import Tensors
-from convpipe.sdk.signatures import TensorSpec
-from convpipe.sdk.size_conditions import SizeCondition
+from convpipe.sdk.signatures import SizeCondition, TensorSpec
 
 
 @dataclass(frozen=True, kw_only=True)
