@@ -37,10 +37,10 @@ from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Ten
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
-from convpipe.sdk.hooks import hookimpl
+from convpipe.sdk.hooks import Source, hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
-from convpipe.sdk.parameters import Target
+from convpipe.sdk.parameters import ModelPath, Target
 from convpipe.sdk.signatures import (
     InputShapes,
     Shape,
@@ -49,7 +49,6 @@ from convpipe.sdk.signatures import (
     TensorSpec,
     ValueRanges,
 )
-from convpipe.sdk.sources import ModelPath, Source
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
 

@@ -15,8 +15,8 @@ from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model
 from convpipe.sdk.backends import Backend, Predict
 from convpipe.sdk.context import Context, FlowContext
+from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
-from convpipe.sdk.sources import Source
 from convpipe.sdk.stages import Role, Stage
 from convpipe.system.devices import Machine, is_cuda
 

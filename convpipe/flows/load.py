@@ -10,8 +10,8 @@ from convpipe.files.user_code import PythonCode, PythonObject
 from convpipe.flows.flags import EXAMPLE, Flag, flags_of
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.context import FlowContext
+from convpipe.sdk.parameters import ModelPath
 from convpipe.sdk.signatures import InputShapes
-from convpipe.sdk.sources import ModelPath
 from convpipe.sdk.stages import flow
 
 _IF_USEFUL = ("example", "incomplete")

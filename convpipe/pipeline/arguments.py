@@ -9,8 +9,7 @@ from convpipe.files.paths import expand_home, is_name
 from convpipe.files.yaml_document import Item
 from convpipe.pipeline.dag import Edge
 from convpipe.pipeline.params import StagePath
-from convpipe.sdk.parameters import Parameter, find
-from convpipe.sdk.sources import MODEL_FILES
+from convpipe.sdk.parameters import MODEL_FILES, Parameter, find
 
 
 def read_argument(parameter: Parameter, item: Item, folder: Path) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from convpipe.errors import ConvpipeError, InputError, summarise
 from convpipe.files.paths import check_file, describe_file, is_name, require
 from convpipe.registry.plugins import Registry
-from convpipe.sdk.sources import Source
+from convpipe.sdk.hooks import Source
 
 
 def detect(registry: Registry, path: Path) -> Source:

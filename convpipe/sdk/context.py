@@ -12,8 +12,8 @@ from convpipe.errors import StageError
 from convpipe.files import kept_code, user_code
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.backends import Backend, Predict
+from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
-from convpipe.sdk.sources import Source
 from convpipe.sdk.stages import Role, Stage
 
 

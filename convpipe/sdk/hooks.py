@@ -1,7 +1,9 @@
 """The hooks that a plugin can implement."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pluggy
 
@@ -9,11 +11,22 @@ from convpipe.sdk.backends import Backend
 from convpipe.sdk.events import Event
 from convpipe.sdk.live_adapters import LiveAdapter
 from convpipe.sdk.metrics import Metric
-from convpipe.sdk.sources import Source
 from convpipe.sdk.stages import Stage
 
 hookspec = pluggy.HookspecMarker("convpipe")
 hookimpl = pluggy.HookimplMarker("convpipe")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """What `convpipe_detect` found: the stage that loads a file, with its arguments."""
+
+    stage: str
+    arguments: Mapping[str, Any]
+    format: str
+    """In words, such as "an ONNX model"."""
+    notes: Sequence[str] = ()
+    """Choices made on the way, such as which of several files was taken."""
 
 
 @hookspec

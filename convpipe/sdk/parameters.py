@@ -1,22 +1,37 @@
 """One argument of a stage: an artifact, which is an edge of the DAG, or an option."""
 
+import glob
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
 from convpipe.errors import suggest
-from convpipe.files.paths import Companions
+from convpipe.files.paths import Companions, is_name, require
 from convpipe.sdk.artifacts import Artifact, Model
 
 T = TypeVar("T")
 
 Target = Annotated[str, "a type of model"]
 """An option that names a type of model to convert to. `check` knows which there are."""
+
+
+def _any_files(path: Path) -> list[Path]:
+    """The loader knows a model's files. Here it is enough that the path, or prefix, has some."""
+    is_prefix = path.name and any(path.parent.glob(glob.escape(path.name) + "[.-]*"))
+    if not is_prefix and not is_name(path):
+        require(path)
+    return []
+
+
+MODEL_FILES = Companions(_any_files)
+ModelPath: TypeAlias = Annotated[Path, MODEL_FILES]
+"""An option that names a model: a file, a folder, a checkpoint's prefix, or `hf:NAME`."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from convpipe import (
     UnsupportedError,
     suggest,
 )
-from convpipe_openvino import exact_division, extensions, runtime, size_guard
+from convpipe_openvino import exact_division, extensions, f16_weights, runtime, size_guard
 
 
 def to_ir(
@@ -58,7 +58,9 @@ def to_ir(
     size_guard.add(network, wanted.conditions)
 
     file = ctx.out / OpenVINOModel.entry
-    ov.save_model(network, file, compress_to_fp16=precision == "f16")
+    if precision == "f16":
+        f16_weights.halve(network)
+    ov.save_model(network, file, compress_to_fp16=False)
     _keep_libraries_if_needed(ctx, file, [path for path in offered if path.suffix != ".py"])
     signature = runtime.signature_of(runtime.read(file))
     bounded = (

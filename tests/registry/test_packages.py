@@ -70,7 +70,8 @@ def test_the_tutorial_works_as_written(root):
         and next(Path("runs").rglob("hello.txt")).read_text() == "hello there"
     )
     np.testing.assert_array_equal(np.load("out/model.npy"), np.tri(3))
-    assert re.search(r"acme +convpipe-acme +0\.1\.0", printed[-1])
+    assert re.search(r"acme +convpipe-acme +0\.1\.0", printed[-3])
+    assert "acme.first_route" in printed[-1]
 
 
 def test_the_smallest_useful_plugin_is_at_most_12_lines(root):

@@ -36,31 +36,45 @@ def narrower_types(
     check: results.Check, reference: Signature, narrowed: Mapping[str, str]
 ) -> list[str]:
     """A warning for each type that the candidate runs in fewer bits."""
-    shown: dict[tuple[str, str], list[str]] = {}
+    shown: dict[tuple[str, str], dict[str, results.InputDomain]] = {}
     for spec in (spec for spec in reference.inputs if spec.name in narrowed):
-        if values := check.domain[spec.name].values:
-            types = (spec.dtype, narrowed[spec.name])
-            shown.setdefault(types, []).append(f"{spec.name} {_values(values)}")
-    return [
-        f"The candidate runs {wide} as {narrow}. That was shown to be harmless for "
-        f"{', '.join(inputs)}. Beyond that, it can be wrong with no error."
-        for (wide, narrow), inputs in shown.items()
-    ]
+        if (tried := check.domain[spec.name]).values:
+            shown.setdefault((spec.dtype, narrowed[spec.name]), {})[spec.name] = tried
+    warnings = []
+    for (wide, narrow), inputs in shown.items():
+        ranges = ", ".join(f"{n} {_values(one.values)}" for n, one in inputs.items() if one.values)
+        is_whole = all(one.bounds == one.values for one in inputs.values())
+        end = (
+            ", which is all that it takes."
+            if is_whole
+            else ". Beyond that, it can be wrong with no error."
+        )
+        warnings.append(
+            f"The candidate runs {wide} as {narrow}. "
+            f"That was shown to be harmless for {ranges}{end}"
+        )
+    return warnings
 
 
 def range_advice(calls: Sequence[RecordedCall], failed: Set[int]) -> list[str]:
-    """Where only unusual values fail, the user may know that they never occur."""
-    wrong = [calls[index] for index in failed]
-    if not wrong or not all(call.made_up for call in wrong):
+    """Where the first failure brings new values, the user may know that they never occur."""
+    if not failed or not all(calls[index].is_excusable for index in failed):
         return []
-    right = of_calls([call for index, call in enumerate(calls) if index not in failed], {})
-    for name, (low, high) in ((name, one.values) for name, one in right.items() if one.values):
-        if all(((c.inputs[name] < low) | (c.inputs[name] > high)).any() for c in wrong):
-            return [
-                f"They agreed on every call with '{name}' {_values((low, high))}. If other values "
-                f"never occur, say so with --range {name}=LOW:HIGH."
-            ]
-    return []
+    first, new = min(failed), []
+    now = of_calls([calls[first]], {})
+    for name, before in of_calls(calls[:first] if first > 1 else [], {}).items():
+        if before.values and (values := now[name].values):
+            (low, high), (least, most) = before.values, values
+            new += [(name, before.values, values)] if least < low or most > high else []
+    if not new:
+        return []
+    agreed = " and ".join(f"{name} {_values(values)}" for name, values, _ in new)
+    differed = " and ".join(f"{name} {_values(values)}" for name, _, values in new)
+    flags = " ".join(f"--range {name}=LOW:HIGH" for name, _, _ in new)
+    return [
+        f"They agree with {agreed}, and first differ with {differed}. "
+        f"If such values never occur, say so with {flags}."
+    ]
 
 
 def _extremes(arrays: Sequence[Array]) -> tuple[float, float] | None:

@@ -22,8 +22,10 @@ UseKind: TypeAlias = Literal[
     "padding",  # it is tested for being equal to `values[0]`
     "size",  # it is a length, or decides how large a tensor is
     "decided",  # a score that is computed from it meets a threshold, or boxes are suppressed
+    "silence",  # the graph takes a logarithm or a norm, which has a pole where it is all zeros
+    "phase",  # a sine is taken of it, so that rounding decides the answer to a large value
     "integer",  # an integer, whose value the graph reads
-    "hashed",  # it is divided, multiplied or cut into bits as an integer
+    "hashed",  # as with ids and times, it is divided, multiplied, cut into bits or subtracted
     "large",  # an integer that may safely be tried at any size
 ]
 
@@ -55,6 +57,8 @@ class InputPlan:
     edges: tuple[SizeCondition, ...] = ()
     """Beyond these, the model's code takes another path."""
     largest_integer: int = 0
+    lower_integers: tuple[int, ...] = ()
+    """What to fall back to, where the candidate's 32 bits overflow. A warning then says so."""
     rounds_thresholds: bool = False
     """Whether the graphs have thresholds, and the candidate too few digits to keep them."""
 
@@ -90,8 +94,11 @@ def for_pair(
             uses.add(use._replace(kind="beyond table", values=(use.values[1] + 1,)))
         uses.add(use)
     unrounded = candidate.precision == "f32"
+    if has_real_inputs:  # They show whether a float64 is a timestamp.
+        floats = {spec.name for spec in reference.signature.inputs if "float" in spec.dtype}
+        uses -= {use for use in uses if use.kind == "hashed" and use.input in floats}
     large = _may_be_large(uses, unrounded=unrounded)
-    kept = {use for use in uses if use.kind not in ("integer", "hashed")} | large
+    kept = {use for use in uses if use.kind not in ("integer", "hashed", "phase")} | large
     conditions = [
         replace(one, axes=tuple((back[name], axis) for name, axis in one.axes))
         for one in candidate.signature.conditions
@@ -102,11 +109,14 @@ def for_pair(
     hashed = {use.input for use in uses if use.kind == "hashed"} & {use.input for use in large}
     may_be_wide = not has_real_inputs and bool((hashed & narrower.keys()) - ranges.keys())
     top = INT32_TOP if "int32" in narrower.values() and not may_be_wide else INT64_TOP
+    # Even adding one overflows at the very top. Ids and timestamps must be right up to there.
+    lower = (2 * 10**9,) if hashed else (2 * 10**9, 10**8)
     return InputPlan(
         uses=tuple(sorted(kept)),
         ranges=ranges,
         conditions=tuple(dict.fromkeys([*reference.signature.conditions, *conditions])),
         largest_integer=top if large else 0,
+        lower_integers=lower if large and top == INT32_TOP else (),
         rounds_thresholds=not unrounded
         and any(u.kind in ("exact threshold", "decided") for u in uses),
     )
@@ -133,7 +143,9 @@ def _may_be_large(uses: set[Use], *, unrounded: bool) -> set[Use]:
         )
 
     hashed = {use for use in uses if use.kind == "hashed"}
-    plain = {use for use in uses if use.kind == "integer" and unrounded and not has(use, "mask")}
+    plain = {
+        use for use in uses if use.kind == "integer" and unrounded and not has(use, "mask", "phase")
+    }
     free = (use for use in hashed | plain if not has(use, "size", "table", "additive mask"))
     return {Use(use.input, "large", use.column) for use in free}
 

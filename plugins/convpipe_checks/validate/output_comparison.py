@@ -102,7 +102,7 @@ def compare(
             allowed = min(allowed, max(limits.unmeasured, explicable))
         if error > allowed:
             # The user's own inputs are never excused, but logits are no output of theirs.
-            excusable = index in result.explained_calls and (call.made_up or series.logits_of)
+            excusable = index in result.explained_calls and (call.is_excusable or series.logits_of)
             if (excuses and excusable) or (is_faint and error > limits.limit):
                 result.noisy_calls.append(index)
                 result.held += _share_within(errors, allowed)

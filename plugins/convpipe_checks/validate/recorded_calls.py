@@ -5,12 +5,14 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from convpipe import Context, Model, Tensors
 from convpipe_checks.arrays import as_arrays, is_float
 
+_FACTS = ("label", "made_up", "exact", "lifelike")
 _PARTS = ("inputs", "outputs", "scores")
 
 
@@ -20,10 +22,17 @@ class RecordedCall:
     made_up: bool = True
     exact: bool = False
     """Whether its inputs lie on or right beside a threshold, so that they must not be nudged."""
+    lifelike: bool = False
+    """Whether it is made up, but as the graph says that real inputs are."""
     inputs: Tensors = field(default_factory=dict)
     outputs: Tensors = field(default_factory=dict)
     scores: Tensors = field(default_factory=dict)
     """The floats behind each discrete output."""
+
+    @property
+    def is_excusable(self) -> bool:
+        """Whether rounding may excuse a difference on it."""
+        return self.made_up and not self.lifelike
 
 
 def add_scores(ctx: Context, model: Model, calls: Sequence[RecordedCall]) -> bool:
@@ -43,7 +52,7 @@ def save(folder: Path, calls: Sequence[RecordedCall]) -> None:
         parts: dict[str, Tensors] = {part: getattr(call, part) for part in _PARTS}
         np.savez(folder / f"{number}.npz", *(a for part in parts.values() for a in part.values()))
         names = {part: list(tensors) for part, tensors in parts.items()}
-        index.append({"label": call.label, "made_up": call.made_up, "exact": call.exact, **names})
+        index.append({fact: getattr(call, fact) for fact in _FACTS} | names)
     (folder / "calls.json").write_text(json.dumps(index))
 
 
@@ -53,14 +62,9 @@ def load(folder: Path) -> list[RecordedCall]:
         with np.load(folder / f"{number}.npz") as file:
             arrays = (file[f"arr_{position}"] for position in range(len(file.files)))
             parts = {part: {name: next(arrays) for name in entry[part]} for part in _PARTS}
-        calls.append(
-            RecordedCall(
-                label=entry["label"],
-                made_up=entry["made_up"],
-                exact=entry.get("exact", False),
-                **parts,
-            )
-        )
+        facts: dict[str, Any] = {fact: entry[fact] for fact in _FACTS}
+        facts.update(parts)
+        calls.append(RecordedCall(**facts))
     return calls
 
 

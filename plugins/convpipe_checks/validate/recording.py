@@ -21,7 +21,7 @@ class Recording(Artifact):
     """In a recording of noise: whether the backend could move the weights too."""
     bounds: dict[str, tuple[int | float | None, int | float | None]] = field(default_factory=dict)
     """The values that made-up inputs were kept within."""
-    top_call: int | None = None
-    """The call with the largest 32-bit integers."""
+    large_calls: tuple[int, ...] = ()
+    """Those with integers of 2^24 and more."""
     unclipped: tuple[int, ...] | None = None
     """The calls that a quantised candidate answered without its clipping, once that was tried."""

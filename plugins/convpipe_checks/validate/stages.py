@@ -36,7 +36,6 @@ SampleCount = Annotated[int, Field(ge=2)]
 _SAMPLES = 64
 TRIES = 8
 """How often the reference is nudged, to measure its rounding."""
-_BELOW_THE_TOP = 2 * 10**9
 _LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
 
 
@@ -102,18 +101,18 @@ def validate(
     given = (pairs.narrowed, example, data, dataset, samples)
     expected = _recorded(ctx, reference, plan, *given)
     verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
-    if plan.largest_integer == input_plan.INT32_TOP and _fails_at_the_top(verdict, expected):
-        # In 32 bits, even adding one overflows there. The warning gives the values that hold.
-        expected = _recorded(ctx, reference, replace(plan, largest_integer=_BELOW_THE_TOP), *given)
+    for largest in plan.lower_integers:
+        if not _fails_on_large_integers(verdict, expected):
+            break
+        expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
         verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
     return verdict
 
 
-def _fails_at_the_top(verdict: Verdict, expected: Recording) -> bool:
-    check = verdict.read_figures()
-    outputs = check.outputs.values() if isinstance(check, results.Check) else ()
-    at_the_top = any(one.worst and one.worst.call == expected.top_call for one in outputs)
-    return verdict.status == "failed" and at_the_top
+def _fails_on_large_integers(verdict: Verdict, expected: Recording) -> bool:
+    outputs = check.outputs.values() if (check := _figures(verdict)) else ()
+    is_large = any(one.worst and one.worst.call in expected.large_calls for one in outputs)
+    return verdict.status == "failed" and is_large
 
 
 def _compared(

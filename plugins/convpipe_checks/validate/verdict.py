@@ -223,7 +223,7 @@ def _enough_held(compared: Sequence[OutputComparison], want: Sequence[RecordedCa
 def _least_tolerance(failed: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> float:
     """What the calls that are never excused need: the user's own, and enough of the others."""
     errors = [max((one.errors[index] for one in failed), default=0.0) for index in range(len(want))]
-    own = (error for error, call in zip(errors, want, strict=True) if not call.made_up)
+    own = (error for error, call in zip(errors, want, strict=True) if not call.is_excusable)
     return max([*own, *sorted(errors)[: _least_held(want)]])
 
 

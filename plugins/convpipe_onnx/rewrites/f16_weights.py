@@ -12,12 +12,16 @@ _WORTH_HALVING = 16
 
 
 def halve_weights(proto: Any) -> None:
-    """A weight that f16 cannot hold stays as it is."""
+    """A weight that f16 cannot hold stays as it is.
+
+    So does a vector. It saves no room, and may be a mean or a frequency that needs every digit.
+    """
     for graph in list(protos.graphs(proto.graph)):
         listed = {value.name for value in graph.input}
         for tensor in graph.initializer:
             is_weight = tensor.data_type == onnx.TensorProto.FLOAT and tensor.name not in listed
-            if not is_weight or math.prod(tensor.dims) < _WORTH_HALVING:
+            is_vector = sum(size > 1 for size in tensor.dims) < 2
+            if not is_weight or is_vector or math.prod(tensor.dims) < _WORTH_HALVING:
                 continue
             name, values = tensor.name, onnx.numpy_helper.to_array(tensor)
             if np.finfo(np.float16).tiny < np.abs(values).max() <= np.finfo(np.float16).max:

@@ -12,6 +12,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 from tf2onnx.handler import tf_op
+from tf2onnx.onnx_opset import math as stock
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
 from convpipe_tensorflow.export import saved_model
@@ -23,6 +24,7 @@ from convpipe_tensorflow.rewrites import one_hot
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
+_INTEGER_MOD = 10
 _NO_BACKUPS = "TF2ONNX_CATCH_ERRORS"
 
 
@@ -36,6 +38,27 @@ class _Erfc:
         one = ctx.make_const(tf2onnx.utils.make_name("one"), np.ones((), dtype))
         node.type = "Sub"
         ctx.replace_inputs(node, [one.output[0], ctx.make_node("Erf", node.input[:1]).output[0]])
+
+
+@tf_op(["FloorDiv", "FloorMod"])
+class _FlooredDivision:
+    """tf2onnx rounds a negative integer's quotient up."""
+
+    @classmethod
+    def version_9(cls, ctx: Any, node: Any, **_: Any) -> None:
+        is_float = onnx.helper.tensor_dtype_to_np_dtype(ctx.get_dtype(node.input[0])).kind == "f"
+        if is_float or ctx.opset < _INTEGER_MOD:
+            if node.type == "FloorDiv":
+                stock.FloorDiv.version_6(ctx, node)
+            else:
+                stock.FloorMod.version_7(ctx, node)
+        elif node.type == "FloorMod":
+            node.type = "Mod"
+        else:
+            value, divisor = node.input
+            rest = ctx.make_node("Mod", [value, divisor]).output[0]
+            node.type = "Div"
+            ctx.replace_inputs(node, [ctx.make_node("Sub", [value, rest]).output[0], divisor])
 
 
 def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside: bool) -> OnnxModel:

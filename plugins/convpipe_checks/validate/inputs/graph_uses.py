@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from convpipe import Graph, Operation, Shape, TensorSpec
-from convpipe_checks.arrays import Array, is_float
+from convpipe_checks.arrays import Array
 from convpipe_checks.validate.input_plan import EVERY_COLUMN, Use, UseKind
 from convpipe_checks.validate.inputs import lanes
 from convpipe_checks.validate.inputs.lanes import Lane, Trail
@@ -17,7 +17,9 @@ _LOGIC = {"Not", "And", "Or", "Xor"}
 _SIDES = (1e-3, 5e-2, 0.5)
 """How far from a threshold to try, as a share of it."""
 _HUGE_PENALTY = 1e3
-_EPOCH = 1 << 16
+_EPOCH, _AN_HOUR = 1 << 24, 3600
+_POLES = {"Log", "Reciprocal", "ReduceL2", "LpNormalization", "NormalizeL2"}
+_PHASES = dict.fromkeys(["Sin", "Cos", "Tan"], slice(None))
 _SIZE_OPERANDS = {
     **dict.fromkeys(["Range", "ConstantOfShape", "Loop", "If", "Scan"], slice(None)),
     **dict.fromkeys([*lanes.MOVES, "TopK", "Resize", "ReverseSequence"], slice(1, None)),
@@ -47,16 +49,23 @@ def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
                 found += [_use(lane, "integer") for lane in ended if lane.input in wide]
                 found += _typical(lane for lane in ended if lane.input in flat)
             trails |= zip(op.outputs, onward, strict=False)
-    found += (Use(name, "size") for name in _deciding_sizes(graph, constants, specs))
-    floats = {spec.name for spec in specs if is_float(spec.dtype)}
+    read_on = {name for op in graph.operations for name in op.inputs}
+    outputs = (lane for name, one in trails.items() if name not in read_on for lane in one.lanes)
+    found += (_use(lane, "integer") for lane in outputs if lane.input in wide and lane.steps)
+    found += (Use(name, "size") for name in _reaching(_SIZE_OPERANDS, graph, constants, specs))
+    found += (Use(name, "phase") for name in _reaching(_PHASES, graph, constants, specs))
+    signals = [spec for spec in specs if spec.shape is None or len(spec.shape) > 1]
+    floats = [spec.name for spec in signals if spec.dtype.startswith("float")]
     if any(_decides(op, trails, constants) for op in graph.operations):
-        signals = (spec for spec in specs if spec.shape is None or len(spec.shape) > 1)
-        found += (Use(s.name, "decided") for s in signals if s.name in floats or s.dtype == "uint8")
+        pixels = [spec.name for spec in signals if spec.dtype == "uint8"]
+        found += (Use(name, "decided") for name in floats + pixels)
+    if any(op.kind in _POLES and op.inputs[0] not in constants for op in graph.operations):
+        found += (Use(name, "silence") for name in floats)
+    wide |= {spec.name for spec in specs if spec.dtype == "float64"}
     usable = (
         use
         for use in found
-        if all(map(math.isfinite, use.values))
-        and not (use.kind == "hashed" and use.input in floats)
+        if all(map(math.isfinite, use.values)) and (use.kind != "hashed" or use.input in wide)
     )
     return _merged(usable, widths)
 
@@ -115,6 +124,10 @@ def _uses_by(
         yield from (_use(lane, "mask") for lane in trail.lanes)
     elif op.kind.startswith("Bit") or (op.kind == "Mod" and not fixed):
         yield from (_use(lane, "hashed") for lane in trail.lanes)
+    elif op.kind == "Sub" and trail.integer and others[0] in trails:
+        taken = {(lane.input, lane.column) for lane in trails[others[0]].lanes}
+        apart = (lane for lane in trail.lanes if (lane.input, lane.column) not in taken)
+        yield from (_use(lane, "hashed") for lane in apart)
     elif op.kind in ("Add", "Sub", "Mul", "Div", "Mod") and fixed:
         for lane, value in trail.paired_with(fixed[0]):
             yield from _in_arithmetic(op.kind, lane, value, trail.integer)
@@ -123,7 +136,8 @@ def _uses_by(
 def _in_arithmetic(kind: str, lane: Lane, constant: float, integer: bool) -> Iterator[Use]:
     size = abs(constant)
     if kind == "Mod" or (kind == "Div" and integer):
-        yield _use(lane, "hashed")
+        if integer or size >= _AN_HOUR:  # A float's smaller remainder may be an angle's.
+            yield _use(lane, "hashed")
         yield _use(lane, "rows", 0, size - 1)
         for multiple in (1, 2, -1):
             yield from _around(lane, multiple * size, integer, exact=False)
@@ -134,6 +148,7 @@ def _in_arithmetic(kind: str, lane: Lane, constant: float, integer: bool) -> Ite
     if kind == "Mul" and integer and size > 1:
         yield _use(lane, "hashed")
     if kind in ("Add", "Sub") and integer and size >= _EPOCH:
+        yield _use(lane, "hashed")
         since = constant if kind == "Sub" else -constant
         yield _use(lane, "threshold", *(since + later for later in (0, 1, 59, 3601, 86399)))
 
@@ -184,16 +199,19 @@ def _use(lane: Lane, kind: UseKind, *values: float) -> Use:
     return Use(lane.input, kind, lane.column, tuple(sorted(float(lane.undo(v)) for v in values)))
 
 
-def _deciding_sizes(
-    graph: Graph, constants: Mapping[str, Array], specs: Sequence[TensorSpec]
+def _reaching(
+    operands: Mapping[str, slice],
+    graph: Graph,
+    constants: Mapping[str, Array],
+    specs: Sequence[TensorSpec],
 ) -> set[str]:
-    """The integer inputs whose values reach a size, a count of steps or a place in a tensor."""
+    """The integer inputs whose values reach these operands of these operations."""
     behind = {spec.name: {spec.name} for spec in specs if "int" in spec.dtype}
     found: set[str] = set()
     for op in graph.operations:
         if op.kind in ("Shape", "Size") or (op.kind == "Gather" and op.inputs[0] in constants):
             continue
-        for name in op.inputs[_SIZE_OPERANDS.get(op.kind, slice(0))]:
+        for name in op.inputs[operands.get(op.kind, slice(0))]:
             found |= behind.get(name, set())
         if reached := {name for operand in op.inputs for name in behind.get(operand, ())}:
             behind |= dict.fromkeys(op.outputs, reached)

@@ -1,5 +1,7 @@
 """Inputs as a model is likely to meet them: features at their own scale, and rows with padding."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from convpipe import Tensors, TensorSpec
@@ -10,7 +12,7 @@ from convpipe_checks.validate.inputs.sizes import Sizes
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.inputs.value_limits import column_of
 
-_PADDED_ROWS = 4
+_PADDED_ROWS, _LIFELIKE_ROWS = 4, 8
 
 
 def unpadded(trials: Trials, size: Sizes) -> Tensors:
@@ -31,14 +33,21 @@ def unpadded(trials: Trials, size: Sizes) -> Tensors:
 
 def add_calls(trials: Trials) -> None:
     if trials.plan.of_kind("typical") and not trials.example:
-        trials.keep(unpadded(trials, trials.base), "as the graph standardises")
+        for size in _with_batch(trials, _LIFELIKE_ROWS):
+            if call := trials.answered(unpadded(trials, size), "as the graph standardises"):
+                trials.calls.append(replace(call, lifelike=True))
+                break
     if trials.plan.ranges:
         trials.keep(_over_the_ranges(trials), "the whole of --range")
     if masks(trials) or trials.plan.of_kind("padding") or _lengths(trials, trials.base):
-        axes = sizes.dynamic_axes(trials.specs, trials.base)
-        for size in (*sizes.with_batch(trials.base, axes, _PADDED_ROWS), trials.base):
+        for size in _with_batch(trials, _PADDED_ROWS):
             if trials.keep(_padded(trials, size), "padded rows"):
                 break
+
+
+def _with_batch(trials: Trials, rows: int) -> list[Sizes]:
+    axes = sizes.dynamic_axes(trials.specs, trials.base)
+    return [*sizes.with_batch(trials.base, axes, rows), trials.base]
 
 
 def masks(trials: Trials) -> list[TensorSpec]:

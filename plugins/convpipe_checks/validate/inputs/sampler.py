@@ -28,12 +28,12 @@ _CLEARLY_DIFFERENT = 2e-2
 _INTEGER_RANGES = (3, 9, 99, 255, 999)
 _BEYOND_THE_LEAST = (
     ordinary.add_calls,
+    special_values.add_silence,
     special_values.add_thresholds,
     inner_thresholds.add_calls,
     special_values.add_table_rows,
     long_axes.add_calls,
     long_axes.add_calls_beyond_edges,
-    special_values.add_large_integers,
 )
 
 
@@ -57,7 +57,8 @@ def record_reference(
     for add in _BEYOND_THE_LEAST:
         sampler.rng = np.random.default_rng(ctx.seed + 1)  # A budget must not shift later values.
         add(sampler)
-    has_top_call = special_values.add_largest_int32(sampler)
+    first_large = len(sampler.calls)
+    special_values.add_large_integers(sampler)
     _warn_of_values(ctx, sampler)
 
     made, first = sampler.calls, sampler.calls[0]
@@ -77,7 +78,7 @@ def record_reference(
         "has_scores": has_scores,
         "one_size": tuple(one_size),
         "bounds": {name: ends for name, one in sampler.limits.items() if (ends := one.known())},
-        "top_call": len(made) - 2 if has_top_call else None,
+        "large_calls": tuple(range(first_large, len(made) - 1)),
     }
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from convpipe import Tensors
-from convpipe_checks.arrays import Array
+from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.validate.input_plan import EVERY_COLUMN, INT32_TOP, Use
 from convpipe_checks.validate.inputs import ordinary, sizes
 from convpipe_checks.validate.inputs.sizes import Sizes
@@ -28,6 +28,7 @@ _LARGE = {
     "integers of 8 digits": (1 << 24, 10**8),
     "integers of 9 and 10 digits": (10**8, 2 * 10**9),
     "integers like timestamps": (1_790_000_000, 1_790_100_000),
+    "the largest 32-bit integers": (INT32_TOP - 99, INT32_TOP),
     "integers of 13 digits": (10**12, 2 * 10**12),
     "integers of 18 digits": (10**17, 10**18),
 }
@@ -68,16 +69,20 @@ def add_large_integers(trials: Trials) -> None:
         _try_integers(trials, label, low, min(high, trials.plan.largest_integer))
 
 
-def add_largest_int32(trials: Trials) -> bool:
-    """Returns whether the reference took such a call."""
-    top = min(INT32_TOP, trials.plan.largest_integer)
-    return _try_integers(trials, "the largest 32-bit integers", INT32_TOP - 99, top)
+def add_silence(trials: Trials) -> None:
+    names = {use.input for use in trials.plan.of_kind("silence")}
+    for label, share in (("all zeros", 0), ("very faint", 1e-4)) if names else ():
+        inputs = ordinary.unpadded(trials, trials.smallest)
+        for name in names - {spec.name for spec in ordinary.masks(trials)}:
+            inputs[name] *= share
+        trials.keep(trials.confined(inputs), label)
 
 
-def _try_integers(trials: Trials, label: str, low: int, high: int) -> bool:
+def _try_integers(trials: Trials, label: str, low: int, high: int) -> None:
     def fits(use: Use) -> bool:
         limit = trials.limits[use.input].of(use.column)
-        return max(low, limit.low) <= min(high, limit.high)
+        is_beyond_floats = low > INT32_TOP and is_float(trials.limits[use.input].spec.dtype)
+        return max(low, limit.low) <= min(high, limit.high) and not is_beyond_floats
 
     def keep(uses: Iterable[Use]) -> bool:
         inputs = ordinary.unpadded(trials, trials.base)
@@ -88,9 +93,10 @@ def _try_integers(trials: Trials, label: str, low: int, high: int) -> bool:
             part.flat[:1] = most
         return trials.keep(trials.confined(inputs), label)
 
-    if not (uses := list(filter(fits, trials.plan.of_kind("large")))):
-        return False
-    return keep(uses) or (len(uses) > 1 and sum(keep([use]) for use in uses[:_MOST_CALLS]) > 0)
+    uses = list(filter(fits, trials.plan.of_kind("large")))
+    if uses and not keep(uses) and len(uses) > 1:
+        for use in uses[:_MOST_CALLS]:
+            keep([use])
 
 
 def _is_index(trials: Trials, name: str) -> bool:

@@ -36,11 +36,11 @@ class ValueLimits:
         self.columns = {EVERY_COLUMN: self.stated.within(Limit(*spec.bounds or ()))}
         uses = plan.of_kind("table", "additive mask")
         if "mask" in spec.name.lower() and not is_float(spec.dtype):
-            uses += plan.of_kind("mask")  # By its use alone, it could be a count.
+            uses += plan.of_kind("mask", "padding")  # By its use alone, it could be a count.
         uses += [] if spec.name in plan.ranges else plan.of_kind("quantised")
         for use in sorted((u for u in uses if u.input == spec.name), key=lambda u: u.column):
             self.is_mask |= use.kind == "additive mask" and use.column == EVERY_COLUMN
-            own = Limit(0, 1) if use.kind in ("mask", "additive mask") else Limit(*use.values)
+            own = Limit(*use.values) if use.kind in ("table", "quantised") else Limit(0, 1)
             self.columns[use.column] = self.of(use.column).within(_in_type(spec, own))
 
     def of(self, column: int) -> Limit:

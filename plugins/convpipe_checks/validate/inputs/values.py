@@ -127,6 +127,7 @@ def _integers(rng: Rng, spec: TensorSpec, like: Array, example: Array | None, to
     value = np.asarray(rng.integers(low, high, like.shape, endpoint=True))
     if value.ndim > 1 and value.shape[-1] > 1 and value.size:
         value[..., 0] = high  # A mask keeps one element of each row, and an index its extreme.
+        value.flat[-1] = low
     elif value.size > 2:
         value.flat[0] = high
     may_be_lengths = not spec.bounds and (value.size > 1 or (value.size and spec.shape == (None,)))

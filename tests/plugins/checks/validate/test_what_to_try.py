@@ -95,6 +95,7 @@ STANDARDISED = """(float[n, 4] x) => (float[n, 3] y) {
     clipped = Clip(scaled, low, high)
     y = MatMul(clipped, weights)
 }"""
+PLACES = np.float32([5e4, 1990, 40.7, -3e3])
 SCALES = {
     "mean": np.float32([5e4, 1990, 0, -3e3]),
     "std": np.float32([2e4, 10, 1e-3, 5]),
@@ -107,6 +108,28 @@ SCALES = {
 def test_both_sides_of_a_clip_are_tried_at_each_features_own_scale(compare):
     shifted = {"mean": SCALES["mean"] + np.float32([0, 1, 0, 0])}
     assert compare(STANDARDISED, SCALES, changed=shifted).status == "failed"
+
+
+def test_rounding_excuses_no_call_at_the_features_own_scale(bench):
+    source = bench.run("load", path=saved("right", STANDARDISED, **{**SCALES, "mean": PLACES}))
+    halved = STANDARDISED.replace(
+        "centred = Sub(x, mean)", "m = Cast<to = 1>(mean) centred = Sub(x, m)"
+    )
+    rounded = saved("wrong", halved, **{**SCALES, "mean": PLACES.astype("float16")})
+    verdict = bench.run("compare", reference=source, candidate=bench.run("load", path=rounded))
+    assert verdict.status == "failed"
+    for target in ("onnx", "openvino"):  # They keep the means in f32.
+        bench.run("convert", model=source, to=target, precision="f16")
+
+
+def test_a_logarithm_is_tried_on_silence(compare):
+    text = """(float[n, 4] x) => (float[n, 4] y) {
+        power = Mul(x, x)
+        safe = Add(power, floor)
+        y = Log(safe)
+    }"""
+    verdict = compare(text, {"floor": np.float32(1e-20)}, changed={"floor": np.float32(0)})
+    assert verdict.status == "failed" and "all zeros" in verdict.message
 
 
 THRESHOLD = """(float[n, 4] x) => (float[n, 3] y) {
@@ -241,6 +264,33 @@ def test_a_narrower_type_is_a_warning_with_the_values_that_hold(bench):
     bench.run("convert", model=source, to="openvino", example="e.npz")
     (warning,) = bench.warnings
     assert "runs int64 as int32" in warning and "to 2000000000." in warning
+
+
+def test_the_difference_of_two_int64_inputs_may_be_one_of_milliseconds(bench):
+    text = """(int64[n] now, int64[n] then) => (float[n] y) {
+        elapsed = Sub(now, then)
+        y = Cast<to = 1>(elapsed)
+    }"""
+    source = bench.run("load", path=saved("elapsed", text))
+    with pytest.raises(CheckError, match="beyond 32 bits"):
+        bench.run("convert", model=source, to="openvino")
+    bench.run("convert", model=source, to="openvino", ranges=["now=0:2e9", "then=0:2e9"])
+
+
+def test_counts_whose_sum_overflows_32_bits_end_the_domain_lower(bench):
+    text = """(int64[n, 4] counts) => (float[n, 4] y) {
+        twice = Add(counts, counts)
+        y = Cast<to = 1>(twice)
+    }"""
+    bench.run("convert", model=bench.run("load", path=saved("counts", text)), to="openvino")
+    assert "from 0 to 100000000." in bench.warnings[-1]
+
+
+def test_a_position_under_a_sine_stays_small(bench):
+    text = "(int64[n] place) => (float[n] y) { angle = Cast<to = 1>(place) y = Sin(angle) }"
+    model = bench.run("load", path=saved("rotary", text))
+    figures = bench.run("compare", reference=model, candidate=model).figures
+    assert figures["domain"]["place"]["values"][1] < 10**4
 
 
 def test_an_integer_that_sets_a_size_stays_small(bench):

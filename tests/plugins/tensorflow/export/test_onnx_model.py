@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import keras
+import numpy as np
 import onnx
 import pytest
 import tf2onnx
@@ -51,3 +52,14 @@ def test_no_dropout_reaches_onnx_runtime(bench):
     (model,) = converted(bench, restored(bench, folder, constants={"keep": 1}), ["onnx"])
     operations = {node.op_type for node in onnx.load(model.file).graph.node}
     assert not operations & {"RandomUniform", "RandomUniformLike", "Floor", "Dropout"}
+
+
+def test_negative_integers_are_divided_as_in_tensorflow(bench):
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32, "time")])
+    def weekday(time):
+        return tf.gather(tf.range(7.0), time // 86400 % 7)
+
+    tf.saved_model.save(tf.Module(), "saved", signatures=weekday)
+    model = bench.run("convert", model=bench.run("load", path=Path("saved").absolute()), to="onnx")
+    (days,) = bench.open(model)({"time": np.int32([-1, -86401, 86400])}).values()
+    assert days.tolist() == [6, 5, 1]
