@@ -1,28 +1,19 @@
-"""Store weights as f16, each behind a conversion."""
+"""Store weights as f16."""
 
 from typing import Any
 
-import numpy as np
-import openvino as ov
-import openvino.opset13 as ops
-
-_F16 = np.finfo(np.float16)
+# `save_model` does the same, but leaves no way to exempt a constant.
+from openvino._offline_transformations import compress_model_transformation
 
 
 def halve(network: Any) -> None:
-    """A weight that f16 cannot hold stays as it is.
-
-    So does a vector. It saves no room, and may be a mean or a frequency that needs every digit.
-    `save_model` would round those too.
-    """
-    for node in network.get_ops():
-        if node.get_type_name() != "Constant" or node.get_element_type() != ov.Type.f32:
-            continue
-        values = node.get_data()
-        is_vector = sum(size > 1 for size in values.shape) < 2
-        if not is_vector and _F16.tiny < np.abs(values).max(initial=0) <= _F16.max:
-            halved = ops.constant(values.astype(np.float16))
-            halved.set_friendly_name(f"{node.get_friendly_name()}_compressed")
-            widened = ops.convert(halved, ov.Type.f32)
-            widened.set_friendly_name(node.get_friendly_name())
-            ov.utils.replace_node(node, widened)
+    """Vectors stay. They save no room, and may be means or frequencies that need every digit."""
+    uses = [
+        (node, user)
+        for node in network.get_ops()
+        if node.get_type_name() == "Constant" and sum(n > 1 for n in node.get_output_shape(0)) < 2
+        for user in node.output(0).get_target_inputs()
+    ]
+    compress_model_transformation(network)
+    for vector, user in uses:
+        user.replace_source_output(vector.output(0))

@@ -45,6 +45,8 @@ class GraphUses(Artifact):
     uses: tuple[Use, ...] | None = None
     """None if the backend shows no graph."""
     narrows: dict[str, str] = field(default_factory=dict)
+    computes_positions: bool = False
+    """Whether it holds places along an axis as floats, to interpolate or to take their sines."""
 
 
 @dataclass(frozen=True)

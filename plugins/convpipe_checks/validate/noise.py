@@ -25,6 +25,8 @@ _SIGNIFICANT_BITS = {"f16": 11, "bf16": 8}
 _SETTING = 8
 """A stored tensor of this size may be a threshold or a factor of a size."""
 _THRESHOLDS = 4096
+_SHORT, _LONGEST, _F32_SPACING = 256, 8192, 2.0**-22
+"""A place takes two roundings: that of its scale or its frequency, and that of the product."""
 _MARGIN = 1.4
 _STRAY_SHARE = 0.25
 
@@ -37,12 +39,16 @@ def record(
     precision: str,
     tries: int,
     logits_limit: float | None = None,
+    positional: bool = False,
 ) -> dict[str, Any]:
     """Save the noise on `only` these calls in `ctx.out`, and return the recording's fields."""
     measured, nudged_weights = measure(
         ctx, model, [calls[index] for index in only], precision, tries, logits_limit
     )
     found = dict(zip(only, measured, strict=True))
+    for index, one in found.items() if positional and precision == "f32" else ():
+        times = _coarseness_of_positions(calls[index])
+        one.moved = {name: times * far for name, far in one.moved.items()}
     recorded_calls.save(
         ctx.out,
         [
@@ -52,6 +58,14 @@ def record(
     )
     reshaped = tuple((index, name) for index, one in found.items() for name in sorted(one.reshaped))
     return {"reshaped": reshaped, "nudged_weights": nudged_weights}
+
+
+def _coarseness_of_positions(call: RecordedCall) -> float:
+    """How many nudges the rounding of a place amounts to. An f32 holds place 8,192 to 2^-10."""
+    longest = max((size for x in call.inputs.values() for size in x.shape[1:]), default=0)
+    if not call.made_up or longest <= _SHORT:
+        return 1.0
+    return min(longest, _LONGEST) * _F32_SPACING / _STEPS["f32"]
 
 
 def behind(name: str) -> str:

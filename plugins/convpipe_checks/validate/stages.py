@@ -146,6 +146,7 @@ def _compared(
             verdict = _verdict(ctx, judging)
 
     if (check := _figures(verdict)) and check.may_be_rounding:
+        graphs = (ctx.submit(graph_uses, model=model).result() for model in (reference, candidate))
         noise = ctx.submit(
             jitter,
             model=reference,
@@ -154,6 +155,7 @@ def _compared(
             only=list(check.may_be_rounding),
             tries=TRIES if verdict.status == "failed" else TRIES // 2,
             logits_limit=limit if "expected_logits" in judging else None,
+            positional=any(seen.computes_positions for seen in graphs),
         )
         verdict = _verdict(ctx, {**judging, "noise": noise.result()})
     return verdict
@@ -238,8 +240,15 @@ def graph_uses(ctx: Context, model: Model) -> GraphUses:
     from convpipe_checks.validate.inputs import graph_uses
 
     backend = ctx.backend(model)
-    uses = graph_uses.read(backend.graph(model), model.signature.inputs) if backend.graph else None
-    return GraphUses(ctx.out, uses=uses, narrows=dict(backend.narrows))
+    if not backend.graph:
+        return GraphUses(ctx.out, narrows=dict(backend.narrows))
+    graph = backend.graph(model)
+    return GraphUses(
+        ctx.out,
+        uses=graph_uses.read(graph, model.signature.inputs),
+        narrows=dict(backend.narrows),
+        computes_positions=graph_uses.computes_positions(graph),
+    )
 
 
 @stage("validate.sample", internal=True)
@@ -312,13 +321,14 @@ def jitter(
     only: list[int],
     tries: int = TRIES,
     logits_limit: float | None = None,
+    positional: bool = False,
 ) -> Recording:
     """Part of `validate`: measure how far rounding alone moves the reference's answers."""
     from convpipe_checks.validate import noise, recorded_calls
 
     made = recorded_calls.load(calls.path)
     return Recording(
-        ctx.out, **noise.record(ctx, model, made, only, precision, tries, logits_limit)
+        ctx.out, **noise.record(ctx, model, made, only, precision, tries, logits_limit, positional)
     )
 
 

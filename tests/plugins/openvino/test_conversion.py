@@ -152,7 +152,7 @@ def test_int64_beyond_32_bits_is_refused_not_wrapped(bench):
     ir = verified_ir(bench, graph_of(bench, lambda x: x + 1, dtype="int64"))
     with pytest.raises(InputError, match="beyond 32 bits"):
         bench.open(ir)({"x": np.full((1, 3), 3_000_000_000)})
-    with pytest.raises(AssertionError, match="differs"):
+    with pytest.raises(AssertionError, match="beyond 32 bits"):
         verified_ir(bench, graph_of(bench, lambda x: x + 3_000_000_000, dtype="int64"))
 
 

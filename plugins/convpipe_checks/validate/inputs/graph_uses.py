@@ -70,6 +70,10 @@ def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
     return _merged(usable, widths)
 
 
+def computes_positions(graph: Graph) -> bool:
+    return any(op.kind in (*_PHASES, "Resize", "GridSample") for op in graph.operations)
+
+
 def _decides(op: Operation, trails: Mapping[str, Trail], constants: Mapping[str, Array]) -> bool:
     """Whether it holds something deep in the graph to a threshold. A test of a sign is none."""
     if op.kind in _COMPARISONS - {"Equal"} and not any(name in trails for name in op.inputs):

@@ -220,6 +220,28 @@ def test_an_axis_is_tried_as_long_as_the_reference_takes_it(compare):
     assert verdict.status == "failed" and "x[1,300,4]" in verdict.message
 
 
+def test_a_far_position_may_be_rounded_but_not_wrong(compare):
+    text = """(float[n, t, 4] x) => (float[n, t, 3] y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
+        size = Shape(x)
+        length = Gather(size, one)
+        steps = Range(zero, length, one)
+        held = Min(steps, most)
+        column = Unsqueeze(held, last)
+        places = Cast<to = 1>(column)
+        angles = Mul(places, frequencies)
+        waves = Sin(angles)
+        both = Add(x, waves)
+        y = MatMul(both, weights)
+    }"""
+    frequencies = np.float32([0.9, 0.7, 0.1, 0.01])
+    stored = {"frequencies": frequencies, "most": np.int64(10**6), "weights": WEIGHTS}
+    rounded = {"frequencies": np.nextafter(np.nextafter(frequencies, 1), 1)}
+    verdict = compare(text, stored, changed=rounded)
+    assert verdict.status == "passed" and verdict.figures["noisy_calls"]
+    assert compare(text, stored, changed={"most": np.int64(2040)}).status == "failed"
+
+
 HASHED = """(TYPE[n] user) => (float[n, 4] y) <TYPE rows = {300}> {
     row = Mod(user, rows)
     y = Gather(table, row)
