@@ -8,12 +8,14 @@ from convpipe_checks.diagnose import stages as diagnose_stages
 from convpipe_checks.evaluate import stages as evaluate_stages
 from convpipe_checks.infer import stages as infer_stages
 from convpipe_checks.optimize import stages as optimize_stages
+from convpipe_checks.validate import flows as validate_flows
 from convpipe_checks.validate import stages as validate_stages
 
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     modules = (
+        validate_flows,
         validate_stages,
         infer_stages,
         data_stages,

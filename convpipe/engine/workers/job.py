@@ -76,6 +76,7 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
         cache=Path(request["cache"]),
         sees_one_gpu=is_cuda(request["device"]),
     )
+    logging.getLogger("convpipe").setLevel(logging.WARNING)  # A library may quieten the root.
     logging.getLogger("convpipe").addHandler(_Warnings(ctx))
     installed = [plugin for plugin in registry.plugins if plugin.module and not plugin.file]
     built_in = (plugin.package() for plugin in installed if plugin.is_built_in)

@@ -24,7 +24,7 @@ from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import origins, stages, summary
 from convpipe_checks.diagnose.findings import Layers
-from convpipe_checks.validate.stages import Tolerance, limit_for, precision_of
+from convpipe_checks.validate.options import Tolerance, limit_for, precision_of
 
 
 @flow("diagnose")

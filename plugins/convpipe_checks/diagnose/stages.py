@@ -6,7 +6,7 @@ from typing import Any
 from convpipe import Artifact, Context, Dataset, Files, Model, Trace, stage
 from convpipe_checks import pairing
 from convpipe_checks.diagnose.findings import Findings, Layers
-from convpipe_checks.validate.stages import TRIES
+from convpipe_checks.validate.options import TRIES
 
 
 @stage("diagnose.batch", internal=True)

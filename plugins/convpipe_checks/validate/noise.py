@@ -25,7 +25,7 @@ _SIGNIFICANT_BITS = {"f16": 11, "bf16": 8}
 _SETTING = 8
 """A stored tensor of this size may be a threshold or a factor of a size."""
 _THRESHOLDS = 4096
-_SHORT, _LONGEST, _F32_SPACING = 256, 8192, 2.0**-22
+_SHORT, _LONGEST, _F32_SPACING = 64, 8192, 2.0**-22
 """A place takes two roundings: that of its scale or its frequency, and that of the product."""
 _MARGIN = 1.4
 _STRAY_SHARE = 0.25

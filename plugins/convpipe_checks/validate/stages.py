@@ -1,237 +1,31 @@
-"""`validate`, and the stages that it is made of."""
+"""The stages that `validate` is made of."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import Field
 
 from convpipe import (
     Artifact,
     Context,
-    DataPath,
     Dataset,
-    FlowContext,
     InputShapes,
     Model,
-    Shape,
-    SizeCondition,
     ValueRanges,
     Verdict,
-    flow,
     results,
     stage,
 )
 from convpipe_checks import pairing
-from convpipe_checks.data import stages as data_stages
 from convpipe_checks.validate import input_plan
 from convpipe_checks.validate.input_plan import GraphUses, InputPlan
+from convpipe_checks.validate.options import (
+    SAMPLES,
+    TRIES,
+    SampleCount,
+    Tolerance,
+    limit_for,
+    precision_of,
+)
 from convpipe_checks.validate.recording import Recording
-
-Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
-SampleCount = Annotated[int, Field(ge=2)]
-
-
-_SAMPLES = 64
-TRIES = 8
-"""How often the reference is nudged, to measure its rounding."""
-_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
-
-
-def precision_of(reference: Model, candidate: Model) -> str:
-    """The coarsest rounding that can set the two apart."""
-    return max(reference.arithmetic, candidate.precision, key=_LIMITS.__getitem__)
-
-
-def limit_for(reference: Model, candidate: Model, tolerance: float | None) -> float:
-    return tolerance or _LIMITS[precision_of(reference, candidate)]
-
-
-@flow("validate")
-def validate(
-    ctx: FlowContext,
-    reference: Model,
-    candidate: Model,
-    example: list[Path] | None = None,
-    data: DataPath | None = None,
-    dataset: Dataset | None = None,
-    samples: SampleCount = _SAMPLES,
-    tolerance: Tolerance = None,
-    rename: dict[str, str] | None = None,
-    ranges: ValueRanges | None = None,
-    any_order: bool = False,
-    edges: list[SizeCondition] | None = None,
-) -> Verdict:
-    """Check that a candidate gives the same answers as its reference.
-
-    `example` is one or more .npz files, each with the inputs of one call. Of `data`, or
-    of a `dataset` stage, `samples` are used. Without any of these, the
-    inputs are made up from the seed. `tolerance` replaces the limit for the candidate's precision.
-    `rename` gives the candidate's name for an input or output of the reference, where they differ.
-    `ranges` states inputs' values, as `x=0:255`, and no made-up value leaves them. With
-    `any_order`, the candidate's inputs and outputs may be in another order. `edges` are
-    conditions on sizes beyond which the model takes another path. It is tried there too.
-    """
-    if reference.converted:
-        ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
-    names = rename or {}
-    pairs = pairing.pair(reference.signature, candidate.signature, names)
-    judging: dict[str, object] = {
-        "reference": reference,
-        "candidate": candidate,
-        "tolerance": tolerance,
-        "rename": names,
-        "any_order": any_order,
-        "ranges": ranges,
-    }
-    if pairs.fault or (pairs.reordered and not any_order):
-        return _verdict(ctx, judging)
-    ours, theirs = (ctx.submit(graph_uses, model=model) for model in (reference, candidate))
-    plan = input_plan.for_pair(
-        reference,
-        ours.result(),
-        candidate,
-        theirs.result(),
-        pairs.inputs,
-        ranges or {},
-        has_real_inputs=bool(example or data or dataset),
-    )
-    plan = replace(plan, edges=tuple(edges or ()))
-    given = (pairs.narrowed, example, data, dataset, samples)
-    expected = _recorded(ctx, reference, plan, *given)
-    verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
-    for largest in plan.lower_integers:
-        if not _fails_on_large_integers(verdict, expected):
-            break
-        expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
-        verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
-    return verdict
-
-
-def _fails_on_large_integers(verdict: Verdict, expected: Recording) -> bool:
-    outputs = check.outputs.values() if (check := _figures(verdict)) else ()
-    is_large = any(one.worst and one.worst.call in expected.large_calls for one in outputs)
-    return verdict.status == "failed" and is_large
-
-
-def _compared(
-    ctx: FlowContext,
-    reference: Model,
-    candidate: Model,
-    expected: Recording,
-    pairs: pairing.Pairs,
-    tolerance: float | None,
-    judging: dict[str, object],
-) -> Verdict:
-    if expected.problem:
-        return _verdict(ctx, {**judging, "expected": expected})
-    actual = ctx.submit(infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
-    verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    limit = limit_for(reference, candidate, tolerance)
-
-    if (check := _figures(verdict)) and check.may_be_clipping:
-        again = {"calls": expected, "answers": actual, "only": list(check.may_be_clipping)}
-        actual = ctx.submit(unclipped, model=candidate, inputs=pairs.inputs, **again).result()
-        verdict = _verdict(ctx, judging := {**judging, "actual": actual})
-
-    if (check := _figures(verdict)) and check.saturated:
-        looking = {"calls": expected, "limit": limit}
-        ours = ctx.submit(logits, model=reference, answers=expected, **looking).result()
-        if ours.has_scores:
-            theirs = ctx.submit(
-                logits, model=candidate, answers=actual, inputs=pairs.inputs, **looking
-            ).result()
-            judging |= {"expected_logits": ours, "actual_logits": theirs}
-            verdict = _verdict(ctx, judging)
-
-    if (check := _figures(verdict)) and check.may_be_rounding:
-        graphs = (ctx.submit(graph_uses, model=model).result() for model in (reference, candidate))
-        noise = ctx.submit(
-            jitter,
-            model=reference,
-            calls=expected,
-            precision=precision_of(reference, candidate),
-            only=list(check.may_be_rounding),
-            tries=TRIES if verdict.status == "failed" else TRIES // 2,
-            logits_limit=limit if "expected_logits" in judging else None,
-            positional=any(seen.computes_positions for seen in graphs),
-        )
-        verdict = _verdict(ctx, {**judging, "noise": noise.result()})
-    return verdict
-
-
-@flow("compare")
-def compare(
-    ctx: FlowContext,
-    reference: Model,
-    candidate: Model,
-    example: list[Path] | None = None,
-    data: DataPath | None = None,
-    dataset: Dataset | None = None,
-    tolerance: Tolerance = None,
-    rename: dict[str, str] | None = None,
-    ranges: ValueRanges | None = None,
-    any_order: bool = False,
-) -> Verdict:
-    """Like `validate`, for a pair that was converted elsewhere and whose names may differ."""
-    obvious = pairing.leftovers(reference.signature, candidate.signature, rename or {})
-    for ours, theirs in obvious.items():
-        ctx.note(f"Paired '{ours}' with '{theirs}': neither has another counterpart.")
-    pair = {"reference": reference, "candidate": candidate, "rename": obvious | (rename or {})}
-    inputs = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
-    verdict: Verdict = ctx.submit(
-        validate, **pair, **inputs, tolerance=tolerance, any_order=any_order
-    ).result()
-    return verdict
-
-
-@flow("validate.ahead", internal=True)
-def ahead(
-    ctx: FlowContext,
-    reference: Model,
-    example: list[Path] | None = None,
-    data: DataPath | None = None,
-    dataset: Dataset | None = None,
-    ranges: ValueRanges | None = None,
-) -> Artifact:
-    """The part of `validate` that needs no candidate, and so can run beside the conversion.
-
-    It is reused unless the candidate's graph shows more values to try.
-    """
-    seen: GraphUses = ctx.submit(graph_uses, model=reference).result()
-    takes_ids = any(spec.dtype in ("int32", "int64") for spec in reference.signature.inputs)
-    if seen.uses is None and takes_ids:  # The candidate's graph is sure to show more.
-        return seen
-    plan = input_plan.for_reference(reference, seen, ranges or {})
-    return _recorded(ctx, reference, plan, {}, example, data, dataset, _SAMPLES)
-
-
-def _recorded(
-    ctx: FlowContext,
-    reference: Model,
-    plan: InputPlan,
-    shapes: Mapping[str, Shape],
-    example: list[Path] | None,
-    data: Path | None,
-    dataset: Dataset | None,
-    samples: int,
-) -> Recording:
-    if data or dataset:
-        dataset = data_stages.given(ctx, reference, data, dataset, limit=samples, labels=False)
-    given = {"example": example, "dataset": dataset, "samples": samples, "plan": plan}
-    recording: Recording = ctx.submit(sample, model=reference, shapes=shapes, **given).result()
-    return recording
-
-
-def _verdict(ctx: FlowContext, arguments: Mapping[str, object]) -> Verdict:
-    verdict: Verdict = ctx.submit(judge, **arguments).result()
-    return verdict
-
-
-def _figures(verdict: Verdict) -> results.Check | None:
-    check = verdict.read_figures()
-    return check if isinstance(check, results.Check) else None
 
 
 @stage("validate.uses", internal=True)
@@ -258,7 +52,7 @@ def sample(
     shapes: InputShapes | None = None,
     example: list[Path] | None = None,
     dataset: Dataset | None = None,
-    samples: SampleCount = _SAMPLES,
+    samples: SampleCount = SAMPLES,
     plan: InputPlan | None = None,
 ) -> Recording:
     """Part of `validate`: choose inputs that the reference takes, and record its answers."""

@@ -121,6 +121,9 @@ def _uses_by(
             for lane in trail.lanes
             if not lane.partial
         )
+    elif op.kind == "BatchNormalization" and trail.rank == 2 and trail.aligned and len(fixed) == 4:
+        for lane, mean, variance in zip(trail.lanes, fixed[2].flat, fixed[3].flat, strict=False):
+            yield _use(lane, "typical", mean - 2 * variance**0.5, mean + 2 * variance**0.5)
     elif op.kind in _LOGIC or to == "bool" or (op.kind == "Where" and not place):
         yield from (_use(lane, "mask") for lane in trail.lanes)
         yield from (_use(lane, "padding", 0) for lane in trail.lanes if to and not lane.steps)

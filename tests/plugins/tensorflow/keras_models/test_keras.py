@@ -237,6 +237,7 @@ def test_a_cut_at_a_layer_keeps_the_keys_of_inputs_and_outputs_apart(bench, k):
 def test_tensorflow_says_so_when_it_runs_on_the_cpu_instead(bench, caplog, device, warns):
     if tf.config.list_physical_devices("GPU"):
         pytest.skip("Keras would use this GPU.")
+    caplog.set_level("WARNING", logger="convpipe")
     dense = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
     source = load(bench, dense)
     for model in (source, bench.run("keras.export_saved_model", model=source)):

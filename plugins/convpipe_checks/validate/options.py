@@ -1,0 +1,25 @@
+"""The options that `validate` shares with its stages and with `diagnose`, and their defaults."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from convpipe import Model
+
+Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
+SampleCount = Annotated[int, Field(ge=2)]
+
+
+SAMPLES = 64
+TRIES = 8
+"""How often the reference is nudged, to measure its rounding."""
+_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+
+
+def precision_of(reference: Model, candidate: Model) -> str:
+    """The coarsest rounding that can set the two apart."""
+    return max(reference.arithmetic, candidate.precision, key=_LIMITS.__getitem__)
+
+
+def limit_for(reference: Model, candidate: Model, tolerance: float | None) -> float:
+    return tolerance or _LIMITS[precision_of(reference, candidate)]
