@@ -8,6 +8,7 @@ from convpipe import Artifact, InputError, Model, SizeCondition, ValueRanges, su
 
 EVERY_COLUMN = -1
 INT32_TOP, INT64_TOP = 2**31 - 1, 2**63 - 1
+_MILLISECONDS_TOP = 2 * 10**12
 
 UseKind: TypeAlias = Literal[
     "threshold",  # `values` lie on and around a constant that it is compared with or clipped at
@@ -60,7 +61,7 @@ class InputPlan:
     """Beyond these, the model's code takes another path."""
     largest_integer: int = 0
     lower_integers: tuple[int, ...] = ()
-    """What to fall back to, where the candidate's 32 bits overflow. A warning then says so."""
+    """What to fall back to, where a sum overflows 32 bits. The domain then ends there."""
     rounds_thresholds: bool = False
     """Whether the graphs have thresholds, and the candidate too few digits to keep them."""
 
@@ -108,17 +109,22 @@ def for_pair(
     ranges = _by_input(reference, ranges)
     narrower = narrowed_types(reference, candidate, theirs.narrows, names)
     # Hashed ids and timestamps are often past 32 bits. Only the user can show that these are not.
-    hashed = {use.input for use in uses if use.kind == "hashed"} & {use.input for use in large}
+    large_inputs = {use.input for use in large}
+    hashed = {use.input for use in uses if use.kind == "hashed"} & large_inputs
     may_be_wide = not has_real_inputs and bool((hashed & narrower.keys()) - ranges.keys())
-    top = INT32_TOP if "int32" in narrower.values() and not may_be_wide else INT64_TOP
+    top = INT64_TOP if hashed else _MILLISECONDS_TOP
+    if "int32" in narrower.values() and not may_be_wide:
+        top = INT32_TOP
     # Even adding one overflows at the very top. Ids and timestamps must be right up to there.
+    dtypes = {spec.dtype for spec in reference.signature.inputs if spec.name in large_inputs}
+    overflows = bool(large) and (top == INT32_TOP or (dtypes == {"int32"} and not hashed))
     lower = (2 * 10**9,) if hashed else (2 * 10**9, 10**8)
     return InputPlan(
         uses=tuple(sorted(kept)),
         ranges=ranges,
         conditions=tuple(dict.fromkeys([*reference.signature.conditions, *conditions])),
         largest_integer=top if large else 0,
-        lower_integers=lower if large and top == INT32_TOP else (),
+        lower_integers=lower if overflows else (),
         rounds_thresholds=not unrounded
         and any(u.kind in ("exact threshold", "decided") for u in uses),
     )

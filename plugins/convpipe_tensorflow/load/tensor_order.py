@@ -30,6 +30,8 @@ def restore(graph: Graph, meta: Any, folder: Path) -> None:
     if isinstance(config.get("input_layers"), dict):  # A list shows in the function's arguments.
         inputs = _as_in_keras(config["input_layers"], inputs)
     outputs = _as_in_keras(config.get("output_layers"), outputs)
+    if not config:
+        outputs = _as_the_model_returns(graph, outputs)
     graph.feeds = {key: graph.feeds[key] for key in inputs}
     graph.fetches = {key: graph.fetches[key] for key in outputs}
 
@@ -61,6 +63,18 @@ def _as_in_function(
         ports = [int(result.rpartition(":")[2]) for result in results]
         outputs = sorted(outputs, key=lambda key: ports[port_of(graph.fetches[key])])
     return inputs, outputs
+
+
+def _as_the_model_returns(graph: Graph, outputs: list[str]) -> list[str]:
+    """`tf.saved_model.save` keeps no config of a Keras 2 model, but does keep its traced call."""
+    for name, function in graph.functions.items():
+        if "layer_call_and_return_conditional_losses" in name:
+            body = {node.name: node for node in function.node_def}
+            results = (function.ret[result.name] for result in function.signature.output_arg)
+            layers = [_behind_identities(body, result).partition("/")[0] for result in results]
+            if sorted(layers[: len(outputs)]) == sorted(outputs):
+                return layers[: len(outputs)]
+    return outputs
 
 
 def _behind_identities(body: Mapping[str, Node], reference: str) -> str:

@@ -37,12 +37,24 @@ def add_calls(trials: Trials) -> None:
             if call := trials.answered(unpadded(trials, size), "as the graph standardises"):
                 trials.calls.append(replace(call, lifelike=True))
                 break
+    _add_small_integers(trials)
     if trials.plan.ranges:
         trials.keep(_over_the_ranges(trials), "the whole of --range")
     if masks(trials) or trials.plan.of_kind("padding") or _lengths(trials, trials.base):
         for size in _with_batch(trials, _PADDED_ROWS):
             if trials.keep(_padded(trials, size), "padded rows"):
                 break
+
+
+def _add_small_integers(trials: Trials) -> None:
+    """Variations keep between the example's integers, and so may never be 0 or 1."""
+    sizing = {use.input for use in trials.plan.of_kind("size")}
+    for spec in (spec for spec in trials.specs if spec.dtype in ("int32", "int64")):
+        example = trials.example.get(spec.name, np.zeros(0))
+        if not spec.bounds and spec.name not in sizing and example.size and example.min() > 0:
+            inputs = unpadded(trials, trials.base)
+            inputs[spec.name].flat[:] = np.arange(example.size) % example.min()
+            trials.keep(trials.confined(inputs), "integers below the example's")
 
 
 def _with_batch(trials: Trials, rows: int) -> list[Sizes]:

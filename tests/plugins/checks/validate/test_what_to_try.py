@@ -315,6 +315,14 @@ def test_a_position_under_a_sine_stays_small(bench):
     assert figures["domain"]["place"]["values"][1] < 10**4
 
 
+def test_integers_below_the_examples_are_tried(bench):
+    text = "(int64[n] step) => (float[n] y) { angle = Cast<to = 1>(step) y = Sin(angle) }"
+    model = bench.run("load", path=saved("timestep", text))
+    np.savez("e.npz", step=[892, 952])
+    figures = bench.run("compare", reference=model, candidate=model, example="e.npz").figures
+    assert figures["domain"]["step"]["values"] == [0, 952]
+
+
 def test_an_integer_that_sets_a_size_stays_small(bench):
     text = """(int64[n] count) => (float[m] y) <int64 zero = {0}, int64 one = {1}> {
         most = ReduceMax<keepdims = 0>(count)

@@ -91,3 +91,8 @@ def test_a_function_keeps_the_order_of_its_arguments_and_of_a_named_tuple(bench)
     )
     tf.saved_model.save(module, "saved", module.serve)
     assert order(load(bench)) == (INPUTS, OUTPUTS)
+
+
+def test_a_keras_2_model_that_tensorflow_saved_keeps_its_order(bench):
+    tf.saved_model.save(network(tf_keras, listed), "saved")
+    assert order(load(bench)) == (INPUTS, OUTPUTS)
