@@ -29,6 +29,8 @@ def add_calls(trials: Trials) -> None:
     if batch := [axis for axis in axes if axis[1] == 0]:
         # The only axis of an input may well be time.
         goal = _LONG if all(len(size) == 1 for size in start.values()) else _LONG_BATCH
+        if all(start[name][0] == 1 for name, _ in batch):  # Batches of 2 and 3 have been tried.
+            start = sizes.changed(start, batch, lambda size, axis: 4)
         _lengthen(trials, start, batch, Budget(trials, _SECONDS_FOR_THE_BATCH), goal)
 
 
