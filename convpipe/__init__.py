@@ -45,10 +45,10 @@ from convpipe.sdk.signatures import (
     InputShapes,
     Shape,
     Signature,
-    SizeCondition,
     TensorSpec,
     ValueRanges,
 )
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.stages import Stage, flow, stage
 from convpipe.sdk.traces import Step, Trace
 

@@ -16,7 +16,8 @@ from convpipe.sdk.context import FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset
 from convpipe.sdk.parameters import Target
 from convpipe.sdk.results import UnrepeatableReference
-from convpipe.sdk.signatures import SizeCondition, TensorSpec, ValueRanges
+from convpipe.sdk.signatures import TensorSpec, ValueRanges
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.stages import Stage, flow
 
 _Route = tuple[Stage, ...]

@@ -24,7 +24,8 @@ from convpipe.live.flat_model import FlatModel, LiveCall
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.events import RunRecord
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
-from convpipe.sdk.signatures import InputShapes, SizeCondition, TensorSpec
+from convpipe.sdk.signatures import InputShapes, TensorSpec
+from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.system.libraries import NO_TELEMETRY
 
 _OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)

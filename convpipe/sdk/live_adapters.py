@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from convpipe.sdk.backends import Tensors
-from convpipe.sdk.signatures import SizeCondition, TensorSpec
+from convpipe.sdk.signatures import TensorSpec
+from convpipe.sdk.size_conditions import SizeCondition
 
 
 @dataclass(frozen=True, kw_only=True)
