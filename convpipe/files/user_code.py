@@ -7,6 +7,7 @@ import importlib.util
 import itertools
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +19,8 @@ from convpipe.files.paths import Companions, check_file, files_in, require
 
 IMPORT_EVENT = "convpipe.import"
 """The audit event which says that a user's module is asked for, though it may be loaded."""
+_PARSING = threading.Lock()
+"""In Python 3.11, two threads that build syntax trees at once can raise a SystemError."""
 
 
 def import_file(path: Path) -> ModuleType:
@@ -58,9 +61,14 @@ def _closure(start: list[Path], root: Path) -> list[Path]:
     return sorted(found)
 
 
+def parse(source: str | bytes, mode: str = "exec") -> Any:
+    with _PARSING:
+        return ast.parse(source, mode=mode)
+
+
 def _imported_by(file: Path, root: Path) -> Iterator[Path]:
     try:
-        tree = ast.parse(file.read_bytes())
+        tree = parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
         return  # Importing it will say what is wrong.
     for node in ast.walk(tree):

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import TypeAdapter
 
 from convpipe.errors import InputError
+from convpipe.files.user_code import parse
 
 T = TypeVar("T")
 
@@ -152,6 +153,7 @@ def _calculate(symbol: str, a: int, b: int) -> Any:
 @functools.lru_cache(maxsize=1024)
 def _parse(expression: str) -> ast.AST:
     try:
-        return ast.parse(expression, mode="eval").body
+        tree: ast.Expression = parse(expression, "eval")
+        return tree.body
     except SyntaxError:
         raise ValueError(f"'{expression}' is not a condition on sizes") from None

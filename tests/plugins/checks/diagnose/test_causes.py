@@ -38,7 +38,8 @@ def test_f16_overflow_is_put_down_to_precision(bench):
 def test_int64_narrowing_is_put_down_to_the_converter(bench):
     body = "wide = Mul(x, k) y = Cast<to = 1>(wide)"
     model = saved("m.onnx", "(int64[n,8] x) => (float[n,8] y)", body, k=np.int64(2**30))
-    result, causes = diagnosed(bench, model, via={})
+    assert diagnosed(bench, model, via={})[1] == ["int64 narrowing"]
+    result, causes = diagnosed(bench, model, via={}, ranges="x=0:999")
     assert (causes, result["first_divergence"]["layer"]) == (["int64 narrowing"], "wide")
     assert result["origin"]["kind"] == "converter"
 
