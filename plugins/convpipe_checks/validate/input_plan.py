@@ -1,5 +1,6 @@
 """What is known of a model's inputs before any is tried: from the graphs, and from the user."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
@@ -142,13 +143,15 @@ def narrowed_types(
 def _may_be_large(uses: set[Use], *, unrounded: bool) -> set[Use]:
     """A huge size could exhaust the memory, and a huge feature overflows f16 for no fault."""
 
+    columns: dict[tuple[str, UseKind], set[int]] = defaultdict(set)
+    for use in uses:
+        columns[use.input, use.kind].add(use.column)
+
     def has(use: Use, *kinds: UseKind) -> bool:
-        return any(
-            other.kind in kinds
-            and other.input == use.input
-            and (other.column == use.column or EVERY_COLUMN in (other.column, use.column))
-            for other in uses
-        )
+        found = [columns[use.input, kind] for kind in kinds]
+        if use.column == EVERY_COLUMN:
+            return any(found)
+        return any(use.column in some or EVERY_COLUMN in some for some in found)
 
     hashed = {use for use in uses if use.kind == "hashed"}
     plain = {

@@ -16,7 +16,7 @@ _MOST_BEYOND_AN_EDGE, _TRIES_BEYOND_AN_EDGE = 1 << 21, 6
 
 def add_calls(trials: Trials) -> None:
     start = trials.smallest
-    axes = [axis for axis in sizes.dynamic_axes(trials.specs, start) if _varies(trials, axis)]
+    axes = [axis for axis in sizes.dynamic_axes(trials.specs, start) if trials.took_two_sizes(axis)]
     inner = [axis for axis in axes if axis[1] > 0]
     # Inputs often share an axis, as ids and their mask do. An image also grows both ways at once.
     groups = [[a for a in inner if a[1] == index] for index in sorted({a[1] for a in inner})]
@@ -44,11 +44,6 @@ def add_calls_beyond_edges(trials: Trials) -> None:
             for size in islice(distinct, _TRIES_BEYOND_AN_EDGE)
         )
         trials.calls += list(islice(filter(None, calls), 2))
-
-
-def _varies(trials: Trials, axis: Axis) -> bool:
-    name, index = axis
-    return len({call.inputs[name].shape[index : index + 1] for call in trials.calls}) > 1
 
 
 def _lengthen(

@@ -161,10 +161,6 @@ class _Sampler(Trials):
                 self.add(sizes.varying(base, axes, axis), [usual])
         return [f"axis {a[1]} of {a[0]}" for a in axes if not self.took_two_sizes(a)]
 
-    def took_two_sizes(self, axis: sizes.Axis) -> bool:
-        name, index = axis
-        return len({call.inputs[name].shape[index : index + 1] for call in self.calls}) > 1
-
     def vary_until_it_shows(self) -> None:
         far = values.FAR_AFIELD
         if all(x.ndim == 0 for x in self.calls[0].inputs.values()):

@@ -48,6 +48,10 @@ class Trials:
         alike = len({self.base[name][0] for name, _ in batch}) == 1
         return sizes.changed(self.base, batch if alike else [], lambda size, axis: least)
 
+    def took_two_sizes(self, axis: sizes.Axis) -> bool:
+        name, index = axis
+        return len({call.inputs[name].shape[index : index + 1] for call in self.calls}) > 1
+
     def run(self, inputs: Tensors) -> Tensors:
         return as_arrays(self.model.without_limit(as_arrays(inputs)))
 
