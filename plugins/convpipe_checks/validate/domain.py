@@ -33,9 +33,12 @@ def in_one_line(check: results.Check) -> str:
 
 
 def narrower_types(
-    check: results.Check, reference: Signature, narrowed: Mapping[str, str]
+    check: results.Check, reference: Signature, narrowed: Mapping[str, str], *, is_stated: bool
 ) -> list[str]:
-    """A warning for each type that the candidate runs in fewer bits."""
+    """A warning for each type that the candidate runs in fewer bits.
+
+    Bounds that the user has stated do not keep the model from taking other values.
+    """
     shown: dict[tuple[str, str], dict[str, results.InputDomain]] = {}
     for spec in (spec for spec in reference.inputs if spec.name in narrowed):
         if (tried := check.domain[spec.name]).values:
@@ -43,7 +46,7 @@ def narrower_types(
     warnings = []
     for (wide, narrow), inputs in shown.items():
         ranges = ", ".join(f"{n} {_values(one.values)}" for n, one in inputs.items() if one.values)
-        is_whole = all(one.bounds == one.values for one in inputs.values())
+        is_whole = not is_stated and all(one.bounds == one.values for one in inputs.values())
         end = (
             ", which is all that it takes."
             if is_whole

@@ -168,8 +168,10 @@ def judge(
     if judgement.status == "passed" and isinstance(check := judgement.result, results.Check):
         narrows = ctx.backend(candidate).narrows
         narrowed = input_plan.narrowed_types(reference, candidate, narrows, pairs.inputs)
-        warnings = [*domain.narrower_types(check, reference.signature, narrowed), pairs.reordered]
-        for warning in filter(None, warnings):
+        warnings = domain.narrower_types(
+            check, reference.signature, narrowed, is_stated=bool(ranges)
+        )
+        for warning in filter(None, [*warnings, pairs.reordered]):
             ctx.warn(warning)
     return Verdict(
         ctx.out,

@@ -297,6 +297,7 @@ def test_the_difference_of_two_int64_inputs_may_be_one_of_milliseconds(bench):
     with pytest.raises(CheckError, match="beyond 32 bits"):
         bench.run("convert", model=source, to="openvino")
     bench.run("convert", model=source, to="openvino", ranges=["now=0:2e9", "then=0:2e9"])
+    assert bench.warnings[-1].endswith("Beyond that, it can be wrong with no error.")
 
 
 def test_counts_whose_sum_overflows_32_bits_end_the_domain_lower(bench):
