@@ -1,6 +1,7 @@
 """Users' Python files: import them, and find the local modules that they import."""
 
 import ast
+import gc
 import hashlib
 import importlib.metadata
 import importlib.util
@@ -20,7 +21,6 @@ from convpipe.files.paths import Companions, check_file, files_in, require
 IMPORT_EVENT = "convpipe.import"
 """The audit event which says that a user's module is asked for, though it may be loaded."""
 _PARSING = threading.Lock()
-"""In Python 3.11, two threads that build syntax trees at once can raise a SystemError."""
 
 
 def import_file(path: Path) -> ModuleType:
@@ -62,8 +62,18 @@ def _closure(start: list[Path], root: Path) -> list[Path]:
 
 
 def parse(source: str | bytes, mode: str = "exec") -> Any:
+    """Python 3.11 raises a SystemError if another thread builds a syntax tree meanwhile.
+
+    Even a traceback builds one. Only a finaliser that the collector runs lets that thread in.
+    """
     with _PARSING:
-        return ast.parse(source, mode=mode)
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(source, mode=mode)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def _imported_by(file: Path, root: Path) -> Iterator[Path]:
