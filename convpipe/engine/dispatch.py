@@ -126,6 +126,8 @@ class Dispatcher:
         self.files[artifact.digest] = outcome.files
         self._made[artifact.path] = (call.stage, call.arguments, artifact)
         self.lineage.add(artifact, call.arguments)
+        if call.stage.role in ("convert", "rewrite"):
+            self.lineage.add_conversion(call.id, artifact)
         return artifact
 
     def _flow(self, call: StageCall, record: StageRecord) -> Artifact:

@@ -25,7 +25,7 @@ from convpipe.files.paths import files_in
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.parameters import find
-from convpipe.sdk.stages import Stage, parameters_of
+from convpipe.sdk.stages import CHANGING_ROLES, Stage, parameters_of
 from convpipe.system import libraries
 
 _LITTLE_ROOM = 4 << 20
@@ -177,9 +177,7 @@ class Executor:
             outcome.files = self.store.digests.of_folder(folder / "out")
             outcome.artifact["fields"]["digest"] = digests.of_value(outcome.files)
             # Each run of a converter counts as new, so what it builds again is checked again.
-            outcome.origin = (
-                uuid.uuid4().hex if stage.role in ("convert", "variant") else key.origin
-            )
+            outcome.origin = uuid.uuid4().hex if stage.role in CHANGING_ROLES else key.origin
         return Answer(outcome=outcome, folder=folder / "out", sources=key.sources)
 
     def _attempt(

@@ -10,8 +10,10 @@ from convpipe.errors import InputError, suggest
 from convpipe.sdk.artifacts import Artifact
 from convpipe.sdk.parameters import Parameter, artifact_types
 
-Role: TypeAlias = Literal["convert", "describe", "variant", "tap", "cut"]
+Role: TypeAlias = Literal["convert", "rewrite", "describe", "variant", "tap", "cut"]
 ROLES: tuple[str, ...] = get_args(Role)
+CHANGING_ROLES = ("convert", "rewrite", "variant")
+"""The roles of stages that make one model out of another, which then needs a check."""
 Function: TypeAlias = Callable[..., Artifact]
 
 

@@ -59,14 +59,19 @@ def test_the_tutorial_works_as_written(root):
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.tri(3, dtype="float32"), "w"))
     onnx.save(model, "model.onnx")
+    model.graph.node[0].op_type, model.graph.node[0].domain = "TransposeMatMul", "com.microsoft"
+    model.opset_import.add(domain="com.microsoft", version=1)
+    onnx.save(model, "fused.onnx")
     programs, printed = environment(root), []
     for file, language, text in blocks(root):
         printed.append(shell(programs, text) if language == "sh" else write(file, text))
     assert (
         json.loads(printed[2])["stages"][-1]["result"]["size"] == Path("model.onnx").stat().st_size
     )
+    evidence = json.loads(Path("repaired/model.xml.json").read_text())
+    assert "Wrote TransposeMatMul as MatMul (1)." in evidence["notes"]
     assert (
-        "2 passed" in printed[3]
+        "2 passed" in printed[5]
         and next(Path("runs").rglob("hello.txt")).read_text() == "hello there"
     )
     np.testing.assert_array_equal(np.load("out/model.npy"), np.tri(3))

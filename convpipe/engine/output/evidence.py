@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 
+from convpipe.engine.output.lineage import Lineage
 from convpipe.engine.output.record import Recorder
 from convpipe.files.json_values import plain
 from convpipe.pipeline.dag import Pipeline, Publication
@@ -20,11 +21,14 @@ def evidence_of(
     model: Model,
     verdicts: Mapping[str, Verdict],
     recorder: Recorder,
+    lineage: Lineage,
 ) -> dict[str, Any]:
     ends = [publication.node, *verdicts]
-    lineage = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
-    records = recorder.of_nodes(name for name in pipeline.nodes if name in lineage)
+    nodes = {*ends, *(name for end in ends for name in nx.ancestors(pipeline.graph, end))}
+    records = recorder.of_nodes(name for name in pipeline.nodes if name in nodes)
     kept = [record for record in records if record["status"] != "failed"]
+    given_up = lineage.given_up([model, *verdicts.values()])
+    notes = [text for record in kept if record["id"] not in given_up for text in record["notes"]]
     partial = any((record["artifact"] or {}).get("partial") for record in kept)
     warnings = [*(text for record in kept for text in record["warnings"]), *size_warnings(model)]
     return {
@@ -41,7 +45,7 @@ def evidence_of(
             if isinstance(result.get("repository"), str) and "revision" in result
         },
         "warnings": list(dict.fromkeys(warnings)),
-        "notes": list(dict.fromkeys(text for record in kept for text in record["notes"])),
+        "notes": list(dict.fromkeys(notes)),
         "checks": [
             {
                 "stage": name,

@@ -38,6 +38,7 @@ class Lineage:
     def __init__(self) -> None:
         self.artifacts: dict[Path, Artifact] = {}
         self.checks: list[CheckCall] = []
+        self._conversions: dict[str, Path] = {}
         self._graph = nx.DiGraph()
         self._lock = threading.Lock()
 
@@ -47,6 +48,14 @@ class Lineage:
             self.artifacts[artifact.path] = artifact
             self._graph.add_node(artifact.path)
             self._graph.add_edges_from((folder, artifact.path) for folder in inputs)
+
+    def add_conversion(self, call_id: str, artifact: Artifact) -> None:
+        self._conversions[call_id] = artifact.path
+
+    def given_up(self, ends: Iterable[Artifact]) -> set[str]:
+        """The calls of converters and rewrites that led to none of these artifacts."""
+        used = self.up_to(end.path for end in ends)
+        return {call_id for call_id, folder in self._conversions.items() if folder not in used}
 
     def up_to(self, folders: Iterable[Path]) -> set[Path]:
         """These artifacts, and all that they were made from."""

@@ -49,7 +49,9 @@ def publish_all(
             }
             if isinstance(artifact, Model):
                 verdicts = gate.vouching_verdicts(pipeline, publication.node, onward, passed)
-                delivery.evidence = evidence_of(pipeline, publication, artifact, verdicts, recorder)
+                delivery.evidence = evidence_of(
+                    pipeline, publication, artifact, verdicts, recorder, lineage
+                )
                 delivery.evidence["files"] = delivery.digests(beside_target=True)
                 recorder.run["warnings"] += size_warnings(artifact)
                 entry["verdict"] = delivery.evidence["verdict"]

@@ -22,7 +22,7 @@ from convpipe.files.json_values import plain, read_json, write_json
 from convpipe.registry.plugins import Registry, core_folder
 from convpipe.sdk.artifacts import Artifact, Model, decode, encode
 from convpipe.sdk.parameters import find, swap
-from convpipe.sdk.stages import Stage, bind, parameters_of
+from convpipe.sdk.stages import CHANGING_ROLES, Stage, bind, parameters_of
 from convpipe.system.devices import is_cuda
 
 
@@ -147,7 +147,7 @@ def settle(stage: Stage, returned: object, ctx: RunningStage) -> Artifact:
         link.unlink()
         (shutil.copytree if target.is_dir() else shutil.copyfile)(target, link)
     artifact = replace(artifact, path=ctx.out)
-    if stage.role in ("convert", "variant") and isinstance(artifact, Model):
+    if stage.role in CHANGING_ROLES and isinstance(artifact, Model):
         artifact = replace(artifact, converted=True)
     if isinstance(artifact, Model) and type(artifact) is not Model and not artifact.file.exists():
         raise StageError(f"{stage.name} returned {artifact.kind}, but wrote no {artifact.entry}.")
