@@ -57,6 +57,14 @@ def convert(
     return rewrites.apply(ctx, model, precision, opset)
 
 
+@stage("onnx.rewrite", imports=IMPORTS, role="rewrite")
+def rewrite(ctx: Context, model: OnnxModel, to: str | None = None) -> OnnxModel:
+    """Replace the operations that the target `to` lacks or gets wrong with plainer ones."""
+    from convpipe_onnx.rewrites import repairing
+
+    return repairing.repair(ctx, model, to)
+
+
 @stage("onnx.describe", imports=IMPORTS, role="describe")
 def describe(ctx: Context, model: OnnxModel) -> Description:
     """Count an ONNX model's parameters and operations."""
