@@ -30,7 +30,7 @@ from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.interface.input_shapes import InputConstraints
-from convpipe_tensorflow.keras_models import configs, detection, recipes, runtime
+from convpipe_tensorflow.keras_models import configs, cudnn_layers, detection, recipes, runtime
 from convpipe_tensorflow.keras_models.recipes import Recipe
 from convpipe_tensorflow.load import checkpoint_files, trust
 from convpipe_tensorflow.load.traced_functions import as_graph, trace
@@ -188,6 +188,8 @@ def _screened(ctx: Context, path: Path, recipe: Recipe) -> Recipe:
     inner = configs.without_gpu_wrapper(config) if generation == 2 else None
     if inner:
         ctx.note(f"Took '{inner}', the single model within a multi_gpu_model wrapper.")
+    if note := cudnn_layers.note(config):
+        ctx.note(note)
     code = configs.code_in(config, recipes.custom_objects(ctx.out, recipe))
     if code and not ctx.trust_code:
         raise InputError(

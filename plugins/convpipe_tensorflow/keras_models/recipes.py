@@ -13,7 +13,7 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError, import_file, import_object
-from convpipe_tensorflow.keras_models import configs, unused_weights
+from convpipe_tensorflow.keras_models import configs, cudnn_layers, unused_weights
 
 Recipe = dict[str, Any]
 _PARTIAL = "To leave out the layers that the model lacks, pass --partial."
@@ -34,6 +34,8 @@ def build(folder: Path, recipe: Recipe) -> Any:
     config, generation = configs.read(file)
     inner = configs.without_gpu_wrapper(config) if generation == 2 else None
     library = tf_keras if generation == 2 else keras
+    if generation == 2:
+        custom |= cudnn_layers.STAND_INS
     if recipe["runs_code"] and generation == 3:
         keras.config.enable_unsafe_deserialization()
     try:
