@@ -76,5 +76,8 @@ class Backend:
     object, and writes it into `model.path`. Converters reach it through `Context.save`."""
     graph: Callable[[Any], Graph] | None = None
     """Gives a model's graph. A check reads from it which values of the inputs are worth trying."""
+    locate: Callable[[Any, Sequence[str]], Mapping[str, Sequence[str]]] | None = None
+    """`locate(model, operations)` says where each kind of operation is, as the model's author
+    knows it: by a layer, a node or a line. `Context.refusal` uses it."""
     narrows: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""

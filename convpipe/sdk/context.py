@@ -1,20 +1,32 @@
 """What a stage or a flow is handed as its first argument. The engine implements these."""
 
+import contextlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from convpipe.errors import StageError
+from convpipe.errors import StageError, UnsupportedError
 from convpipe.files import kept_code, user_code
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.backends import Backend, Predict
 from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
 from convpipe.sdk.stages import Role, Stage
+
+_WAYS_OUT = (
+    "Try another target with --to, leave that part out (--input and --output cut a graph), or "
+    "replace it with a plugin's rewrite."
+)
+
+
+def _with_places(operation: str, places: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(places))
+    more = f", and {len(distinct) - 1} more" if len(distinct) > 1 else ""
+    return f"{operation} (in {distinct[0]}{more})" if distinct else operation
 
 
 @dataclass(kw_only=True)
@@ -98,6 +110,26 @@ class Context(_Shared):
         if (save := self.backend(model).save) is None:
             raise StageError(f"The {model.kind} backend saves no models. Write the files yourself.")
         save(model, native, **options)
+
+    def refusal(
+        self, model: Model, converter: str, operations: Collection[str], cause: str = ""
+    ) -> UnsupportedError:
+        """The error to raise for operations that a converter cannot take.
+
+        It says where in the model they are, and what to do next. `cause` is the converter's own
+        reason, where it knows the operation but not this use of it.
+        """
+        kinds = sorted(operations)
+        places: Mapping[str, Sequence[str]] = {}
+        with contextlib.suppress(Exception):  # The refusal stands, with or without the places.
+            if kinds and (locate := self.backend(model).locate):
+                places = locate(model, kinds)
+        named = ", ".join(_with_places(kind, places.get(kind, ())) for kind in kinds)
+        what = f"these operations: {named}" if kinds else "the model"
+        lines = [f"{converter} cannot convert {what}.", *([f"It says: {cause}"] if cause else [])]
+        if not kinds:
+            lines = [" ".join(lines)]
+        return UnsupportedError("\n".join([*lines, _WAYS_OUT]))
 
 
 @dataclass(kw_only=True)

@@ -1,5 +1,6 @@
 """ONNX: load and simplify models, and run them in ONNX Runtime."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -140,6 +141,12 @@ def _graph(model: OnnxModel) -> Graph:
     return plain_graph.read(model)
 
 
+def _locate(model: OnnxModel, operations: Sequence[str]) -> dict[str, list[str]]:
+    from convpipe_onnx import places
+
+    return places.locate(model, operations)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     return [value for value in globals().values() if isinstance(value, Stage)]
@@ -157,6 +164,7 @@ def convpipe_backends() -> list[Backend]:
             takes_nudge=True,
             save=_save,
             graph=_graph,
+            locate=_locate,
             thread_safe=True,
         )
     ]

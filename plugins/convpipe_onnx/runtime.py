@@ -1,6 +1,7 @@
 """Run a model in ONNX Runtime, on the CPU or through CUDA."""
 
 import logging
+import re
 from collections import deque
 from typing import Any
 
@@ -24,6 +25,11 @@ def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
         running = ort.InferenceSession(source, options, providers=_providers(device))
     except Exception as error:
         cause = str(error).rpartition("failed:")[2].strip()[:400]
+        if lacking := re.search(r"implementation for (\w+)\(\d+\) node with name '(.*)'", cause):
+            cause = (
+                f"it has no {lacking[1]} for these types, in the node {lacking[2] or 'without a name'}."
+                "\nTry another target with --to, or replace it with a plugin's rewrite."
+            )
         raise StageError(f"ONNX Runtime does not load the model: {cause}") from error
     # Asked afterwards, since a provider that fails to start is dropped without an error.
     if device.lower() != "cpu" and _CUDA not in running.get_providers():

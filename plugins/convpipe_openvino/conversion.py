@@ -48,7 +48,7 @@ def to_ir(
                 source = model.path if isinstance(model, SavedModel) else model.file
                 network = ov.convert_model(str(source), **options)
     except Exception as error:
-        raise _refusal(error) from error
+        raise _refusal(ctx, model, error) from error
     wanted = replace(model.signature, inputs=inputs)
     size_guard.remove(network)
     network = _with_interface(network, wanted)
@@ -192,14 +192,18 @@ def _keep_libraries_if_needed(ctx: Context, file: Path, libraries: Sequence[Path
             )
 
 
-def _refusal(error: Exception) -> UnsupportedError:
+def _refusal(ctx: Context, model: Model, error: Exception) -> UnsupportedError:
     text = str(error)
-    missing = re.findall(r"No conversion rule found for operations: (.+)", text)
-    failed = re.findall(r"Conversion is failed for: (.+)", text)
-    if missing or failed:
-        names = sorted({name.strip() for line in (*missing, *failed) for name in line.split(",")})
-        return UnsupportedError(
-            f"OpenVINO cannot convert these operations: {', '.join(names)}. Convert them with an "
-            "extension (--extension), or cut them off with other inputs or outputs."
-        )
-    return UnsupportedError(f"OpenVINO cannot convert the model: {runtime.gist(error)}")
+    if missing := _listed_after("No conversion rule found for operations", text):
+        # What else has failed is mostly a constant that only these would have read.
+        refusal = ctx.refusal(model, "OpenVINO", missing)
+        return UnsupportedError(f"{refusal} OpenVINO also takes a conversion by --extension.")
+    details = re.search(r"with a message:(.*?)(\n-- |Summary:)", text, re.DOTALL)
+    cause = runtime.gist(Exception(details[1]) if details else error)
+    return ctx.refusal(model, "OpenVINO", _listed_after("Conversion is failed for", text), cause)
+
+
+def _listed_after(heading: str, text: str) -> set[str]:
+    """Operations, without the opset that follows some."""
+    names = ",".join(re.findall(f"{heading}: (.+)", text)).split(",")
+    return {re.sub(r"-\d+$", "", name.strip()) for name in names if name.strip()}

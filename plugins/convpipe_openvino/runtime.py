@@ -81,7 +81,10 @@ def compile_model(
     except RuntimeError as error:
         if re.search("[Uu]nsupported property|Wrong value .* for property", str(error)):
             raise InputError(f"{device} refuses a setting: {gist(error)}") from error
-        raise StageError(f"The IR does not compile for {device}: {gist(error)}") from error
+        raise StageError(
+            f"The IR does not compile for {device}: {gist(error)}\n"
+            "Give the inputs' shapes with --input, or try another target with --to."
+        ) from error
 
 
 def in_use(compiled: Any) -> dict[str, str]:

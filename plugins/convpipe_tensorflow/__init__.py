@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -60,6 +61,12 @@ def _warn_if_unused(device: str, model: Model) -> None:
     logging.getLogger("convpipe").warning("TensorFlow runs on the CPU: %s.", reason)
 
 
+def _locate(model: SavedModel, operations: Sequence[str]) -> dict[str, list[str]]:
+    from convpipe_tensorflow.export import places
+
+    return places.locate(model, operations)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     values = [*vars(stages).values(), *vars(keras_stages).values()]
@@ -81,6 +88,7 @@ def convpipe_backends() -> list[Backend]:
             open_scores=_opener("scores"),
             open_logits=_opener("logits"),
             takes_nudge=True,
+            locate=_locate if kind is SavedModel else None,
             thread_safe=True,
         )
         for kind, modules in imports.items()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,12 @@ def _open_native(model: TorchModel) -> Any:
     from convpipe_torch.load import builder
 
     return builder.build(model.path, model.recipe).model
+
+
+def _locate(model: Any, operations: Sequence[str]) -> dict[str, list[str]]:
+    from convpipe_torch.capture import places
+
+    return places.locate(model, operations)
 
 
 def _step_metric(step: str, key: str = "") -> Metric:
@@ -69,6 +76,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=partial(_open, view="logits"),
             takes_nudge=True,
             open_native=_open_native if kind is TorchModel else None,
+            locate=None if kind is TorchModel else _locate,
             thread_safe=True,
         )
         for kind in (TorchModel, ExportedProgram, TorchScript)

@@ -1,5 +1,6 @@
 """From a captured model to ONNX."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,12 @@ from typing import Any
 import onnx
 import torch
 
-from convpipe import Context, ExportedProgram, OnnxModel, TensorSpec, TorchScript, UnsupportedError
+from convpipe import Context, ExportedProgram, Model, OnnxModel, TensorSpec, TorchScript, UnsupportedError
 from convpipe_torch import programs
 from convpipe_torch.load import examples
+
+_OPERATION = r"(?:op='|target=torch\.ops\.|operator '?)(\w+(?:::|\.)\w+)"
+_MISSING = r"No ONNX function found|Exporting the operator .* is not supported|unrecognized namespace"
 
 
 def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | None) -> OnnxModel:
@@ -18,10 +22,7 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
         try:
             _export(model, draft, opset)
         except Exception as error:
-            while error.__cause__ and isinstance(error.__cause__, Exception):
-                error = error.__cause__
-            cause = " ".join(str(error).split())[:400]
-            raise UnsupportedError(f"torch cannot write the model as ONNX: {cause}") from error
+            raise _refusal(ctx, model, error) from error
         proto = onnx.load(draft)
     written = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
     if opset and written != opset:
@@ -31,6 +32,17 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
     ctx.save(result, proto)
     ctx.result["opset"] = written
     return result
+
+
+def _refusal(ctx: Context, model: Model, error: BaseException) -> UnsupportedError:
+    texts = [str(error)]
+    while error.__cause__:
+        texts.append(str(error := error.__cause__))
+    found = (re.search(_OPERATION, text) for text in reversed(texts))
+    operations = [match[1] for match in found if match][:1]
+    is_missing = operations and re.search(_MISSING, texts[-1])
+    cause = "" if is_missing else " ".join(texts[-1].partition("[Caused by")[0].split())[:300]
+    return ctx.refusal(model, "torch's ONNX exporter", operations, cause)
 
 
 def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None) -> None:

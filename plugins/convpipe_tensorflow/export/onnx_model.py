@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import logging.handlers
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,7 +17,7 @@ from tf2onnx.handler import tf_op
 from tf2onnx.onnx_opset import math as stock
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
-from convpipe_tensorflow.export import saved_model
+from convpipe_tensorflow.export import places, saved_model
 from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.graph.analysis import declared_shape, is_weight
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, full, make_placeholder, node_of
@@ -72,7 +74,7 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     if note := one_hot.move_negative_indices(graph):
         ctx.note(note)
     weights = _take_out_weights(graph) if weights_aside else {}
-    proto = _through_tf2onnx(graph, list(weights), opset)
+    proto = _through_tf2onnx(ctx, model, graph, list(weights), opset)
     for name in list(weights):
         proto.graph.initializer.append(onnx.numpy_helper.from_array(weights.pop(name), name))
     result = OnnxModel(ctx.out, signature=signature, precision=model.precision)
@@ -109,11 +111,11 @@ def _take_out_weights(graph: Graph) -> dict[str, Any]:
     return weights
 
 
-def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
+def _through_tf2onnx(ctx: Context, model: SavedModel, graph: Graph, weights: list[str], opset: int) -> Any:
     names = {full(tensor): name for name, tensor in (*graph.feeds.items(), *graph.fetches.items())}
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
     source = functions.with_distinct_names(graph.proto())  # A loop sees the names around it.
-    for node in (*source.node, *(node for f in source.library.function for node in f.node_def)):
+    for node in places.all_nodes(source):
         if "_lower_using_switch_merge" in node.attr:  # tf2onnx cannot read a lowered loop.
             node.attr["_lower_using_switch_merge"].b = False
     convert = partial(
@@ -124,18 +126,23 @@ def _through_tf2onnx(graph: Graph, weights: list[str], opset: int) -> Any:
         opset=opset,
         tensors_to_rename=names,
     )
+    failures = logging.handlers.BufferingHandler(capacity=1 << 20)
+    logging.getLogger("tf2onnx").addHandler(failures)
     try:
         proto, _ = _without_backups(convert)
     except Exception as error:
         cause = "".join(str(error).strip().splitlines()[:1])[:300]
-        raise UnsupportedError(f"tf2onnx cannot convert the model: {cause}") from error
+        # Only its log says which node it was at.
+        logged = (r.getMessage() for r in failures.buffer)
+        failed = set(re.findall(r"Failed to convert node '(.+?)'", "\n".join(logged))[:1])
+        operations = {node.op for node in places.all_nodes(source) if node.name in failed}
+        raise ctx.refusal(model, "tf2onnx", operations, cause) from error
+    finally:
+        logging.getLogger("tf2onnx").removeHandler(failures)
     # It reports success, and leaves what it could not convert under TensorFlow's names.
     foreign = {n.op_type for n in _nodes(proto.graph) if not onnx.defs.has(n.op_type, n.domain)}
     if foreign:
-        raise UnsupportedError(
-            f"tf2onnx cannot convert these operations: {', '.join(sorted(foreign))}. "
-            "Cut them off with --input or --output."
-        )
+        raise ctx.refusal(model, "tf2onnx", foreign)
     return proto
 
 

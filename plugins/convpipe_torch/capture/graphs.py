@@ -13,7 +13,7 @@ import torch
 
 from convpipe import SizeCondition, UnsupportedError
 from convpipe_torch import flat, programs
-from convpipe_torch.capture import branches
+from convpipe_torch.capture import branches, places
 from convpipe_torch.sizes import conditions, declared, exporting, open_loops, scripts, trace_guards
 from convpipe_torch.sizes.axes import Axes
 from convpipe_torch.sizes.export_guards import ExportGuards
@@ -77,9 +77,7 @@ def _export(module: Any, axes: Axes, any_batch: bool) -> Exported:
     kept = guards.of_decisions(decisions)
     kept += guards.of_operations(kept, guards.has_true_sizes)
     found = conditions.of_graph(module, programs.unguarded(program), axes, kept)
-    for part in program.graph_module.modules():
-        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else []:
-            node.meta.pop("stack_trace", None)  # It holds paths of this machine.
+    places.shorten_stack_traces(program)
     return Exported(program, axes, found)
 
 
@@ -127,4 +125,4 @@ def script(model: Any, axes: Axes) -> Any:
 
 
 def gist(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [repr(error)])[0][:300]
+    return (str(error).strip().splitlines() or [repr(error)])[0][:300] + places.line_of(error)
