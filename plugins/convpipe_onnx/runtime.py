@@ -27,7 +27,7 @@ def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
         cause = str(error).rpartition("failed:")[2].strip()[:400]
         if lacking := re.search(r"implementation for (\w+)\(\d+\) node with name '(.*)'", cause):
             cause = (
-                f"it has no {lacking[1]} for these types, in the node {lacking[2] or 'without a name'}."
+                f"it has no {lacking[1]} for these types, in the node {lacking[2]!r}."
                 "\nTry another target with --to, or replace it with a plugin's rewrite."
             )
         raise StageError(f"ONNX Runtime does not load the model: {cause}") from error

@@ -8,12 +8,22 @@ from typing import Any
 import onnx
 import torch
 
-from convpipe import Context, ExportedProgram, Model, OnnxModel, TensorSpec, TorchScript, UnsupportedError
+from convpipe import (
+    Context,
+    ExportedProgram,
+    Model,
+    OnnxModel,
+    TensorSpec,
+    TorchScript,
+    UnsupportedError,
+)
 from convpipe_torch import programs
 from convpipe_torch.load import examples
 
 _OPERATION = r"(?:op='|target=torch\.ops\.|operator '?)(\w+(?:::|\.)\w+)"
-_MISSING = r"No ONNX function found|Exporting the operator .* is not supported|unrecognized namespace"
+_MISSING = (
+    r"No ONNX function found|Exporting the operator .* is not supported|unrecognized namespace"
+)
 
 
 def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | None) -> OnnxModel:
@@ -37,7 +47,8 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
 def _refusal(ctx: Context, model: Model, error: BaseException) -> UnsupportedError:
     texts = [str(error)]
     while error.__cause__:
-        texts.append(str(error := error.__cause__))
+        error = error.__cause__
+        texts.append(str(error))
     found = (re.search(_OPERATION, text) for text in reversed(texts))
     operations = [match[1] for match in found if match][:1]
     is_missing = operations and re.search(_MISSING, texts[-1])

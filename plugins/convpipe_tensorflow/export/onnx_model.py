@@ -111,7 +111,9 @@ def _take_out_weights(graph: Graph) -> dict[str, Any]:
     return weights
 
 
-def _through_tf2onnx(ctx: Context, model: SavedModel, graph: Graph, weights: list[str], opset: int) -> Any:
+def _through_tf2onnx(
+    ctx: Context, model: SavedModel, graph: Graph, weights: list[str], opset: int
+) -> Any:
     names = {full(tensor): name for name, tensor in (*graph.feeds.items(), *graph.fetches.items())}
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
     source = functions.with_distinct_names(graph.proto())  # A loop sees the names around it.

@@ -65,7 +65,9 @@ def _last_own_line(frames: Iterable[tuple[str, object]]) -> str | None:
 
 
 def _fx_nodes(program: Any) -> list[Any]:
-    graphs = (m.graph for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
+    graphs = (
+        m.graph for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)
+    )
     return [node for graph in graphs for node in graph.nodes]
 
 
@@ -79,7 +81,9 @@ def _fx_places(program: Any) -> list[tuple[str, str]]:
 
 
 def _script_nodes(block: Any) -> list[Any]:
-    inner = (inner for node in block.nodes() for body in node.blocks() for inner in _script_nodes(body))
+    inner = (
+        inner for node in block.nodes() for body in node.blocks() for inner in _script_nodes(body)
+    )
     return [*block.nodes(), *inner]
 
 
