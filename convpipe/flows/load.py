@@ -60,6 +60,13 @@ def load(
         Flag("--custom-objects", "path", "FILE.py", "Custom Keras layers and functions."),
     ] = None,
     incomplete: bool = False,
+    keras_backend: Annotated[
+        str | None,
+        Flag("--keras-backend", "text", "NAME", "What an old model ran on: theano or tensorflow."),
+    ] = None,
+    keras_version: Annotated[
+        str | None, Flag("--keras-version", "text", "X.Y.Z", "The Keras 1 that saved the weights.")
+    ] = None,
 ) -> Model:
     """Recognise a model by its content, and load it. All hints are optional.
 

@@ -148,6 +148,7 @@ def training_ops(graph: Graph) -> list[str]:
     nodes = graph.all_nodes()
     found = [f"the random operation '{node.name}'" for node in nodes if RANDOM.match(node.op)]
     statistics = [n for n in nodes if n.op.startswith("FusedBatchNorm") and n.attr["is_training"].b]
+    statistics = [node for node in statistics if not _is_layer_norm(graph, node)]
     spreads = [
         n
         for n in graph.having("Mean", "Sum")
@@ -170,6 +171,19 @@ def training_ops(graph: Graph) -> list[str]:
             and _over_batch(function, n)
         ]
     return found + [f"the batch statistic '{node.name}'" for node in statistics]
+
+
+def _is_layer_norm(graph: Graph, norm: Node) -> bool:
+    """Keras 2 reshapes to [1, rows, size, 1], where a batch norm treats each row by itself."""
+    if graph.nodes.get(norm.name) is not norm or norm.attr["data_format"].s != b"NCHW":
+        return False
+    if (reshape := graph[norm.input[0]]).op != "Reshape":
+        return False
+    shape = graph[reshape.input[1]]
+    parts = [shape.input[0], shape.input[-1]] if shape.op == "Pack" else [reshape.input[1]]
+    values = constant_values(graph, parts)
+    sizes = [size for part in parts for size in np.ravel(values.get(part, -1))]
+    return bool(sizes[0] == sizes[-1] == 1)
 
 
 def _over_batch(function: Any, mean: Node) -> bool:

@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
 
 from convpipe import InputError, check_file, describe_file, read_text
 from convpipe_tensorflow.keras_models import detection, op_layers
+from convpipe_tensorflow.keras_models.keras1 import keras0
 
 _RUNS_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
 _OWN_MODULES = re.compile(
@@ -32,24 +35,58 @@ def read(file: Path) -> tuple[dict[str, Any], int]:
         elif detection.is_hdf5(file):
             with h5py.File(file, "r", locking=False) as content:
                 config = json.loads(content.attrs["model_config"])
-                version = content.attrs.get("keras_version", "2")
+                version = content.attrs.get("keras_version", "")
         elif detection.is_architecture(file):
-            config = json.loads(read_text(file))
-            version = config.get("keras_version", "3" if "module" in config else "2")
+            config = _parsed(read_text(file))
+            version = config.get("keras_version", "3" if "module" in config else "")
+            config = config if "class_name" in config else keras0.respelled(config)
         else:
             raise InputError(f"{file} is not a Keras model: it is {describe_file(file)}.")
-    except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error, YAMLError) as error:
         raise InputError(
             f"{file} is cut short or damaged ({str(error)[:150]}). Copy it again."
         ) from error
     text = version.decode() if isinstance(version, bytes) else str(version)
-    return config, 2 if text[:2] in ("0.", "1.", "2.", "2") else 3
+    if text.startswith(("0.", "1.")) or (not text and any(map(_is_keras1, objects(config)))):
+        return config | {"keras_version": text}, 1
+    if text[:2] in ("2.", "2", ""):
+        return config | {"keras_version": text}, 2
+    return config, 3
+
+
+def _parsed(text: str) -> Any:
+    if text.lstrip().startswith("{"):
+        return json.loads(text)
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _PlainPythonTypes
+    # Through JSON, so that parts which the file shares by an anchor can be edited apart.
+    return json.loads(json.dumps(reader.load(text), default=str))
+
+
+class _PlainPythonTypes(SafeConstructor):
+    """Reads the tags that `to_yaml` wrote for tuples, text and numbers, and no others."""
+
+
+for _tag, _construct in {
+    "tuple": SafeConstructor.construct_yaml_seq,
+    "unicode": SafeConstructor.construct_yaml_str,
+    "str": SafeConstructor.construct_yaml_str,
+    "long": SafeConstructor.construct_yaml_int,
+}.items():
+    _PlainPythonTypes.add_constructor(f"tag:yaml.org,2002:python/{_tag}", _construct)
+
+
+def _is_keras1(layer: dict[str, Any]) -> bool:
+    """Keras 2 renamed these arguments."""
+    options = layer.get("config")
+    is_built_in = re.fullmatch(r"\w*Dense|Convolution\dD|Embedding|LSTM|GRU|SimpleRNN", layer["class_name"])
+    return bool(is_built_in) and isinstance(options, dict) and "init" in options
 
 
 def code_in(config: Any, supplied: Collection[str]) -> list[str]:
     """The parts that would run code of the file's own, or code that it merely names."""
     found = []
-    for part in _objects(config):
+    for part in objects(config):
         kind, settings = part["class_name"], part.get("config")
         options = settings if isinstance(settings, dict) else {}
         named = settings if kind == "function" else kind
@@ -93,10 +130,10 @@ def without_gpu_wrapper(config: dict[str, Any]) -> str | None:
     return str(inner[0]["name"])
 
 
-def _objects(config: Any) -> Iterator[dict[str, Any]]:
+def objects(config: Any) -> Iterator[dict[str, Any]]:
     if isinstance(config, dict) and isinstance(config.get("class_name"), str):
         yield config
     for part in (
         config.values() if isinstance(config, dict) else config if isinstance(config, list) else ()
     ):
-        yield from _objects(part)
+        yield from objects(part)

@@ -8,6 +8,12 @@ from pathlib import Path
 from convpipe import InputError, Source, read_text
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+# The second of each is Keras 0's.
+_JSON_KEYS = (("class_name", "config"), ("layers|nodes", "W_constraint|custom_name"))
+_YAML_LINES = (
+    (r"^class_name: (Sequential|Model|Functional)\s*$", r"^config:"),
+    (r"^(layers|nodes):", r"\b(W_constraint|custom_name):"),
+)
 
 
 def detect(path: Path) -> Source | None:
@@ -52,9 +58,9 @@ def is_archive(file: Path) -> bool:
 
 def is_architecture(file: Path) -> bool:
     head = read_text(file, limit=4096) if file.stat().st_size else ""
-    return head.lstrip().startswith("{") and all(
-        re.search(f'"{key}"\\s*:', head) for key in ("class_name", "config")
-    )
+    if head.lstrip().startswith("{"):
+        return any(all(re.search(f'"({key})"\\s*:', head) for key in keys) for keys in _JSON_KEYS)
+    return any(all(re.search(line, head, re.MULTILINE) for line in lines) for lines in _YAML_LINES)
 
 
 def _has_architecture(file: Path) -> bool:
@@ -74,7 +80,7 @@ def _beside(path: Path) -> list[Path]:
     return [
         file
         for file in files
-        if file.suffix.lower() in (".json", ".h5", ".hdf5", ".hdf", ".weights")
+        if file.suffix.lower() in (".json", ".yaml", ".yml", ".h5", ".hdf5", ".hdf", ".weights")
     ]
 
 

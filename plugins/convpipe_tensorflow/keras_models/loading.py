@@ -30,7 +30,8 @@ from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.interface.input_shapes import InputConstraints
-from convpipe_tensorflow.keras_models import configs, cudnn_layers, detection, recipes, runtime
+from convpipe_tensorflow.keras_models import configs, cudnn_layers, detection, origin, recipes, runtime
+from convpipe_tensorflow.keras_models.lambdas import functions as lambda_functions
 from convpipe_tensorflow.keras_models.recipes import Recipe
 from convpipe_tensorflow.load import checkpoint_files, trust
 from convpipe_tensorflow.load.traced_functions import as_graph, trace
@@ -43,6 +44,8 @@ def keep_sources(
     model_class: Path | None,
     hparams: Path | None,
     custom_objects: Path | None,
+    backend: origin.BackendName | None,
+    version: str | None,
 ) -> Recipe:
     """Copy the files into the artifact, under the names by which Keras tells their formats."""
     if model_class and path:  # The class replaces the architecture, and the file lends its weights.
@@ -65,14 +68,25 @@ def keep_sources(
         "runs_code": False,
         "wrapped": False,
     }
-    if path:
-        recipe |= _screened(ctx, path, recipe)
     if not weights and (not path or recipe["file"].endswith(".json")):
         what = path.name if path else "The model"
         raise InputError(
             f"{what} is an architecture with no weights. Pass them with --weights FILE."
         )
-    return recipe
+    values = ctx.out / (recipe["weights"] or recipe["file"])
+    if not path:
+        if backend != "tensorflow":
+            origin.refuse_flipped_kernels(values, recipe["weights_name"])
+        return recipe
+    config, generation = configs.read(path)
+    recipe["generation"] = generation
+    recipe["origin"] = origin.find(ctx, config, generation, values, backend, version)
+    if generation == 1:  # Its layers are rebuilt from a table, so nothing in the file runs.
+        ctx.note("Rebuilt this Keras 1 model from Keras 2's layers. The checks compare with that.")
+        return recipe
+    if version:
+        raise InputError(f"--keras-version is for Keras 1, and {path.name} is newer. Leave it out.")
+    return recipe | _screened(ctx, config, recipe)
 
 
 def load(
@@ -183,18 +197,22 @@ def _keep_weights(ctx: Context, path: Path) -> str:
     return prefix
 
 
-def _screened(ctx: Context, path: Path, recipe: Recipe) -> Recipe:
-    config, generation = configs.read(path)
+def _screened(ctx: Context, config: dict[str, Any], recipe: Recipe) -> Recipe:
+    generation, supplied = recipe["generation"], recipes.custom_objects(ctx.out, recipe)
     inner = configs.without_gpu_wrapper(config) if generation == 2 else None
     if inner:
         ctx.note(f"Took '{inner}', the single model within a multi_gpu_model wrapper.")
     if note := cudnn_layers.note(config):
         ctx.note(note)
-    code = configs.code_in(config, recipes.custom_objects(ctx.out, recipe))
+    rebuilt = lambda_functions.replace_in(config, supplied) if generation == 2 else {}
+    if rebuilt:
+        ctx.note(f"Rebuilt the Lambda layers that hold another Python's bytecode: {len(rebuilt)}.")
+    code = configs.code_in(config, supplied | rebuilt)
     if code and not ctx.trust_code:
         raise InputError(
-            f"{path.name} holds or names code that would run: {', '.join(code[:5])}. Pass the file "
-            "that defines it with --custom-objects FILE.py, or --trust-code if you trust the model."
+            f"{recipe['name']} holds or names code that would run: {', '.join(code[:5])}. Pass the "
+            "file that defines it with --custom-objects FILE.py, or --trust-code if you trust the "
+            "model."
         )
     return {"runs_code": bool(code), "wrapped": bool(inner)}
 

@@ -36,7 +36,7 @@ def doubtful_part(kind: str, options: Mapping[str, Any]) -> str | None:
         return _doubtful_node(options.get("node_def"))
     if kind in ("TFOpLambda", "SlicingOpLambda", "ClassMethod"):
         symbol = str(options.get("cls_symbol" if kind == "ClassMethod" else "function"))
-        if not _only_computes(symbol):
+        if not only_computes(symbol):
             return f"tf.{symbol}"
     member = str(options.get("method_name") or options.get("attr_name"))
     if kind in ("ClassMethod", "InstanceMethod", "InstanceProperty") and member.startswith("_"):
@@ -58,7 +58,7 @@ def _doubtful_node(stored: Any) -> str | None:
     return next(iter(called), None) if is_harmless(node) else own
 
 
-def _only_computes(symbol: str) -> bool:
+def only_computes(symbol: str) -> bool:
     root, path = (tf_keras, symbol[6:]) if symbol.startswith("keras.") else (tf, symbol)
     found: Any = reduce(lambda parent, name: getattr(parent, name, None), path.split("."), root)
     module = str(getattr(found, "__module__", ""))

@@ -13,7 +13,9 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError, import_file, import_object
-from convpipe_tensorflow.keras_models import configs, cudnn_layers, unused_weights
+from convpipe_tensorflow.keras_models import configs, cudnn_layers, theano_layers, unused_weights
+from convpipe_tensorflow.keras_models.keras1 import assembly
+from convpipe_tensorflow.keras_models.lambdas import functions
 
 Recipe = dict[str, Any]
 _PARTIAL = "To leave out the layers that the model lacks, pass --partial."
@@ -33,21 +35,29 @@ def build(folder: Path, recipe: Recipe) -> Any:
     file, custom = folder / recipe["file"], custom_objects(folder, recipe)
     config, generation = configs.read(file)
     inner = configs.without_gpu_wrapper(config) if generation == 2 else None
+    rebuilt = functions.replace_in(config, custom) if generation == 2 else {}
+    if generation == 2 and recipe.get("origin", {}).get("backend") == "theano":
+        custom = theano_layers.CLASSES | custom
+    weights = folder / (recipe["weights"] or recipe["file"])
     library = tf_keras if generation == 2 else keras
     if generation == 2:
         custom |= cudnn_layers.STAND_INS
     if recipe["runs_code"] and generation == 3:
         keras.config.enable_unsafe_deserialization()
     try:
-        if file.suffix != ".json" and not inner:
+        if generation == 1:
+            return assembly.build(config, weights, recipe["origin"], custom)
+        if file.suffix != ".json" and not inner and not rebuilt:
             unsafe = {"safe_mode": False} if recipe["runs_code"] else {}
             return library.models.load_model(
                 str(file), custom_objects=custom, compile=False, **unsafe
             )
-        model = library.models.model_from_json(json.dumps(config), custom_objects=custom)
-        if inner:
-            model.load_weights(str(folder / (recipe["weights"] or recipe["file"])))
+        model = library.models.model_from_json(json.dumps(config), custom_objects=custom | rebuilt)
+        if inner or not recipe["weights"]:
+            model.load_weights(str(weights))
         return model.get_layer(inner) if inner else model
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"Keras {generation} cannot load {recipe['name']}: {_why(error)}"
@@ -76,7 +86,7 @@ def variables(model: Any) -> list[Any]:
 
 def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any]) -> None:
     """Load the weights file, and refuse unless every variable got a value from it."""
-    if not recipe["weights"] or recipe["wrapped"]:
+    if not recipe["weights"] or _is_filled(recipe):
         return
     if not getattr(model, "inputs", None):
         call_once()  # Layers make their variables on the first call.
@@ -109,11 +119,16 @@ def left_over(model: Any, folder: Path, recipe: Recipe, traced: Sequence[Any]) -
     """The trained weights in its file that neither it nor its `traced` variables took."""
     file = folder / (recipe["weights"] or recipe["file"])
     is_described = not (recipe["weights"] or recipe["custom_objects"])
-    if is_described or (_lists_layers(file) and not recipe.get("partial")) or recipe["wrapped"]:
+    if is_described or (_lists_layers(file) and not recipe.get("partial")) or _is_filled(recipe):
         return []
     own = getattr(model, "variables", [])  # With the state of Keras 3's metrics.
     values = (getattr(v, "_value", v) for v in (*variables(model), *own, *traced))
     return unused_weights.find(file, list({id(value): value for value in values}.values()))
+
+
+def _is_filled(recipe: Recipe) -> bool:
+    """Whether `build` has loaded all of the weights."""
+    return bool(recipe["wrapped"] or recipe.get("generation") == 1)
 
 
 def _lists_layers(file: Path) -> bool:

@@ -1,7 +1,7 @@
 """The Keras stages. Each imports the module that does its work."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from convpipe import (
     Companions,
@@ -38,17 +38,20 @@ def load(
     outputs: list[str] | None = None,
     example: Path | None = None,
     partial: bool = False,
+    keras_backend: Literal["theano", "tensorflow"] | None = None,
+    keras_version: str | None = None,
 ) -> KerasModel:
-    """Load a Keras 2 or Keras 3 model, or a tf.Module.
+    """Load a Keras 1, 2 or 3 model, or a tf.Module.
 
-    `path` is a .keras, .h5 or JSON file. In its place, `model_class` builds the model from the
-    arguments in `hparams`. `weights` is an .h5 file or a TensorFlow 2 checkpoint. A model that
+    `path` is a .keras, .h5, JSON or YAML file. In its place, `model_class` builds the model from
+    the arguments in `hparams`. `weights` is an .h5 file or a TensorFlow 2 checkpoint. A model that
     does not declare its inputs takes them from `inputs` or `example`. `outputs` may name layers.
-    With `partial`, the file may hold weights that the model lacks.
+    With `partial`, the file may hold weights that the model lacks. `keras_backend` and
+    `keras_version` say what an old model ran on, where its files do not.
     """
     from convpipe_tensorflow.keras_models import loading
 
-    recipe = loading.keep_sources(ctx, path, weights, model_class, hparams, custom_objects)
+    recipe = loading.keep_sources(ctx, path, weights, model_class, hparams, custom_objects, keras_backend, keras_version)
     return loading.load(ctx, recipe | {"partial": partial}, inputs or {}, outputs or [], example)
 
 

@@ -252,3 +252,8 @@ def test_a_sequential_model_can_be_cut_at_a_layer(bench, k):
     answers = bench.open(load(bench, model, outputs=["hidden", "y"]))({"x": X})
     assert answers["hidden"].shape == (3, 3)
     np.testing.assert_allclose(answers["y"], model(X), atol=1e-6)
+
+
+def test_a_layer_norm_is_not_taken_for_training(bench):
+    load(bench, small(tf_keras, tf_keras.layers.LayerNormalization()))
+    assert not bench.warnings
