@@ -175,7 +175,7 @@ def training_ops(graph: Graph) -> list[str]:
 
 def _is_layer_norm(graph: Graph, norm: Node) -> bool:
     """Keras 2 reshapes to [1, rows, size, 1], where a batch norm treats each row by itself."""
-    if graph.nodes.get(norm.name) is not norm or norm.attr["data_format"].s != b"NCHW":
+    if graph.nodes.get(norm.name) != norm or norm.attr["data_format"].s != b"NCHW":
         return False
     if (reshape := graph[norm.input[0]]).op != "Reshape":
         return False

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from convpipe import InputError, check_file, describe_file, read_text
 from convpipe_tensorflow.keras_models import detection, op_layers
@@ -79,7 +80,9 @@ for _tag, _construct in {
 def _is_keras1(layer: dict[str, Any]) -> bool:
     """Keras 2 renamed these arguments."""
     options = layer.get("config")
-    is_built_in = re.fullmatch(r"\w*Dense|Convolution\dD|Embedding|LSTM|GRU|SimpleRNN", layer["class_name"])
+    is_built_in = re.fullmatch(
+        r"\w*Dense|Convolution\dD|Embedding|LSTM|GRU|SimpleRNN", layer["class_name"]
+    )
     return bool(is_built_in) and isinstance(options, dict) and "init" in options
 
 

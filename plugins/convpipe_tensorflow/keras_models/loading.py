@@ -30,7 +30,14 @@ from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.interface.input_shapes import InputConstraints
-from convpipe_tensorflow.keras_models import configs, cudnn_layers, detection, origin, recipes, runtime
+from convpipe_tensorflow.keras_models import (
+    configs,
+    cudnn_layers,
+    detection,
+    origin,
+    recipes,
+    runtime,
+)
 from convpipe_tensorflow.keras_models.lambdas import functions as lambda_functions
 from convpipe_tensorflow.keras_models.recipes import Recipe
 from convpipe_tensorflow.load import checkpoint_files, trust

@@ -97,7 +97,9 @@ def _guessed_backend(ctx: Context, layers: list[dict[str, Any]], weights: Path) 
         return "tensorflow"
     if not any(map(_depends_on_backend, layers)):
         return "theano"
-    if is_nameless and any(layer["config"].get("dim_ordering") == "tf" for layer in _leaves(layers)):
+    if is_nameless and any(
+        layer["config"].get("dim_ordering") == "tf" for layer in _leaves(layers)
+    ):
         raise InputError(
             "The files do not tell whether this Keras 1 model ran on Theano, which flips kernels, "
             "or on TensorFlow.\nPass --keras-backend theano or --keras-backend tensorflow."

@@ -51,7 +51,9 @@ def load(
     """
     from convpipe_tensorflow.keras_models import loading
 
-    recipe = loading.keep_sources(ctx, path, weights, model_class, hparams, custom_objects, keras_backend, keras_version)
+    recipe = loading.keep_sources(
+        ctx, path, weights, model_class, hparams, custom_objects, keras_backend, keras_version
+    )
     return loading.load(ctx, recipe | {"partial": partial}, inputs or {}, outputs or [], example)
 
 

@@ -81,7 +81,9 @@ class _Assembly:
             inputs = tensors = [self._input(first, layers.name_of(first))]
         elif first.kind in MODELS:
             inner = self.layer(first).inputs
-            inputs = [tf_keras.Input(batch_shape=x.shape, dtype=x.dtype, name=x.name) for x in inner]
+            inputs = [
+                tf_keras.Input(batch_shape=x.shape, dtype=x.dtype, name=x.name) for x in inner
+            ]
             tensors = self._call(first, inputs)
         else:
             inputs = [self._input(first, f"{layers.name_of(first)}_input")]

@@ -80,7 +80,9 @@ def _convolution(old: OldLayer, setting: Setting) -> Translated:
     sizes = [options[key] for key in _KERNEL_SIZES[rank]]
     weights, new, more = list(old.weights), f"Conv{rank}D", {}
     if rank == 1 and weights:
-        is_last = weights[0].shape[:2] == (*sizes, 1) and weights[0].shape[3] == options["nb_filter"]
+        is_last = (
+            weights[0].shape[:2] == (*sizes, 1) and weights[0].shape[3] == options["nb_filter"]
+        )
         # Before 1.1 it was an image's kernel with its channels first.
         weights[0] = (weights[0] if is_last else _channels_last(weights[0]))[:, 0]
     elif data_format == "channels_first":
@@ -159,7 +161,9 @@ def _batch_normalization(old: OldLayer, setting: Setting) -> Translated:
 
 def _recurrent(old: OldLayer, setting: Setting) -> Translated:
     options = old.options
-    more = {key: options.get(key, False) for key in ("return_sequences", "go_backwards", "stateful")}
+    more = {
+        key: options.get(key, False) for key in ("return_sequences", "go_backwards", "stateful")
+    }
     if old.kind != "SimpleRNN":
         more["recurrent_activation"] = options["inner_activation"]
     if old.kind == "GRU":

@@ -44,7 +44,7 @@ _ROT_TWO, _ROT_THREE, _NOP, _RETURN, _FIRST_WITH_ARGUMENT, _UNPACK = 2, 3, 9, 83
 _POP, _CONST, _TUPLE, _LIST, _ATTRIBUTE, _COMPARE = 1, 100, 102, 103, 106, 107
 _IMPORT, _IMPORT_FROM, _GLOBAL, _LOAD, _STORE, _CALL, _SLICE = 108, 109, 116, 124, 125, 131, 133
 _ENCLOSED, _CALL_WITH_KEYWORDS, _METHOD, _CALL_METHOD, _EXTEND_LIST = 136, 141, 160, 161, 162
-_UNARY = {10: operator.pos, 11: operator.neg}
+_UNARY: dict[int, Callable[..., Any]] = {10: operator.pos, 11: operator.neg}
 _BINARY: dict[int, Callable[..., Any]] = {
     16: operator.matmul,
     25: operator.getitem,

@@ -29,8 +29,14 @@ _BACKEND = """
 _METHODS = ("BILINEAR", "NEAREST_NEIGHBOR")
 
 CONSTANTS: dict[str, Any] = {
-    **{"None": None, "True": True, "False": False, "Ellipsis": ...},
-    **{"np.pi": math.pi, "math.pi": math.pi, "np.newaxis": None, "tf.newaxis": None},
+    "None": None,
+    "True": True,
+    "False": False,
+    "Ellipsis": ...,
+    "np.pi": math.pi,
+    "math.pi": math.pi,
+    "np.newaxis": None,
+    "tf.newaxis": None,
     **{
         f"{module}.{dtype}": dtype
         for module in ("tf", "np")
