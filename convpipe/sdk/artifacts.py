@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from convpipe.files.json_values import plain
 from convpipe.sdk import results
 from convpipe.sdk.frozen import Frozen
-from convpipe.sdk.signatures import Signature
+from convpipe.sdk.signatures import Signature, TensorSpec
 
 
 class Artifact(Frozen):
@@ -47,8 +47,8 @@ class Model(Artifact):
     precision: Literal["f32", "bf16", "f16", "int8"] = "f32"
     """The lowest precision in the weights or the arithmetic that reach its outputs. A candidate's
     sets the limit of a check."""
-    arithmetic: Literal["f32", "bf16", "f16"] = "f32"
-    """The lowest float precision that a loaded model computes in, however its weights are stored.
+    arithmetic: Literal["f32", "bf16", "f16", "int8"] = "f32"
+    """The lowest precision that a loaded model computes in, however its weights are stored.
     A reference's sets the limit too."""
     device: str | None = None
     """Where to run it, if not on the run's device."""
@@ -61,6 +61,13 @@ class Model(Artifact):
     rebatched: tuple[str, ...] = ()
     """The inputs whose batch size the file fixes and a hint changed. A check then demands that
     the samples of a batch stay apart."""
+    quantized: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """The scale and zero point of each integer output that stands for real numbers. A check
+    compares those numbers."""
+    state: tuple[TensorSpec, ...] = ()
+    """What it keeps within itself from call to call. A converter makes each an input NAME, which
+    starts at zeros, and an output NAME_next. With the setting `state`, its backend may give
+    NAME_next too, and a check then compares that after every call."""
 
     @property
     def file(self) -> Path:
@@ -136,6 +143,13 @@ class TorchScript(Model):
 
     sizes: tuple[tuple[int, ...], ...]
     """A shape for each input that the model takes."""
+
+
+class TFLiteModel(Model):
+    """A .tflite file, whose first subgraph has the signature's tensors, by name."""
+
+    kind = "tflite"
+    entry = "model.tflite"
 
 
 class OnnxModel(Model):

@@ -30,3 +30,12 @@ def is_float(dtype: str | np.dtype[Any]) -> bool:
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     return np.dtype({"string": "S", "bfloat16": "float32"}.get(dtype, dtype))
+
+
+def as_real(outputs: Tensors, steps: Mapping[str, tuple[float, int]]) -> Tensors:
+    """Quantised integers as the numbers that they stand for, by their scale and zero point."""
+    real = {
+        name: (outputs[name].astype(np.float32) - zero) * np.float32(scale)
+        for name, (scale, zero) in steps.items()
+    }
+    return {**outputs, **real}

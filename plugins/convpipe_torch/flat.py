@@ -43,9 +43,16 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         return tuple(answer[place] for place in self.call.outputs or answer)
 
     def answer(self, inputs: Sequence[Any]) -> dict[str, Any]:
-        named = dict(zip(self.call.inputs, inputs, strict=True))
-        args, kwargs = _filled([self.call.args, self.call.kwargs], named)
+        args, kwargs = self.arguments(inputs)
         return dict(leaves(self.model(*args, **kwargs)))
+
+    def arguments(self, inputs: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+        named = dict(zip(self.call.inputs, inputs, strict=True))
+        return _filled(self.call.args, named), _filled(self.call.kwargs, named)
+
+    def around(self, model: Any) -> "Flat":
+        """The same call of another form of the model."""
+        return Flat(model, self.call)
 
     def run(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
         return run(self, inputs)

@@ -10,6 +10,7 @@ import torch
 from convpipe import ExportedProgram, InputError, Predict, Tensors, TorchModel, TorchScript
 from convpipe_torch import flat, nudging, operations, programs
 from convpipe_torch.load import builder
+from convpipe_torch.state import explicit
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
 _VIEWS: dict[str, Callable[[Any, Any], Any]] = {
@@ -23,7 +24,12 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
     """A module that takes and gives flat rows of tensors, in the signature's order."""
     if isinstance(model, TorchModel):
         built = builder.build(model.path, model.recipe, on_gpu=on_gpu)
-        return flat.Flat(built.model, flat.CallLayout(**model.recipe["call"]))
+        call = flat.CallLayout(**model.recipe["call"])
+        if explicit.is_declared(model):
+            example = flat.example_of(model)[: len(call.inputs)]
+            starts = explicit.starts_of(model, built.model)
+            return explicit.Explicit(built.model, call, starts, example)
+        return flat.Flat(built.model, call)
     if isinstance(model, ExportedProgram):
         return programs.unguarded(torch.export.load(model.file))
     return programs.unguarded_script(torch.jit.load(model.file, map_location="cpu"))
@@ -40,6 +46,10 @@ def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str
         nudging.move_weights(module, nudge)
     ties = nudging.TieBreaker(nudge) if nudge else contextlib.nullcontext()
     specs, names = model.signature.inputs, [spec.name for spec in model.signature.outputs]
+    starts = None
+    if isinstance(model, TorchModel) and settings.get("state"):
+        starts = explicit.starts_of(model, module.model)
+        names += [f"{spec.name}_next" for spec in model.state]
 
     def predict(tensors: Tensors) -> Tensors:
         shapes = {name: array.shape for name, array in tensors.items()}
@@ -48,6 +58,7 @@ def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str
         inputs = [flat.to_tensor(tensors[spec.name], spec.dtype).to(device) for spec in specs]
         with torch.no_grad(), torch.jit.optimized_execution(False), ties:
             outputs = _VIEWS[view](module, inputs)
+            outputs = [*outputs, *starts.current()] if starts else outputs
         return {n: flat.to_numpy(y) for n, y in zip(names, outputs, strict=True) if y is not None}
 
     return predict

@@ -104,8 +104,9 @@ def read_transformers(
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     """Capture a model with torch.export."""
     from convpipe_torch.capture import artifacts
+    from convpipe_torch.state import explicit
 
-    return artifacts.export(ctx, model)
+    return artifacts.export(ctx, explicit.declared(ctx, model))
 
 
 @stage("torch.trace", imports=["torch"], role="convert")
@@ -115,16 +116,18 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool = False) -> Torch
     `bake_branches` accepts a trace that always goes the way that the example went.
     """
     from convpipe_torch.capture import artifacts
+    from convpipe_torch.state import explicit
 
-    return artifacts.trace(ctx, model, bake_branches)
+    return artifacts.trace(ctx, explicit.declared(ctx, model), bake_branches)
 
 
 @stage("torch.script", imports=["torch"], role="convert")
 def script(ctx: Context, model: TorchModel) -> TorchScript:
     """Capture a model with torch.jit.script, which keeps its branches and loops."""
     from convpipe_torch.capture import artifacts
+    from convpipe_torch.state import explicit
 
-    return artifacts.script(ctx, model)
+    return artifacts.script(ctx, explicit.declared(ctx, model))
 
 
 @stage("torch.to_onnx", imports=[*_EXPORT, "onnx", "onnxscript"], role="convert")

@@ -13,7 +13,7 @@ import numpy as np
 
 from convpipe import Context, Model, Nudge, Predict, Tensors
 from convpipe_checks import tensor_error
-from convpipe_checks.arrays import Array, as_arrays, is_float
+from convpipe_checks.arrays import Array, as_arrays, as_real, is_float
 from convpipe_checks.validate import logits, recorded_calls
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
@@ -49,6 +49,8 @@ def record(
     for index, one in found.items() if positional and precision == "f32" else ():
         times = _coarseness_of_positions(calls[index])
         one.moved = {name: times * far for name, far in one.moved.items()}
+    for one in measured:  # Any value may lie on the edge between two steps.
+        one.moved |= {n: np.maximum(one.moved[n], step) for n, (step, _) in model.quantized.items()}
     recorded_calls.save(
         ctx.out,
         [
@@ -149,6 +151,7 @@ class _Runner:
     ) -> None:
         only_discrete = not any(is_float(spec.dtype) for spec in model.signature.outputs)
         self.outputs, self.logits_limit = ctx.open(model), logits_limit
+        self.steps = model.quantized
         self.inner: Predict | None = None
         if logits_limit:
             self.inner = ctx.open_logits(model)
@@ -157,7 +160,7 @@ class _Runner:
 
     def run(self, inputs: Tensors, readings: dict[str, logits.Reading | None]) -> Tensors:
         """The first run of a call finds its `readings`."""
-        answers = as_arrays(self.outputs(as_arrays(inputs)))
+        answers = as_real(as_arrays(self.outputs(as_arrays(inputs))), self.steps)
         for name, z in as_arrays(self.inner(as_arrays(inputs))).items() if self.inner else ():
             if not self.logits_limit:
                 answers[behind(name)] = z

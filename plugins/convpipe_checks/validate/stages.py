@@ -158,11 +158,12 @@ def judge(
     if is_blanket:
         limits = Limits(limit=limit, unmeasured=limit / 10)
     # Values within a stated range are the user's word, and the candidate must take them.
-    may_clip = candidate.precision == "int8" and not ranges
+    # A reference that is quantised itself clips where the candidate does.
+    may_clip = candidate.precision == "int8" != reference.arithmetic and not ranges
     closer = verdict.CloserLook(
         noise=noise, expected_logits=expected_logits, actual_logits=actual_logits, may_clip=may_clip
     )
-    judgement = verdict.judge(reference.signature, pairs, expected, actual, limits, closer)
+    judgement = verdict.judge(reference, pairs, expected, actual, limits, closer)
     if expected and not expected.problem and expected.repeatable:
         verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)
     if judgement.status == "passed" and isinstance(check := judgement.result, results.Check):

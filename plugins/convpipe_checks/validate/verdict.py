@@ -1,18 +1,24 @@
 """From two recordings to a verdict."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from convpipe import Signature, results
+from convpipe import Model, Signature, results
 from convpipe_checks import tensor_error
-from convpipe_checks.arrays import is_float
+from convpipe_checks.arrays import as_real, is_float
 from convpipe_checks.pairing import Pairs
-from convpipe_checks.validate import domain, figures, logits, noise, recorded_calls
+from convpipe_checks.validate import (
+    domain,
+    figures,
+    logits,
+    noise,
+    recorded_calls,
+)
 from convpipe_checks.validate.output_comparison import Limits, OutputComparison, Series, compare
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
@@ -47,7 +53,7 @@ class CloserLook:
 
 
 def judge(
-    signature: Signature,
+    reference: Model,
     pairs: Pairs,
     expected: Recording | None,
     actual: Recording | None,
@@ -71,7 +77,10 @@ def judge(
         return Judgement("failed", actual.problem)
 
     want, got = recorded_calls.load(expected.path), recorded_calls.load(actual.path)
+    _read_as_real(reference.quantized, pairs, want, got)
+    signature = reference.signature
     series = [*_series(signature, pairs, want, got), *_logit_series(pairs, closer)]
+    series += _state_series(pairs, want, got)
     if closer.noise:
         series = _with_noise(series, closer.noise)
         if not closer.noise.nudged_weights:  # The inputs alone show too little of the rounding.
@@ -137,6 +146,21 @@ def save_worst_call(
     recorded_calls.save_example(folder, inputs)
 
 
+def _read_as_real(
+    steps: Mapping[str, tuple[float, int]],
+    pairs: Pairs,
+    want: list[RecordedCall],
+    got: list[RecordedCall],
+) -> None:
+    """Only where both sides give the same type. Another type is a fault, and is to show."""
+    types = {n: (want[0].outputs[n].dtype, got[0].outputs[pairs.outputs[n]].dtype) for n in steps}
+    ours = {name: steps[name] for name, (one, other) in types.items() if one == other}
+    theirs = {pairs.outputs[name]: step for name, step in ours.items()}
+    for calls, own in ((want, ours), (got, theirs)):
+        for call in calls:
+            call.outputs = as_real(call.outputs, own)
+
+
 def _series(
     signature: Signature,
     pairs: Pairs,
@@ -165,6 +189,19 @@ def _series(
                     want=scores,
                     got=[layout for layout in layouts if layout is not None],
                 )
+
+
+def _state_series(pairs: Pairs, want: list[RecordedCall], got: list[RecordedCall]) -> list[Series]:
+    """A fault in a long or slow memory would reach the outputs only after the last call."""
+    return [
+        Series(
+            name=name,
+            want=[call.outputs[name] for call in want],
+            got=[call.outputs[name] for call in got],
+        )
+        for name in (f"{state}_next" for state in pairs.state)
+        if name in want[0].outputs
+    ]
 
 
 def _logit_series(pairs: Pairs, closer: CloserLook) -> Iterator[Series]:

@@ -53,7 +53,7 @@ def script(ctx: Context, model: TorchModel) -> TorchScript:
 def _scripted(ctx: Context, model: TorchModel, module: Any) -> TorchScript:
     try:
         axes = _axes(model)
-        traced = graphs.trace(flat.Flat(graphs.script(module.model, axes), module.call), axes)
+        traced = graphs.trace(module.around(graphs.script(module.model, axes)), axes)
     except UnsupportedError:
         raise
     except Exception as error:

@@ -13,6 +13,7 @@ from convpipe import InputError, Shape, read_arrays, suggest
 from convpipe_torch import flat, programs
 
 _LENGTHS = (32, 224, 28, 64, 128, 256, 24, 48, 96, 112, 160, 299, 384, 512, 16, 8, 1024, 16000)
+_LAYERS_TRIED = 8
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ def from_program(program: Any, parameters: Parameters) -> Example:
 def from_weights(model: Any, name: str) -> Iterator[Example]:
     """Shapes that suit the first layer."""
     matrices = (w for w in model.state_dict().values() if torch.is_tensor(w) and w.ndim > 1)
-    for weight in islice(matrices, 2):
+    # Layers may be declared in any order, and buffers come first.
+    by_kind = {(w.shape[1], w.ndim): w for w in matrices}
+    for weight in islice(by_kind.values(), _LAYERS_TRIED):
         width, inner = weight.shape[1], weight.ndim - 2
         lengths = [n for n in _LENGTHS if n**inner <= 1 << 19] if inner else []
         real = weight.dtype if weight.is_floating_point() else torch.float32

@@ -17,8 +17,11 @@ from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
 from convpipe_torch.sizes import conditions, declared, scripts
 from convpipe_torch.sizes.axes import Axes
+from convpipe_torch.state import search
+from convpipe_torch.state.attributes import Snapshot
 
 _HOW = "Give its inputs with --input 'NAME[?,3,224,224]' or --example FILE.npz."
+_BATCH_SIZES = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Interface:
     example: tuple[Any, ...]
     """Each dynamic axis has a size of 2 or more, since an exporter takes 1 for a constant."""
     arithmetic: operations.Floats
+    state: search.State | None
 
 
 def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None = None) -> Interface:
@@ -48,8 +52,15 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
     if built.program:
         suited = examples.from_program(built.program, parameters)
         _check_fixed_sizes(suited, hints)
-    example, model, tensors = _first_taken(built, parameters, hints, suited)
+    fresh = Snapshot(built.model)
+    example, model, tensors = _first_taken(built, parameters, hints, suited, fresh)
+    tensors, state = _with_state(model, tensors, _with_batch(tensors, example, hints, 1), fresh)
+    if state:
+        model = search.FromStart(model, fresh, state)
+        ctx.note(state.note)
     shapes = _declared(model, tensors, example, {**(suited.shapes if suited else {})}, hints)
+    if state:
+        shapes = _fixed_by_state(ctx, model, tensors, shapes)
     inputs = _at_least_two(model, tensors, shapes)
     bounds = operations.table_rows(model, inputs)
     specs = tuple(
@@ -59,9 +70,9 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
     if example.origin != "--input":
         taken = ", ".join(map(str, specs))
         ctx.note(f"Takes {taken}, going by {example.origin}. --input overrides this.")
-    call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
-    outputs = _output_specs(Flat(built.model, call), inputs, specs)
-    arithmetic = operations.arithmetic(Flat(built.model, call), inputs)
+    model.call = replace(model.call, outputs=_output_names(model, inputs, hints.outputs))
+    outputs = _output_specs(model, inputs, specs)
+    arithmetic = operations.arithmetic(Flat(built.model, model.call), inputs)
     needed = _conditions(built, model, Axes(inputs, specs), suited)
     signature = Signature(inputs=specs, outputs=outputs, conditions=needed)
     sizes = {spec.name: x.shape for spec, x in zip(specs, inputs, strict=True)}
@@ -69,7 +80,42 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
         raise InputError(
             f"The file holds only where {condition}. Give such sizes, or export it again."
         )
-    return Interface(signature, call, inputs, arithmetic)
+    return Interface(signature, model.call, inputs, arithmetic, state)
+
+
+def _with_state(
+    model: Flat, tensors: dict[str, Any], single: dict[str, Any] | None, fresh: Snapshot
+) -> tuple[dict[str, Any], search.State | None]:
+    """The model's state, and the example for it: one stream, unless the user asks for more."""
+    if not search.is_touched(fresh):
+        return tensors, None
+    fresh.restore()
+    example = single if single and _answer(model, list(single.values())) else tensors
+    if state := search.find(model, list(example.values()), fresh):
+        return example, state
+    model.run(list(tensors.values()))
+    return tensors, None
+
+
+def _fixed_by_state(
+    ctx: Context, model: Flat, tensors: Mapping[str, Any], shapes: Mapping[str, Shape]
+) -> dict[str, Shape]:
+    """The state has one shape, so a batch size that it shares cannot be dynamic."""
+    if _answer(model, _grown(tensors, shapes, 1, only_batch=True)):
+        return dict(shapes)
+    ctx.note("The state fixes the batch size. --input gives another one, if the model takes it.")
+    return {name: (*tensors[name].shape[:1], *shape[1:]) for name, shape in shapes.items()}
+
+
+def _with_batch(
+    tensors: Mapping[str, Any], example: Example, hints: Hints, size: int
+) -> dict[str, Any] | None:
+    """The example at another batch size, if its own was a guess."""
+    if example.origin not in ("--input", "the first layer"):
+        return None
+    guessed = [n for n, x in tensors.items() if x.ndim and not (hints.inputs.get(n) or [None])[0]]
+    resized = {name: flat.resized(tensors[name], {0: size}) for name in guessed}
+    return {**tensors, **resized} if resized else None
 
 
 def _check_fixed_sizes(own: Example, hints: Hints) -> None:
@@ -114,18 +160,32 @@ def _candidates(
         yield from examples.from_weights(built.model, open_names[0])
 
 
-def _first_taken(
+def _calls(
     built: BuiltModel, parameters: Parameters, hints: Hints, suited: Example | None
+) -> Iterator[tuple[Example, CallLayout, dict[str, Any]]]:
+    """Each candidate. Then each at the batch sizes to which a model's buffers may tie it."""
+    of_buffers = (size for buffer in built.model.buffers() for size in buffer.shape[:2] if size)
+    for batch in (None, *list(dict.fromkeys([1, *of_buffers]))[:_BATCH_SIZES]):
+        for example in _candidates(built, parameters, hints, suited):
+            call, tensors = _call({**example.arguments, **hints.constants}, parameters, built)
+            tensors = {n: _fitted(x, n, hints.inputs.get(n), example) for n, x in tensors.items()}
+            if batch is None:
+                yield example, call, tensors
+            elif rebatched := _with_batch(tensors, example, hints, batch):
+                yield example, call, rebatched
+
+
+def _first_taken(
+    built: BuiltModel, parameters: Parameters, hints: Hints, suited: Example | None, fresh: Snapshot
 ) -> tuple[Example, Flat, dict[str, Any]]:
     refusal = None
-    for example in _candidates(built, parameters, hints, suited):
-        call, tensors = _call({**example.arguments, **hints.constants}, parameters, built)
-        tensors = {n: _fitted(x, n, hints.inputs.get(n), example) for n, x in tensors.items()}
+    for example, call, tensors in _calls(built, parameters, hints, suited):
         try:
             (model := Flat(built.model, call)).run(list(tensors.values()))
         except InputError:
             raise
         except Exception as error:
+            fresh.restore()
             shown = ", ".join(f"{name}{list(x.shape)}" for name, x in tensors.items())
             cause = (str(error).strip().splitlines() or [repr(error)])[-1][:300]
             refusal = refusal or f"The model does not take {shown}, from {example.origin}: {cause}"

@@ -60,7 +60,8 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
         ctx.warn(warning)
     partial = _judge_weights(ctx, built, recipe)
     found = interface.find(ctx, built, hints)
-    state_check.check(flat.Flat(built.model, found.call), found.example)
+    if not found.state:
+        state_check.check(flat.Flat(built.model, found.call), found.example)
     if built.weights and not partial and _depends_on_the_seed(ctx, recipe, found):
         text = (
             "The model draws random values when it is built, and the checkpoint does not hold "
@@ -73,8 +74,12 @@ def load(ctx: Context, recipe: Recipe, hints: interface.Hints) -> TorchModel:
 
 
 def artifact(ctx: Context, recipe: Recipe, found: interface.Interface, partial: bool) -> TorchModel:
-    np.savez(ctx.out / flat.EXAMPLE, *map(flat.to_numpy, found.example))
+    state = found.state.specs if found.state else ()
+    zeros = (np.zeros([size or 0 for size in spec.shape or ()]) for spec in state)
+    np.savez(ctx.out / flat.EXAMPLE, *map(flat.to_numpy, found.example), *zeros)
     recipe = {**recipe, "call": asdict(found.call)}
+    if found.state:
+        recipe["state"] = found.state.paths
     return TorchModel(
         ctx.out,
         signature=found.signature,
@@ -82,6 +87,7 @@ def artifact(ctx: Context, recipe: Recipe, found: interface.Interface, partial: 
         partial=partial,
         precision=found.arithmetic,
         arithmetic=found.arithmetic,
+        state=state,
     )
 
 

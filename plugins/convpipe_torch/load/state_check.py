@@ -36,7 +36,8 @@ def check(model: flat.Flat, example: Sequence[Any]) -> None:
         if not same:
             raise InputError(
                 f"The model changes '{name}' with each call, and its later answers depend on it. "
-                "A converted model carries no state. Change it only if self.training."
+                "Only tensors can become state. Keep it in a buffer, or change it only if "
+                "self.training."
             )
 
 

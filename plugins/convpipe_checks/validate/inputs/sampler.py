@@ -63,12 +63,13 @@ def record_reference(
 
     made, first = sampler.calls, sampler.calls[0]
     made.append(replace(first, label=f"{first.label}, again", outputs=sampler.run(first.inputs)))
-    repeatable = not _differ(first.outputs, made[-1].outputs, _REPEATABLE)
+    repeatable = not model.state and not _differ(first.outputs, made[-1].outputs, _REPEATABLE)
     if repeatable and model.rebatched:
         batch_independence.demand_separate_samples(sampler.run, specs, made, model.rebatched)
     if not repeatable:
         # The inputs that were tried and dropped have left their mark on its state.
-        fresh = ctx.open(model)
+        shown = {"state": True} if model.state else {}
+        fresh = ctx.open(replace(model, settings={**model.settings, **shown}))
         for call in made:
             call.outputs = as_arrays(fresh(as_arrays(call.inputs)))
     has_scores = recorded_calls.add_scores(ctx, model, made)
