@@ -1,0 +1,1 @@
+"""ONNX's own operator tests, converted to IR and judged by their own answers."""
