@@ -25,7 +25,7 @@ from convpipe import (
     describe_file,
     suggest,
 )
-from convpipe_onnx import precision, protos, runtime, size_guard
+from convpipe_onnx import precision, protos, reference, runtime, size_guard
 
 
 def load(
@@ -64,6 +64,7 @@ def load(
         signature=replace(signature, inputs=bounded, conditions=conditions),
         precision=lowest,
         arithmetic=arithmetic,
+        settings=_settings(ctx, proto),
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
     if has_side_files or inputs or outputs or constants:
@@ -83,6 +84,14 @@ def load(
                 f"{path.name} fixes {fixed}. No check can show that it is right at other sizes."
             )
     return model
+
+
+def _settings(ctx: Context, proto: Any) -> dict[str, Any]:
+    bare = protos.without_weights(proto)
+    if runtime.loads(bare) or not reference.can_run(bare) or runtime.loads(proto):
+        return {}
+    ctx.note("ONNX Runtime cannot run this model, so onnx's own evaluator, onnx.reference, does.")
+    return dict(reference.SETTINGS)
 
 
 def _infer_outputs(proto: Any) -> None:

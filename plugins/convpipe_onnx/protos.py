@@ -1,6 +1,7 @@
 """Walk, read the signature of, and write an ONNX model."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from convpipe import OnnxModel, Shape, Signature, TensorSpec, UnsupportedError
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 ONE_FILE = (2 << 30) - (64 << 20)
 """Protobuf's limit, less room for the graph."""
+_SMALL = 1024
 
 
 def graphs(graph: Any) -> Iterator[Any]:
@@ -30,6 +32,27 @@ def tensors(graph: Any) -> Iterator[Any]:
     for part in graphs(graph):
         yield from part.initializer
         yield from (a.t for node in part.node for a in node.attribute if a.HasField("t"))
+
+
+def opset_of(proto: Any) -> int:
+    """That of the standard operators, or 0 if the model has none."""
+    return next((o.version for o in proto.opset_import if o.domain in ("", "ai.onnx")), 0)
+
+
+def without_weights(proto: Any) -> Any:
+    """A copy in which the large weights are inputs, to try the operators on."""
+    graph, make = proto.graph, onnx.helper
+    large = [t for t in graph.initializer if math.prod(t.dims) > _SMALL]
+    names = {tensor.name for tensor in large}
+    inputs = [value for value in graph.input if value.name not in names]
+    inputs += [make.make_tensor_value_info(t.name, t.data_type, t.dims) for t in large]
+    small = [tensor for tensor in graph.initializer if tensor.name not in names]
+    return make.make_model(
+        make.make_graph(graph.node, "bare", inputs, graph.output, small),
+        ir_version=proto.ir_version,
+        opset_imports=proto.opset_import,
+        functions=proto.functions,
+    )
 
 
 def real_inputs(graph: Any) -> list[Any]:

@@ -3,14 +3,16 @@
 import logging
 import re
 from collections import deque
+from functools import cache
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime as ort
+from google.protobuf.message import EncodeError
 
 from convpipe import OnnxModel, Predict, StageError, Tensors
-from convpipe_onnx import nudging, protos
+from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _KEEP_VALUES = {
@@ -42,6 +44,32 @@ def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
     return running
 
 
+def loads(proto: Any) -> bool:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    try:
+        session(proto.SerializeToString(), options)
+    except (StageError, EncodeError):
+        return False
+    return True
+
+
+@cache
+def newest_opset() -> int:
+    return next(n for n in range(onnx.defs.onnx_opset_version(), 0, -1) if _reads(n, 8))
+
+
+@cache
+def newest_ir_version() -> int:
+    return next(n for n in range(onnx.IR_VERSION, 0, -1) if _reads(17, n))
+
+
+def _reads(opset: int, ir_version: int) -> bool:
+    head = f'<ir_version: {ir_version}, opset_import: ["" : {opset}]>'
+    return loads(onnx.parser.parse_model(head + "g (float x) => (float y) { y = Neg(x) }"))
+
+
 def _providers(device: str) -> list[Any]:
     kind, _, number = device.lower().partition(":")
     if kind == "cuda" and _CUDA in ort.get_available_providers():
@@ -51,6 +79,8 @@ def _providers(device: str) -> list[Any]:
 
 def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     names = {spec.name: spec.name for spec in model.signature.outputs}
+    if reference.is_for(model):
+        return reference.caller(model, _read(model, settings), names)
     source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
     return _caller(session(source, _options(settings), device), names)
 
@@ -111,6 +141,8 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
 
 def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, str]) -> Predict:
     """Run a changed graph of this model, whose large weights may still lie in its folder."""
+    if reference.is_for(model):
+        return reference.caller(model, proto, outputs)
     options = _options(model.settings)
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(model.path)

@@ -6,7 +6,7 @@ from typing import Literal
 import onnx
 
 from convpipe import Context, OnnxModel
-from convpipe_onnx import protos, size_guard
+from convpipe_onnx import protos, reference, size_guard
 from convpipe_onnx.rewrites.f16_weights import halve_weights
 from convpipe_onnx.rewrites.folding import folded
 from convpipe_onnx.rewrites.opset import at_opset
@@ -29,5 +29,5 @@ def apply(
     size_guard.add(proto, model.signature.conditions)
     protos.check(protos.write(proto, ctx.out))
     return replace(
-        model, path=ctx.out, precision=precision if model.precision == "f32" else model.precision
+        model, path=ctx.out, precision=precision if model.precision == "f32" else model.precision, settings=reference.without(model.settings)
     )

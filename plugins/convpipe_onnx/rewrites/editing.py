@@ -4,11 +4,12 @@
 They are written for opset 18 and later.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
+import onnx
 import onnx_ir as ir
 
 Node: TypeAlias = Any
@@ -76,6 +77,8 @@ def inputs(node: Node, count: int) -> list[Value]:
 
 def constant(value: Value | None) -> Any:
     """The value as an array, or None if it is computed."""
+    while value is not None and (maker := value.producer()) and maker.op_type == "Identity":
+        value = maker.inputs[0]
     tensor = None if value is None else ir.convenience.get_const_tensor(value)
     return None if tensor is None else tensor.numpy()
 
@@ -106,11 +109,48 @@ def bodies(node: Node) -> list[Any]:
 
 def replace(node: Node, results: Sequence[Value]) -> None:
     """Put the nodes that compute `results` in this node's place."""
-    pairs = [(old, op.Identity(new)) for old, new in zip(node.outputs, results, strict=False)]
+    given = zip(node.outputs, results, strict=False)
+    pairs = [(old, op.Identity(new)) for old, new in given if old.name]
     old_values, new_values = [old for old, _ in pairs], [new for _, new in pairs]
     ir.convenience.replace_nodes_and_values(
         node.graph, node, [node], loose_nodes(new_values), old_values, new_values
     )
+
+
+def taken_apart(graph: Any, arguments: Sequence[Value] = ()) -> list[Value]:
+    """A graph's outputs for these inputs, with its nodes let loose for another graph to take."""
+    results = [op.Identity(value) for value in graph.outputs]
+    graph.outputs.clear()
+    for value, argument in zip(graph.inputs, arguments, strict=True):
+        value.replace_all_uses_with(argument)
+    for value in graph.initializers.values():
+        value.replace_all_uses_with(op.Constant(value=value.const_value))
+    graph.remove(list(graph))
+    return results
+
+
+def alone(nodes: Sequence[Node], opsets: Mapping[str, int], results: Sequence[Value]) -> Any:
+    """A ModelProto of these nodes, whose inputs are all that they take from elsewhere."""
+    own = {value for node in nodes for value in node.outputs}
+    inner = {graph for node in nodes for b in bodies(node) for graph in (b, *b.subgraphs())}
+    needed = (value for node in nodes for value in needs(node))
+    given = dict.fromkeys(v for v in needed if v not in own and v.graph not in inner)
+    small = {v: constant(v) for v in given if constant(v) is not None and constant(v).size < 100}
+    graph = onnx.helper.make_graph(
+        [ir.to_proto(node) for node in nodes],
+        "alone",
+        [ir.to_proto(value) for value in given],
+        [ir.to_proto(value) for value in results],
+        [onnx.numpy_helper.from_array(array, value.name) for value, array in small.items()],
+    )
+    imports = [onnx.helper.make_opsetid(*entry) for entry in opsets.items()]
+    version = onnx.helper.find_min_ir_version_for(imports, ignore_unknown=True)
+    return onnx.helper.make_model(graph, opset_imports=imports, ir_version=max(version, 8))
+
+
+def opsets(node: Node) -> dict[str, int]:
+    """Those of the node's model, which `repairing` records on each graph."""
+    return dict(node.graph.opset_imports)
 
 
 def loose_nodes(results: Sequence[Value]) -> list[Node]:

@@ -41,7 +41,7 @@ def test_it_can_be_cut_and_given_shapes(bench):
     assert names(bench.run("load", path=model(), outputs="h").signature.outputs) == ["h"]
 
 
-def test_a_constant_branch_is_folded_on_the_second_route(bench):
+def test_a_constant_branch_is_folded_when_the_route_fails(bench):
     text = """g (float[N,8] x, bool plain) => (float[N,8] y) {
         y = If(plain) <then_branch = a () => (float[N,8] p) { p = MatMul(x, w) },
                        else_branch = b () => (float[N,8] q) {
@@ -50,18 +50,20 @@ def test_a_constant_branch_is_folded_on_the_second_route(bench):
     routes = bench.result["routes"]
     assert [route["status"] for route in routes] == ["failed", "passed"]
     assert "Det" in routes[0]["error"] and routes[1]["stages"] == [
-        "onnx.convert",
+        "onnx.rewrite",
         "openvino.convert",
     ]
     with pytest.raises(UnsupportedError, match="Det"):
         bench.run("convert", model=bench.run("load", path=model(text)))
 
 
-def test_antialiased_resize_is_not_published_wrong(bench):
+def test_antialiased_resize_fails_its_check_and_is_then_repaired(bench):
     text = """g (float[1,1,32,32] x) => (float[1,1,8,8] y) <int64[4] s = {1, 1, 8, 8}>
         { y = Resize<mode = "linear", antialias = 1>(x, , , s) }"""
-    with pytest.raises(CheckError, match="is off by"):
-        bench.run("convert", model=bench.run("load", path=model(text, opset=18)))
+    bench.run("convert", model=bench.run("load", path=model(text, opset=18)))
+    failed, passed = bench.result["routes"]
+    assert "is off by" in failed["error"] and passed["stages"][0] == "onnx.rewrite"
+    assert any("Resize (1)" in note for note in bench.notes)
 
 
 def test_labels_alone_are_judged_by_their_scores(bench):

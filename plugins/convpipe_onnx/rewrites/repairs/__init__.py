@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from convpipe_onnx.rewrites.editing import Node, Value
-from convpipe_onnx.rewrites.repairs import resize
+from convpipe_onnx.rewrites.repairs import arithmetic, borders, definitions, fourier, grid_sample, ranks, recurrent, resize, scan, sequences
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,80 @@ class Repair:
     targets: tuple[str, ...] = ("openvino",)
 
 
-REPAIRS = [
+@dataclass(frozen=True)
+class GraphRepair:
+    """A repair that removes its operators from a whole graph at once."""
+
+    operators: tuple[str, ...]
+    rewrite: Callable[[Any], None]
+    note: str
+    targets: tuple[str, ...] = ("openvino",)
+
+
+_BOTH = ("openvino", "onnx")
+_PLAINER = "Wrote {} with plainer operators: "
+
+REPAIRS: list[Repair | GraphRepair] = [
+    Repair(
+        definitions.OPERATORS,
+        definitions.for_openvino,
+        "Replaced {} with the standard's definition, which OpenVINO may lack or predate.",
+    ),
+    Repair(
+        definitions.OPERATORS,
+        definitions.for_onnx_runtime,
+        "Replaced {} with the standard's definition, since ONNX Runtime has no kernel.",
+        targets=("onnx",),
+    ),
+    Repair(("If",), ranks.constant_if, "Folded {}, whose condition is constant."),
+    Repair(
+        ("If",),
+        ranks.uneven_if,
+        "Kept one branch of {}, since the two differ in rank. The model raises an error for sizes "
+        "that would take the other.",
+    ),
+    Repair(
+        ("Squeeze",),
+        ranks.bare_squeeze,
+        "Gave {} a fixed rank: without axes, that depends on the sizes.",
+    ),
+    GraphRepair(
+        sequences.OPERATORS,
+        sequences.as_tensors,
+        "Wrote {} on plain tensors: OpenVINO has no sequences.",
+    ),
+    Repair(("Scan",), scan.without_unread_inputs, "Dropped the unread inputs of {}, which OpenVINO miscounts."),
+    Repair(
+        ("LSTM", "GRU", "RNN"),
+        recurrent.without_lengths,
+        "Masked the padding around {}: OpenVINO mishandles sequence_lens at dynamic shapes.",
+    ),
     Repair(
         ("Resize",),
         resize.as_products,
-        "Wrote {} as matrix products: OpenVINO ignores antialias.",
+        _PLAINER + "OpenVINO lacks antialias, and some rules for coordinates and borders.",
+    ),
+    Repair(("GridSample",), grid_sample.as_gathers, _PLAINER + "OpenVINO samples only images."),
+    Repair(
+        ("Pad",),
+        borders.gathered_padding,
+        _PLAINER + "OpenVINO neither wraps nor fills with a computed value.",
+    ),
+    Repair(
+        ("MaxPool", "AveragePool"),
+        borders.floored_pooling,
+        "Padded {} in place of ceil_mode, with which OpenVINO can make one window too many.",
+    ),
+    Repair(("DFT",), fourier.as_complex, "Made {} complex: OpenVINO misshapes a real one."),
+    Repair(("Det",), arithmetic.determinant, _PLAINER + "OpenVINO lacks it."),
+    Repair(("CumProd",), arithmetic.cumulative_product, _PLAINER + "OpenVINO lacks it."),
+    Repair(("Mod",), arithmetic.floored_remainder, _PLAINER + "OpenVINO floors only integers."),
+    Repair(("Log1p",), arithmetic.log1p, _PLAINER + "it is newer than the runtime.", _BOTH),
+    Repair(("Expm1",), arithmetic.expm1, _PLAINER + "it is newer than the runtime.", _BOTH),
+    Repair(
+        ("ScatterElements", "ScatterND"),
+        arithmetic.scattered_mean,
+        "Wrote the mean of {} as a sum over a count: it is newer than the runtime.",
+        _BOTH,
     ),
 ]

@@ -1,0 +1,98 @@
+"""Operators on numbers that a runtime lacks, and that the standard gives no function for."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from convpipe_onnx.rewrites.editing import (
+    INT64,
+    Node,
+    Value,
+    attribute,
+    constant,
+    moved,
+    op,
+    rank,
+    scalar,
+    size,
+)
+
+_NEAR_ZERO = 0.25
+_LARGEST_DETERMINANT = 5
+"""It has a term for each permutation."""
+
+
+def log1p(node: Node) -> Value:
+    """Near zero by a series, since 1 + x would lose the digits of x."""
+    x = node.inputs[0]
+    ratio = x / (x + 2)
+    series = _polynomial(ratio * ratio, [2 / (2 * n + 1) for n in range(_terms(x))])
+    return op.Where(op.Less(op.Abs(x), _NEAR_ZERO), ratio * series, op.Log(x + 1))
+
+
+def expm1(node: Node) -> Value:
+    x = node.inputs[0]
+    series = _polynomial(x, [1 / math.factorial(n + 1) for n in range(_terms(x))])
+    return op.Where(op.Less(op.Abs(x), _NEAR_ZERO), x * series, op.Exp(x) - 1)
+
+
+def _terms(x: Value) -> int:
+    return 12 if x.dtype == ir.DataType.DOUBLE else 6
+
+
+def _polynomial(x: Value, coefficients: list[float]) -> Value:
+    total = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = x * total + coefficient
+    return total
+
+
+def floored_remainder(node: Node) -> Value | None:
+    value, divisor = node.inputs
+    if attribute(node, "fmod") or value.dtype is None or not value.dtype.is_floating_point():
+        return None
+    rest = op.Mod(value, divisor, fmod=1)
+    return op.Where(op.Less(op.Sign(rest) * op.Sign(divisor), 0), rest + divisor, rest)
+
+
+def cumulative_product(node: Node) -> Value | None:
+    """Each result is a product over the whole axis, with ones for the factors that it lacks."""
+    x, axis, axes = node.inputs[0], constant(node.inputs[1]), rank(node.inputs[0])
+    if axis is None or axes is None:
+        return None
+    rows = moved(x, axes, axis.item(), -1)
+    steps = op.Range(0, scalar(size(rows, -1)), 1)
+    ahead = op.Unsqueeze(steps, [1]) - steps
+    distance = -ahead if attribute(node, "reverse") else ahead
+    counts = op.GreaterOrEqual(distance, attribute(node, "exclusive", 0))
+    products = op.ReduceProd(op.Where(counts, op.Unsqueeze(rows, [-2]), 1), [-1], keepdims=0)
+    return moved(products, axes, -1, axis.item())
+
+
+def determinant(node: Node) -> Value | None:
+    """By Leibniz's formula."""
+    matrices = node.inputs[0]
+    side = None if matrices.shape is None else matrices.shape[-1]
+    if not isinstance(side, int) or side > _LARGEST_DETERMINANT:
+        return None
+    orders = np.array(list(itertools.permutations(range(side))), "int64")
+    signs = np.linalg.det(np.eye(side)[orders]).round().tolist()
+    entries = op.Reshape(matrices, op.Concat(op.Shape(matrices, end=-2), [side * side], axis=0))
+    rows = (op.Gather(entries, orders[:, row] + side * row, axis=-1) for row in range(side))
+    return op.ReduceSum(functools.reduce(op.Mul, rows, signs), [-1], keepdims=0)
+
+
+def scattered_mean(node: Node) -> Value | None:
+    """The sum over the count. Both include the value that was there."""
+    if attribute(node, "reduction") != "mean":
+        return None
+    data, indices, updates = node.inputs
+    settings = {name: a.value for name, a in node.attributes.items()} | {"reduction": "add"}
+    scatter, indices = getattr(op, node.op_type), op.Cast(indices, to=INT64)
+    data_ones, update_ones = (op.Expand(op.CastLike(1, x), op.Shape(x)) for x in (data, updates))
+    total = scatter(data, indices, updates, **settings)
+    count = scatter(data_ones, indices, update_ones, **settings)
+    return (total - op.Mod(total, count) if data.dtype.is_integer() else total) / count
