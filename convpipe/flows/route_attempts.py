@@ -186,6 +186,9 @@ class RouteAttempts:
             raise _NothingNew
         self._checked.append(converted)
         pair: dict[str, Any] = {"reference": self.source, "candidate": converted}
+        if converted is self.source and converted.settings:
+            # Its settings may name a stand-in for the runtime, which no result may rely on.
+            pair["candidate"] = replace(converted, converted=True)
         if self._edges and not converted.signature.conditions:
             pair["edges"] = list(self._edges)
         verdict: Verdict = self.ctx.submit("validate", **pair, **self.checking).result()

@@ -29,5 +29,8 @@ def apply(
     size_guard.add(proto, model.signature.conditions)
     protos.check(protos.write(proto, ctx.out))
     return replace(
-        model, path=ctx.out, precision=precision if model.precision == "f32" else model.precision, settings=reference.without(model.settings)
+        model,
+        path=ctx.out,
+        precision=precision if model.precision == "f32" else model.precision,
+        settings=reference.without(model.settings),
     )

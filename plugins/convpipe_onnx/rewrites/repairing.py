@@ -128,6 +128,8 @@ def _carry_ranks(model: Any) -> bool:
         if step.shape is None:
             step.shape, restored = ir.Shape([]), True
         for start, *later in zip(loop.inputs[2:], carried, loop.outputs, strict=False):
-            for value in (v for v in later if v.shape is None and v.type and start.shape is not None):
+            for value in (
+                v for v in later if v.shape is None and v.type and start.shape is not None
+            ):
                 value.shape, restored = ir.Shape([None] * len(start.shape)), True
     return restored

@@ -7,7 +7,7 @@ import pytest
 from onnx import numpy_helper, parser
 
 from converting import converted, names
-from convpipe import CheckError, InputError, UnsupportedError
+from convpipe import InputError, UnsupportedError
 
 pytestmark = pytest.mark.slow
 W = np.random.default_rng(0).normal(size=(8, 8)).astype("float32")

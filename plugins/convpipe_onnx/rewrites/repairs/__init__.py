@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from convpipe_onnx.rewrites.editing import Node, Value
-from convpipe_onnx.rewrites.repairs import arithmetic, borders, definitions, fourier, grid_sample, ranks, recurrent, resize, scan, sequences
+from convpipe_onnx.rewrites.repairs import (
+    arithmetic,
+    borders,
+    definitions,
+    fourier,
+    grid_sample,
+    ranks,
+    recurrent,
+    resize,
+    scan,
+    sequences,
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +71,11 @@ REPAIRS: list[Repair | GraphRepair] = [
         sequences.as_tensors,
         "Wrote {} on plain tensors: OpenVINO has no sequences.",
     ),
-    Repair(("Scan",), scan.without_unread_inputs, "Dropped the unread inputs of {}, which OpenVINO miscounts."),
+    Repair(
+        ("Scan",),
+        scan.without_unread_inputs,
+        "Dropped the unread inputs of {}, which OpenVINO miscounts.",
+    ),
     Repair(
         ("LSTM", "GRU", "RNN"),
         recurrent.without_lengths,
@@ -82,7 +97,11 @@ REPAIRS: list[Repair | GraphRepair] = [
         borders.floored_pooling,
         "Padded {} in place of ceil_mode, with which OpenVINO can make one window too many.",
     ),
-    Repair(("DFT",), fourier.as_complex, "Made {} complex: OpenVINO misshapes a real one."),
+    Repair(
+        ("DFT",),
+        fourier.as_complex,
+        "Made {} complex and along axis 1: OpenVINO gets the others wrong.",
+    ),
     Repair(("Det",), arithmetic.determinant, _PLAINER + "OpenVINO lacks it."),
     Repair(("CumProd",), arithmetic.cumulative_product, _PLAINER + "OpenVINO lacks it."),
     Repair(("Mod",), arithmetic.floored_remainder, _PLAINER + "OpenVINO floors only integers."),

@@ -47,7 +47,9 @@ def floored_pooling(node: Node) -> list[Value] | None:
     strides, dilations = (attribute(node, n, [1] * len(kernel)) for n in ("strides", "dilations"))
     pads = attribute(node, "pads", [0] * 2 * len(kernel))
     reaches = [(length - 1) * dilation for length, dilation in zip(kernel, dilations, strict=True)]
-    rounding_up = [pad + stride - 1 for pad, stride in zip(pads[len(kernel) :], strides, strict=True)]
+    rounding_up = [
+        pad + stride - 1 for pad, stride in zip(pads[len(kernel) :], strides, strict=True)
+    ]
     ends = list(map(min, rounding_up, reaches))
     if ends == rounding_up or attribute(node, "auto_pad", "NOTSET") != "NOTSET":
         return None

@@ -72,7 +72,9 @@ def _function(node: Node, schema: Any, opset: int) -> Any:
     elif built:
         types = [ir.to_proto(v).type if v else onnx.TypeProto() for v in node.inputs]
         text = schema.get_context_dependent_function_with_opset_version(
-            max(built), ir.to_proto(node).SerializeToString(), [t.SerializeToString() for t in types]
+            max(built),
+            ir.to_proto(node).SerializeToString(),
+            [t.SerializeToString() for t in types],
         )
     else:
         return None

@@ -1,4 +1,4 @@
-"""A DFT from or to real numbers, through the plain one from complex to complex."""
+"""Any DFT through the one that OpenVINO gets right: from complex to complex, along axis 1."""
 
 from convpipe_onnx.rewrites.editing import (
     INT64,
@@ -7,6 +7,7 @@ from convpipe_onnx.rewrites.editing import (
     attribute,
     constant,
     inputs,
+    moved,
     op,
     opsets,
     scalar,
@@ -18,28 +19,31 @@ _AXIS_IS_AN_INPUT_FROM = 20
 
 def as_complex(node: Node) -> Value | None:
     signal, length = inputs(node, 2)
-    is_onesided = attribute(node, "onesided")
     if signal.shape is None or (axis := _axis(node)) is None:
         return None
-    if signal.shape[-1] != 1 and not is_onesided:
+    axes, is_real = len(signal.shape), signal.shape[-1] == 1
+    is_onesided = attribute(node, "onesided")
+    if axis % axes == 1 and not is_real and not is_onesided:
         return None
-    axis %= len(signal.shape)
+    signal = moved(signal, axes, axis, 1)
     if length is not None:
         length = op.Reshape(op.Cast(length, to=INT64), [1])
     if is_onesided and attribute(node, "inverse"):
-        return _to_real(node, axis, length or (size(signal, axis) - 1) * 2)
-    length = length or size(signal, axis)
+        return moved(_to_real(node, signal, length or (size(signal, 1) - 1) * 2), axes, 1, axis)
+    length = length or size(signal, 1)
+    # A complex signal keeps its own imaginary part, since only the first two columns are read.
     with_zeros = op.Concat(signal, op.Expand(op.CastLike(0, signal), op.Shape(signal)), axis=-1)
-    spectrum = _transformed(node, _with_length(with_zeros, axis, length), axis)
-    return op.Slice(spectrum, [0], length / 2 + 1, [axis]) if is_onesided else spectrum
+    spectrum = _transformed(node, _with_length(with_zeros, length))
+    kept = op.Slice(spectrum, [0], length / 2 + 1, [1]) if is_onesided else spectrum
+    return moved(kept, axes, 1, axis)
 
 
-def _to_real(node: Node, axis: int, length: Value) -> Value:
+def _to_real(node: Node, spectrum: Value, length: Value) -> Value:
     """The missing half of the spectrum is the conjugate of the given one, mirrored."""
-    half = _with_length(node.inputs[0], axis, length / 2 + 1)
-    mirrored = op.Gather(half, op.Range(scalar((length - 1) / 2), 0, -1), axis=axis)
-    spectrum = op.Concat(half, mirrored * [1, -1], axis=axis)
-    return op.Slice(_transformed(node, spectrum, axis), [0], [1], [-1])
+    half = _with_length(spectrum, length / 2 + 1)
+    mirrored = op.Gather(half, op.Range(scalar((length - 1) / 2), 0, -1), axis=1)
+    whole = op.Concat(half, mirrored * [1, -1], axis=1)
+    return op.Slice(_transformed(node, whole), [0], [1], [-1])
 
 
 def _axis(node: Node) -> int | None:
@@ -50,14 +54,12 @@ def _axis(node: Node) -> int | None:
     return None if constant(given) is None else int(constant(given).item())
 
 
-def _transformed(node: Node, signal: Value, axis: int) -> Value:
-    inverse = attribute(node, "inverse", 0)
+def _transformed(node: Node, signal: Value) -> Value:
     signal = op.Gather(signal, [0, 1], axis=-1)  # OpenVINO takes it for real unless it sees the 2.
-    if opsets(node)[""] < _AXIS_IS_AN_INPUT_FROM:
-        return op.DFT(signal, axis=axis, inverse=inverse)
-    return op.DFT(signal, None, axis, inverse=inverse)
+    axis = [] if opsets(node)[""] < _AXIS_IS_AN_INPUT_FROM else [None, 1]
+    return op.DFT(signal, *axis, inverse=attribute(node, "inverse", 0))
 
 
-def _with_length(signal: Value, axis: int, length: Value) -> Value:
-    cut = op.Slice(signal, [0], length, [axis])
-    return op.Pad(cut, op.Concat([0], length - size(cut, axis), axis=0), None, [axis])
+def _with_length(signal: Value, length: Value) -> Value:
+    cut = op.Slice(signal, [0], length, [1])
+    return op.Pad(cut, op.Concat([0], length - size(cut, 1), axis=0), None, [1])

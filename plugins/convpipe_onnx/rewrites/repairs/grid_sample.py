@@ -46,5 +46,7 @@ def _taps(node: Node, place: Value, count: Value) -> list[tuple[Value, Value]]:
     taps = []
     for step, weight in steps:
         inside = op.Min(op.Max(step, 0), length - 1)
-        taps.append((op.Cast(inside, to=INT64), op.CastLike(op.Equal(inside, step), place) * weight))
+        taps.append(
+            (op.Cast(inside, to=INT64), op.CastLike(op.Equal(inside, step), place) * weight)
+        )
     return taps

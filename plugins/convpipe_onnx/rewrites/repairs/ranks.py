@@ -122,10 +122,12 @@ def _evaluated(value: Value, depth: int = _LONGEST_CONDITION) -> Any:
 def _sizes(node: Node) -> Any:
     """What a node reads of a shape, with None for each size that is not fixed."""
     first, second = editing.inputs(node, 2)
-    if node.op_type == "Gather" and (maker := first.producer()) and constant(second) is not None:
-        sizes = _sizes(maker) if maker.op_type == "Shape" else None
-        fits = sizes is not None and all(-len(sizes) <= n < len(sizes) for n in constant(second).flat)
-        return np.take(sizes, constant(second)) if fits else None
+    if node.op_type == "Gather" and (maker := first.producer()) and maker.op_type == "Shape":
+        sizes, places = _sizes(maker), constant(second)
+        if sizes is None or places is None:
+            return None
+        fits = np.all((-len(sizes) <= places) & (places < len(sizes)))
+        return np.take(sizes, places) if fits else None
     if node.op_type not in ("Shape", "Size") or first.shape is None:
         return None
     sizes = np.array([n if isinstance(n, int) else None for n in first.shape], object)

@@ -39,7 +39,9 @@ def _run(node: Node, steps: Value, lengths: Value, place: int, is_backwards: boo
     if node.op_type == "LSTM":
         frames, weights = _holding_the_cell(frames, weights, live, settings["hidden_size"])
     run = getattr(op, node.op_type)
-    states, _, *cell = run(frames, weights, *others, outputs=2 + (node.op_type == "LSTM"), **settings)
+    states, _, *cell = run(
+        frames, weights, *others, outputs=2 + (node.op_type == "LSTM"), **settings
+    )
     states = op.Where(live, op.Squeeze(states, [1]), 0)
     last = _at_steps(states, op.Unsqueeze(op.Max(lengths - 1, 0), [0]))
     has_steps = op.Unsqueeze(op.Greater(lengths, 0), [1])
@@ -47,7 +49,9 @@ def _run(node: Node, steps: Value, lengths: Value, place: int, is_backwards: boo
     return [_at_steps(states, mirrored) if is_backwards else states, last, *cell]
 
 
-def _holding_the_cell(frames: Value, weights: Value, live: Value, units: int) -> tuple[Value, Value]:
+def _holding_the_cell(
+    frames: Value, weights: Value, live: Value, units: int
+) -> tuple[Value, Value]:
     """One more feature marks the padding. It shuts the input gate and opens the forget gate."""
     gates = np.repeat([-_SATURATING, 0, _SATURATING, 0], units).reshape(1, -1, 1).astype("float32")
     marked = op.Concat(frames, op.CastLike(op.Not(live), frames), axis=2)

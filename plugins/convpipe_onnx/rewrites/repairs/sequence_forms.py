@@ -142,12 +142,16 @@ class Split:
         return replace(unordered, values=op.Reshape(op.ScatterND(rows, order, rows), [-1]))
 
     def length(self) -> Value:
-        return scalar(size(self.whole, self.axis) if self.split is None else size(self._lengths(), 0))
+        return scalar(
+            size(self.whole, self.axis) if self.split is None else size(self._lengths(), 0)
+        )
 
     def at(self, position: Value) -> Value:
         place = op.Reshape(position, [1])
         if self.split is None:
-            return op.Gather(self.whole, place if self.keeps_axis else scalar(place), axis=self.axis)
+            return op.Gather(
+                self.whole, place if self.keeps_axis else scalar(place), axis=self.axis
+            )
         lengths = self._lengths()
         end = op.Gather(op.CumSum(lengths, 0), place)
         return op.Slice(self.whole, end - op.Gather(lengths, place), end, [self.axis])

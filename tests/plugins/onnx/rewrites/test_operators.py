@@ -42,7 +42,9 @@ def test_an_operator_that_openvino_lacks_gives_the_answers_of_the_standard(body)
     ],
 )
 def test_a_volume_is_sampled(settings):
-    text = f"(float[n,2,d,4,5] x, float[n,3,2,w,3] at) => (y) {{ y = GridSample<{settings}>(x, at) }}"
+    text = (
+        f"(float[n,2,d,4,5] x, float[n,3,2,w,3] at) => (y) {{ y = GridSample<{settings}>(x, at) }}"
+    )
     assert_repaired(parsed(text, 20), {"x": normal(2, 2, 3, 4, 5), "at": normal(2, 3, 2, 6, 3)})
 
 

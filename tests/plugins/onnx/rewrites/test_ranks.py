@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from onnx_repairs import assert_repaired, normal, parsed

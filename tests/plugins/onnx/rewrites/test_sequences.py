@@ -1,6 +1,3 @@
-import numpy as np
-import pytest
-
 from onnx_repairs import assert_repaired, normal, parsed
 
 CALLS = [{"x": normal(2, 5, 4)}, {"x": normal(3, 1, 4)}, {"x": normal(1, 8, 4)}]
@@ -31,7 +28,8 @@ def test_a_loop_reads_one_sequence_and_appends_to_another():
 def test_a_loop_reads_the_sequence_that_it_grows_with_items_of_other_shapes():
     body = """
         start = SequenceConstruct(x)
-        all = Loop(two, go, start) <body = step (int64 i, bool more, seen) => (bool again, longer) {
+        all = Loop(two, go, start) <body = step
+            (int64 i, bool more, seen) => (bool again, longer) {
             latest = SequenceAt(seen, zero)
             doubled = Concat<axis=1>(latest, x)
             longer = SequenceInsert(seen, doubled, zero)
@@ -65,7 +63,8 @@ def test_an_if_in_a_loop_appends_only_some_items():
         items = SplitToSequence<axis=1>(x)
         count = SequenceLength(items)
         start = SequenceConstruct(x)
-        all = Loop(count, go, start) <body = step (int64 i, bool more, seen) => (bool again, next) {
+        all = Loop(count, go, start) <body = step
+            (int64 i, bool more, seen) => (bool again, next) {
             rest = Mod(i, two)
             odd = Equal(rest, one)
             next = If(odd) <
