@@ -66,7 +66,9 @@ def reading(probabilities: Array, raw: Array, limit: float) -> Reading | None:
     if raw.size != probabilities.size or not raw.size or raw.dtype.kind != "f" or raw.ndim > 5:
         return None
     shape, axis = probabilities.shape, _softmax_axis(probabilities)
-    for order in permutations(range(raw.ndim)):
+    # Probabilities that are all saturated fit any order, so try first those that give their shape.
+    orders = sorted(permutations(range(raw.ndim)), key=lambda o: raw.transpose(o).shape != shape)
+    for order in orders:
         for across in dict.fromkeys([axis, None]):
 
             def read(z: Array, order: Sequence[int] = order, across: int | None = across) -> Array:

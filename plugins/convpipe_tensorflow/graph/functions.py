@@ -37,7 +37,7 @@ def opened(graph: Graph) -> tuple[Graph, dict[str, tuple[str, str]]]:
     homes: dict[str, tuple[str, str]] = {}
     for loop in flat.having("While", "StatelessWhile"):
         body, arguments = flat.functions[loop.attr["body"].func.name], data_inputs(loop)
-        for index, changes in enumerate(_changing(body)):
+        for index, changes in enumerate(changing(body)):
             if changes:  # What holds on the first pass need not hold on the others.
                 name = flat.fresh_name(f"{loop.name}/varying")
                 kind = loop.attr["T"].list.type[index]
@@ -96,7 +96,8 @@ def _scoped(scope: str, names: set[str], reference: str) -> str:
     return reference.replace(node, f"{scope}/{node}", 1) if node in names else reference
 
 
-def _changing(body: Any) -> list[bool]:
+def changing(body: Any) -> list[bool]:
+    """For each value that a loop carries, whether its body changes it."""
     sources = {f"{n.name}:output:0": n.input[0] for n in body.node_def if n.op == "Identity"}
 
     def origin(reference: str) -> str:

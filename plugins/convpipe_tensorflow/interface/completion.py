@@ -2,15 +2,23 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from convpipe import Context, InputError
-from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
-from convpipe_tensorflow.interface import outputs, switches
+from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, make_node, node_of, output_types
+from convpipe_tensorflow.interface import (
+    actors,
+    fed_state,
+    front_ends,
+    outputs,
+    switches,
+    towers,
+    untrained,
+)
 from convpipe_tensorflow.interface.outputs import Output
-from convpipe_tensorflow.interface.roles import FEEDERS, FRONT_ENDS, NodeRoles
+from convpipe_tensorflow.interface.roles import NodeRoles, is_feeder
 
 _MOST_OUTPUTS = 24
 
@@ -25,15 +33,26 @@ class Interface:
 
 
 def complete(
-    ctx: Context, graph: Graph, given: Interface, *, lenient: bool, serving: bool
+    ctx: Context,
+    graph: Graph,
+    given: Interface,
+    *,
+    lenient: bool,
+    offered: Collection[str] = (),
+    unsaved: Collection[str] = (),
 ) -> Interface:
-    """With `serving`, a signature defines the model, so its defaults hold as they are."""
-    taken = set(map(node_of, (*given.inputs, *given.constants)))
+    """Work out what `given` leaves open.
+
+    `offered` are those of its inputs that only a signature names, so that they may be switches.
+    `unsaved` are the variables that the graph's checkpoints lack.
+    """
+    taken = set(map(node_of, (*given.inputs, *given.constants))).difference(offered)
     knobs = [name for name in switches.candidates(graph) if name not in taken]
-    knobs = [name for name in knobs if not serving or graph[name].op in PLACEHOLDERS]
-    results = given.outputs or _find_outputs(
-        ctx, NodeRoles(graph, given.inputs, [*given.constants, *knobs]), given, knobs, lenient
-    )
+    if graph.fetches:  # A signature defines the model, so its defaults hold as they are.
+        knobs = [name for name in knobs if graph[name].op in PLACEHOLDERS or name in offered]
+    if not (results := given.outputs):
+        roles = NodeRoles(graph, given.inputs, [*given.constants, *knobs])
+        results = _find_outputs(ctx, roles, given, knobs, unsaved, lenient)
 
     cut = NodeRoles(graph, given.inputs, given.constants)
     model = cut_off(graph, [s for s in cut.needed_sources(results) if s not in knobs]).only(results)
@@ -41,11 +60,13 @@ def complete(
     fixed = {name: value for name, value in given.constants.items() if name in model.nodes}
     decided = switches.decide(model, results, knobs, fixed)
     constants = {**given.constants, **{name: switch.value for name, switch in decided.items()}}
+    keys = {tensor: key for key, tensor in graph.feeds.items()}
     for name, switch in decided.items():
-        value, flag = json.dumps(switch.value), _flag("const", f"{name}=VALUE")
-        ctx.note(f"'{name}' is {value}, since {switch.reason}. Override: {flag}")
+        key, value = keys.get(name, name), json.dumps(switch.value)
+        flags = _flag("const", f"{key}=VALUE") + f" or {_flag('input', key)}" * (name in offered)
+        ctx.note(f"'{key}' is {value}, since {switch.reason}. Override: {flags}")
     left = switches.training_left(model, results, fixed | {n: constants[n] for n in decided})
-    if left and knobs:
+    if left and set(knobs).difference(offered):
         flags = " ".join(_flag("const", f"{name}=VALUE") for name in knobs)
         _stop(
             ctx,
@@ -55,14 +76,16 @@ def complete(
     elif left:
         ctx.warn(f"The model is in training mode: {left[0]} is live, and no switch turns it off.")
 
-    roles = NodeRoles(graph, given.inputs, constants)
-    found = [source for source in roles.needed_sources(results) if source not in given.inputs]
+    inputs = [tensor for tensor in given.inputs if tensor not in decided]
+    roles = NodeRoles(graph, inputs, constants)
+    found = [source for source in roles.needed_sources(results) if source not in inputs]
+    _refuse_inner_front_ends(roles, found)
     if given.inputs and (missing := [s for s in found if graph[s].op != "PlaceholderWithDefault"]):
         raise InputError(
             f"The outputs also need '{missing[0]}' ({graph[missing[0]].op}). "
             f"Add it with {_flag('input', missing[0])}, or fix it with --const."
         )
-    inputs = given.inputs or [_introduce(ctx, roles, source, results) for source in found]
+    inputs = inputs or [_introduce(ctx, roles, source, results) for source in found]
     return Interface(inputs=inputs, outputs=results, constants=constants)
 
 
@@ -70,12 +93,22 @@ def cut_off(graph: Graph, sources: Sequence[str]) -> Graph:
     """The graph without what lies before these tensors. Their nodes keep their types."""
     part = graph.copy()
     for node in {graph[source].name: graph[source] for source in sources}.values():
-        part.set_inputs(node, [])
+        part.put(stump := make_node(node.name, node.op))
+        if node.op in front_ends.BLOCKS or node.op == "Merge":  # It is no loop or branch any more.
+            stump.op = "IdentityN"
+            stump.attr["T"].list.type[:] = [kind for _, kind in output_types(node)]
+        else:
+            stump.attr.MergeFrom(node.attr)
     return part
 
 
 def _find_outputs(
-    ctx: Context, roles: NodeRoles, given: Interface, knobs: list[str], lenient: bool
+    ctx: Context,
+    roles: NodeRoles,
+    given: Interface,
+    knobs: list[str],
+    unsaved: Collection[str],
+    lenient: bool,
 ) -> list[str]:
     groups = outputs.candidates(roles)
     if given.inputs:
@@ -90,14 +123,9 @@ def _find_outputs(
         groups = complete or fed
     if not groups:
         raise InputError("Nothing in the graph looks like an output. Name one with --output.")
+    groups = untrained.left_out(ctx, roles, groups, unsaved)
     networks = outputs.networks(roles, _one_tower_each(ctx, roles, groups, given, knobs))
-    trained = [network for network in networks if any(output.feeds_loss for output in network)]
-    if len(trained) == 1 and len(networks) > 1:
-        others = [
-            output.tensor for network in networks if network != trained[0] for output in network
-        ]
-        ctx.note(f"Left out {', '.join(others[:5])}: no loss trains that part of the graph.")
-        networks = trained
+    networks = _main_networks(ctx, roles, networks)
     chosen = [output for network in networks for output in network]
     if len(networks) > 1 or len(chosen) > _MOST_OUTPUTS:
         choices = networks if len(networks) > 1 else [[output] for output in chosen]
@@ -106,9 +134,31 @@ def _find_outputs(
         )
         what = f"{len(networks)} separate networks" if len(networks) > 1 else "many loose ends"
         _stop(ctx, f"The graph holds {what}. Choose with one or more of these:{lines}", lenient)
+    for tensor, start in fed_state.last_values(roles, [o.tensor for o in chosen]).items():
+        chosen.append(Output(tensor, f"it is the last value of the state that '{start}' starts"))
     for output in chosen:
         ctx.note(f"'{output.tensor}' is an output, since {output.reason}. Override: --output NAME")
     return [output.tensor for output in chosen]
+
+
+def _main_networks(
+    ctx: Context, roles: NodeRoles, networks: list[list[Output]]
+) -> list[list[Output]]:
+    """Of separate networks, those that do not just serve the training of another."""
+
+    def tensors(*some: list[Output]) -> list[str]:
+        return [output.tensor for network in some for output in network]
+
+    trained = [network for network in networks if untrained.is_trained(roles, network)]
+    if trained and (idle := [network for network in networks if network not in trained]):
+        untrained.tell(ctx, tensors(*idle), "no loss trains that part of the graph")
+        networks = trained
+    policies = [network for network in networks if actors.is_policy(roles, tensors(network))]
+    values = tensors(*(network for network in networks if network not in policies))
+    if len(policies) == 1 and roles.widths(values) == {1}:
+        untrained.tell(ctx, values, "it gives one number beside a policy, as a critic does")
+        return policies
+    return networks
 
 
 def _one_tower_each(
@@ -152,26 +202,35 @@ def _one_tower_each(
     return kept
 
 
+def _refuse_inner_front_ends(roles: NodeRoles, sources: list[str]) -> None:
+    decoders = [name for name in map(node_of, sources) if name in roles.front_ends]
+    depths = front_ends.nesting(roles.graph) if decoders else {}
+    if inner := next((name for name in decoders if depths[name]), None):
+        raise InputError(
+            f"No target has {roles.front_ends[inner]} ('{inner}'), and the network runs in the "
+            "same loop or branch, so no cut can part them. Export the model with decoded inputs."
+        )
+
+
 def _introduce(ctx: Context, roles: NodeRoles, source: str, results: Sequence[str]) -> str:
     """Announce an input. Behind an input pipeline, take the name that its author gave it."""
-    op, needed = roles.graph[source].op, roles.graph.upstream(results)
-    while op not in PLACEHOLDERS and FEEDERS.match(op):
+    is_piped, needed = is_feeder(roles.graph, roles.graph[source]), roles.graph.upstream(results)
+    front_end = roles.front_ends.get(node_of(source))
+    while is_piped:
         takers = [node for node, _ in roles.consumers[source] if node.name in needed]
         if len(takers) != 1 or takers[0].op != "Identity" or takers[0].name in results:
             break
         source = takers[0].name
-    if FRONT_ENDS.match(op):
+    if front_end:
         ctx.warn(
-            f"The converted model starts behind {op}, which no target has. It takes '{source}', "
-            "so you must compute that step, and those before it, yourself. Override: --input NAME"
+            f"The converted model starts behind {front_end}, which no target has. It takes "
+            f"'{source}', so you must compute all that leads to it yourself. Override: --input NAME"
         )
-    else:
-        why = (
-            "the input pipeline ends there"
-            if FEEDERS.match(op)
-            else "the outputs need that placeholder"
-        )
-        ctx.note(f"'{source}' is an input, since {why}. Override: --input NAME")
+        return source
+    why = "the input pipeline ends there" if is_piped else "the outputs need that placeholder"
+    if share := towers.share_of(roles, source, needed):
+        source, why = share, f"the outputs take only that part of the batch '{source}'"
+    ctx.note(f"'{source}' is an input, since {why}. Override: --input NAME")
     return source
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 
-from convpipe_tensorflow.graph.graph import Node
+from convpipe_tensorflow.graph.graph import Node, node_of
 from convpipe_tensorflow.interface.roles import NodeRoles
 
 
@@ -21,9 +21,11 @@ def entrances(roles: NodeRoles, is_figure: Callable[[Node], bool]) -> set[str]:
     def is_summed(name: str) -> bool:
         return any(is_figure(graph[later]) for later in roles.downstream([name]))
 
+    layers = (name for name in roles.layers if roles.is_heavy(name))
+    after_a_layer = graph.downstream(name for name in layers if "Gather" not in graph[name].op)
     on_real, on_made = set(), set()
     for names in copies.values():
-        made = [name for name in names if _follows_a_layer(roles, name)]
+        made = [name for name in names if node_of(graph[name].input[0]) in after_a_layer]
         real = [name for name in names if name not in made]
         # Where one copy feeds another, it is a recurrence or a cycle, and part of the model.
         after = roles.downstream(real) if made else set()
@@ -51,8 +53,3 @@ def _kernel(roles: NodeRoles, node: Node) -> Hashable:
     if source.op == "Const":
         return bytes(source.attr["value"].tensor.tensor_content)
     return roles.layers.get(node.name)
-
-
-def _follows_a_layer(roles: NodeRoles, name: str) -> bool:
-    before = roles.graph.upstream(roles.graph[name].input[:1], control=False)
-    return any(roles.is_heavy(n) and "Gather" not in roles.graph[n].op for n in before)

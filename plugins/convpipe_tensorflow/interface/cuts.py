@@ -20,7 +20,7 @@ from convpipe_tensorflow.graph.graph import (
     short,
 )
 from convpipe_tensorflow.interface.completion import Interface
-from convpipe_tensorflow.interface.roles import FRONT_ENDS, NodeRoles
+from convpipe_tensorflow.interface.roles import NodeRoles
 
 _KNOWS_SCALARS = 22
 """Before this version of GraphDef, a placeholder's shape [] also meant "unknown"."""
@@ -50,7 +50,7 @@ def signature_inputs(graph: Graph, given: Interface) -> list[str]:
     other_inputs = set(given.inputs) - set(graph.feeds.values())
     cut_elsewhere = other_inputs or given.outputs != list(graph.fetches.values())
     own = (t for t in graph.feeds.values() if t not in given.inputs and t not in given.constants)
-    if any(FRONT_ENDS.match(graph[source].op) for source in needed):
+    if any(node_of(source) in roles.front_ends for source in needed):
         return []
     return [tensor for tensor in own if tensor in needed or not cut_elsewhere]
 

@@ -100,6 +100,8 @@ class InputConstraints:
             return after
         if op in BROADCASTS:
             return after if self._is_main_operand(node, position) else None
+        if op == "Transpose" and second == [1, 0, 2] and (steps := self._as_steps(node)):
+            return steps
         if op == "Transpose" and position == 0 and second is not None:
             sizes = after[0] if after and len(after[0]) == len(second) else (None,) * len(second)
             return tuple(sizes[second.index(axis)] for axis in range(len(second))), node
@@ -111,11 +113,39 @@ class InputConstraints:
             return (None,) * max(rank, 1), node
         if after and op == "ExpandDims" and position == 0 and isinstance(second, int):
             return tuple(n for i, n in enumerate(after[0]) if i != second % len(after[0])), after[1]
-        if after and op in ("ConcatV2", "Slice", "SpaceToBatchND", "OneHot"):
+        if after and op == "ConcatV2" and position < len(data_inputs(node)) - 1:
+            return self._part_of(node, position, after[0]), after[1]
+        if after and op in ("Slice", "SpaceToBatchND", "OneHot"):
             rank = len(after[0]) - (op == "OneHot")
-            is_data = position == 0 or (op == "ConcatV2" and position < len(node.input) - 1)
-            return ((None,) * rank, after[1]) if is_data else None
+            return ((None,) * rank, after[1]) if position == 0 else None
         return None
+
+    def _as_steps(self, transpose: Node) -> Guess | None:
+        """An unrolled network takes its batch time first, as rows, and splits those into steps."""
+        rows = next((n for n, _ in self.consumers[transpose.name] if n.op == "Reshape"), None)
+        shape = self.shapes[rows.name] if rows else None
+        node = rows if shape and len(shape) == 2 else None
+        while node and shape:
+            if node.op == "Split" and self._constant(node.input[0]) == 0:
+                return (None, node.attr["num_split"].i, shape[1]), node
+            keeps_rows = (*KEEPS_SHAPE - {"Merge"}, *BROADCASTS, "MatMul", "Split")
+            node = next((n for n, _ in self.consumers[node.name] if n.op in keeps_rows), None)
+        return None
+
+    def _part_of(self, concat: Node, position: int, whole: Shape) -> Shape:
+        """A part has the size that the others leave, if that can be shared in only one way."""
+        *parts, last = data_inputs(concat)
+        sizes: list[int | None] = [None] * len(whole)
+        axis = self._constant(last)
+        if isinstance(axis, int) and -len(whole) <= axis < len(whole) and (total := whole[axis]):
+            shapes = [self.shapes[part] for part in parts]
+            known = [
+                shape[axis] if shape and len(shape) == len(whole) else None for shape in shapes
+            ]
+            rest, sharers = total - sum(filter(None, known)), known.count(None)
+            if known[position] is None and rest > 0 and sharers in (1, rest):
+                sizes[axis] = rest // sharers
+        return tuple(sizes)
 
     def _is_main_operand(self, node: Node, position: int) -> bool:
         """Whether it has the result's shape. A second factor or a divisor may be a scalar."""

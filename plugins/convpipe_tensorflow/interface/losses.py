@@ -34,18 +34,28 @@ def judged(roles: NodeRoles) -> set[str]:
     }
     pairs = {n.name: other for n in graph.nodes.values() if (other := _compared_with(roles, n))}
     clear = [name for name in pairs if _is_clearly_a_loss(roles, graph[name])]
-    if not clear:  # Then take any operation that brings in data which the model itself never sees.
-        clear = [name for name in pairs if roles.sources_of(pairs[name]) - fed]
-    comparisons = [name for name in clear if _ends_in_a_figure(roles, name)]
+    # Failing that, take any operation that brings in data which the model itself never sees.
+    unseen = [name for name in pairs if roles.sources_of(pairs[name]) - fed]
+    if clear:
+        known = graph.upstream(clear, control=False) | roles.downstream(clear)
+        unseen = [name for name in unseen if name not in known and _has_gradient(roles, name)]
+    comparisons = [name for name in (*clear, *unseen) if _ends_in_a_figure(roles, name)]
     labels = {source for name in comparisons for source in roles.sources_of(pairs[name])} - fed
+    # A difference between two passes is a loss if labels go into it, as into the error of a
+    # Q-network, or if there is no other, as with triplets.
+    differences = _between_passes(roles)
+    labelled = [name for name in differences if roles.sources[name] - fed]
+    labels |= {source for name in labelled for source in roles.sources[name]} - fed
+    fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
+    judges = critics.entrances(roles, partial(is_figure, roles))
+    comparisons += labelled if comparisons or fused or judges else differences
     for source in {source for name in comparisons for source in roles.sources[name]} - fed:
         # An index that picks from the finished prediction, such as an action taken, is a label too.
         reached = (name for name, sources in roles.sources.items() if source in sources)
-        if tf.as_dtype(graph.dtype(source)).is_integer and not any(map(roles.is_heavy, reached)):
+        picks = tf.as_dtype(graph.dtype(source)).is_integer or _is_one_hot(roles, source)
+        if picks and not any(map(roles.is_heavy, reached)):
             labels.add(source)
     tainted = [name for name, sources in roles.sources.items() if sources & labels]
-    fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
-    judges = critics.entrances(roles, partial(is_figure, roles))
     return roles.downstream([*comparisons, *tainted, *fused, *judges])
 
 
@@ -91,6 +101,14 @@ def is_figure(roles: NodeRoles, node: Node) -> bool:
         axes = graph[node.input[1]]
         return bool(axes.op != "Const" or 0 in tf.make_ndarray(axes.attr["value"].tensor).ravel())
     return bool(node.op == "L2Loss")
+
+
+def _is_one_hot(roles: NodeRoles, source: str) -> bool:
+    """Whether it only picks, as in `sum(scores * chosen, axis=1)`."""
+    products = roles.takers(node_of(source))
+    sums = [node for product in products for node in roles.takers(product.name)]
+    is_picking = {node.op for node in products} == {"Mul"} and {n.op for n in sums} == {"Sum"}
+    return is_picking and not any(is_figure(roles, node) for node in sums)
 
 
 def _adds_terms(roles: NodeRoles, node: Node, losses: set[str]) -> bool:
@@ -144,10 +162,26 @@ def _ends_in_a_figure(roles: NodeRoles, name: str) -> bool:
     if any(roles.is_heavy(later) and "Gather" not in graph[later].op for later in after):
         return False
     summed = any(graph[later].op in _REDUCTIONS or _FUSED.match(graph[later].op) for later in after)
-    trains = any(
-        node.name in roles.machinery for t in graph[name].input for node, _ in roles.consumers[t]
-    )
-    return summed or trains
+    return summed or _has_gradient(roles, name)
+
+
+def _has_gradient(roles: NodeRoles, name: str) -> bool:
+    takers = (node for tensor in roles.graph[name].input for node, _ in roles.consumers[tensor])
+    return any(node.name in roles.machinery for node in takers)
+
+
+def _between_passes(roles: NodeRoles) -> list[str]:
+    """The distances, in a training graph, between what networks made of different data."""
+
+    def is_one(node: Node) -> bool:
+        first, second = (roles.sources_of(tensor) for tensor in node.input[:2])
+        if first == second:
+            return False
+        is_made = all(node_of(tensor) in roles.learned for tensor in node.input[:2])
+        return is_made and _is_clearly_a_loss(roles, node) and _ends_in_a_figure(roles, node.name)
+
+    nodes = roles.graph.having("Sub", "SquaredDifference") if roles.is_training else []
+    return [node.name for node in nodes if node.name in roles.learned and is_one(node)]
 
 
 def _peeled(roles: NodeRoles, tensor: str, losses: set[str]) -> str:

@@ -13,7 +13,7 @@ from convpipe_tensorflow.graph.graph import (
     output_types,
     short,
 )
-from convpipe_tensorflow.interface import losses
+from convpipe_tensorflow.interface import actors, losses, towers
 from convpipe_tensorflow.interface.roles import NodeRoles
 
 _ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
@@ -32,15 +32,20 @@ def candidates(roles: NodeRoles) -> list[list[Output]]:
     """Each prediction that a loss takes, with its heads; then each other end of the graph."""
     judged = losses.judged(roles)
     groups, covered = [], set(judged)
-    for tensor in losses.predictions(roles, judged):
+    predictions = losses.predictions(roles, judged)
+    for tensor in towers.joined(roles, predictions):
         onward = losses.made_from(roles, tensor, judged)
         groups.append(
             [
                 Output(_named(roles, tensor), "it feeds the loss", True),
                 *_heads(roles, tensor, onward),
+                *_factors(roles, tensor),
             ]
         )
         covered |= {node_of(tensor), *onward}
+    for tensor, user in actors.actions(roles, [group[0].tensor for group in groups]).items():
+        action = Output(tensor, "it ends a network that is trained through another one", True)
+        next(group for group in groups if group[0].tensor == user).append(action)
     wholes = [_sliced_from(roles, group[0].tensor) for group in groups]
     for whole in dict.fromkeys(t for t in wholes if t and wholes.count(t) > 1):
         groups[wholes.index(whole)].append(Output(whole, "the loss takes it in slices", True))
@@ -57,6 +62,8 @@ def candidates(roles: NodeRoles) -> list[list[Output]]:
     if groups:  # What lies on the way to a prediction, or branches off it, is no output of its own.
         groups[0] += _last_states(roles, ends, groups)
         ends = [node for node in ends if _has_own_layers(roles, node, groups)]
+    for tensor in _trained_by_fed_gradients(roles, judged, groups, ends):
+        groups.append([Output(tensor, "the gradients that train it start there")])
     for node in ends:
         group = [Output(tensor, "nothing takes it further") for tensor in _tensors(node)]
         if scores := _scores_behind(roles, node):
@@ -66,8 +73,7 @@ def candidates(roles: NodeRoles) -> list[list[Output]]:
 
 
 def weights_of(roles: NodeRoles, group: list[Output]) -> frozenset[str]:
-    needed = roles.graph.upstream([output.tensor for output in group], control=False)
-    return frozenset(weight for name in needed for weight in roles.layers.get(name, ()))
+    return roles.weights_behind(output.tensor for output in group)
 
 
 def networks(roles: NodeRoles, groups: list[list[Output]]) -> list[list[Output]]:
@@ -118,6 +124,17 @@ def _heads(roles: NodeRoles, tensor: str, onward: set[str]) -> list[Output]:
     ]
 
 
+def _factors(roles: NodeRoles, tensor: str) -> list[Output]:
+    """A model that is trained to give back its input as a product is there for the factors."""
+    node, own = roles.graph[tensor], roles.sources_of(tensor)
+    factors = data_inputs(node)
+    if node.op != "Mul" or not all(node_of(factor) in roles.learned for factor in factors):
+        return []
+    if not any(own.intersection(taker.input) for taker in roles.takers(node.name)):
+        return []
+    return [Output(t, f"it is a factor of '{tensor}', which rebuilds the input") for t in factors]
+
+
 def _sliced_from(roles: NodeRoles, tensor: str) -> str | None:
     """The last layer's result, if a loss takes it apart, as those of detectors do."""
     whole, node = None, roles.graph[tensor]
@@ -143,6 +160,25 @@ def _is_end(roles: NodeRoles, node: Node) -> bool:
     taken = any(roles.consumers[tensor] for tensor in (*tensors, f"^{node.name}"))
     waits_for_training = any(roles.graph[t].op == "NoOp" for t in node.input) and roles.is_training
     return bool(tensors) and not taken and not waits_for_training
+
+
+def _trained_by_fed_gradients(
+    roles: NodeRoles, judged: set[str], groups: list[list[Output]], ends: list[Node]
+) -> list[str]:
+    """A network may have no loss, and end where only its gradients take it."""
+    known = [*judged, *(group[0].tensor for group in groups), *(node.name for node in ends)]
+    layers = [name for name, weights in roles.layers.items() if weights & roles.trained]
+    explained = roles.weights_behind(known) if layers else frozenset()
+    after = roles.downstream([name for name in layers if roles.layers[name].isdisjoint(explained)])
+    lasts = (n for n in roles.graph.nodes.values() if n.name in after and not roles.takers(n.name))
+    return [
+        node.name
+        for node in lasts
+        if node.name not in roles.inside
+        and node.op != "Exit"
+        and not losses.is_figure(roles, node)
+        and roles.weights_behind([node.name]).isdisjoint(explained)
+    ]
 
 
 def _has_own_layers(roles: NodeRoles, node: Node, groups: list[list[Output]]) -> bool:

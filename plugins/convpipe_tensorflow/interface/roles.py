@@ -1,7 +1,7 @@
 """Sort a graph's nodes: training machinery, sources of data, and what the model learned."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -16,16 +16,12 @@ from convpipe_tensorflow.graph.graph import (
     data_inputs,
     node_of,
 )
-from convpipe_tensorflow.rewrites.state import is_write
+from convpipe_tensorflow.interface import front_ends
+from convpipe_tensorflow.rewrites.state import is_write, written
 
-FEEDERS = re.compile(
+_FEEDERS = re.compile(
     r"QueueDequeue|IteratorGetNext|MultiDeviceIteratorGetNext|(Ordered)?(Map)?Unstage"
 )
-FRONT_ENDS = re.compile(
-    r"Decode(Wav|Audio|Jpeg|AndCropJpeg|Png|Gif|Bmp|Image|Raw|PaddedRaw|CSV)|AudioSpectrogram|Mfcc"
-    r"|AudioMicrofrontend|Parse(Single)?(Sequence)?Example|ParseTensor"
-)
-"""No target has these, so the converted model starts behind them."""
 _GRADIENT_NAME = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/.*|_grad(_\d+)?/")
 _GRADIENT_OP = re.compile(r"(?<!Stop)Grad(V\d)?$|BackpropFilter|BroadcastGradientArgs")
 _BOOKKEEPING = re.compile(
@@ -34,6 +30,14 @@ _BOOKKEEPING = re.compile(
 _LAYERS = re.compile(
     r"Conv|Depthwise|(Batch|Sparse)?MatMul|Einsum|(Resource)?Gather|.*(LSTM|GRU|RNN)|Quantized|_Fused"
 )
+
+
+def is_feeder(graph: Graph, node: Node) -> bool:
+    """Whether it ends an input pipeline, or chooses among several, as for training and testing."""
+    if node.op != "Merge":
+        return bool(_FEEDERS.match(node.op))
+    choices = [graph[graph.behind(t, "Switch", "Identity")] for t in data_inputs(node)]
+    return bool(choices) and all(is_feeder(graph, choice) for choice in choices)
 
 
 class NodeRoles:
@@ -47,13 +51,8 @@ class NodeRoles:
     def machinery(self) -> set[str]:
         """Gradients, updates, savers and summaries."""
         nodes = self.graph.nodes.values()
-        optimisers = [
-            node
-            for node in nodes
-            if "Apply" in node.op or ("Scatter" in node.op and is_write(node.op))
-        ]
         trained = self.graph.upstream(
-            (t for node in optimisers for t in data_inputs(node)), control=False
+            (t for node in self.optimisers for t in data_inputs(node)), control=False
         )
         seeds = [n.name for n in nodes if n.name in trained and self._starts_gradient(n)]
         seeds += [
@@ -77,6 +76,28 @@ class NodeRoles:
         return any("Apply" in node.op for node in self.graph.nodes.values())
 
     @cached_property
+    def optimisers(self) -> list[Node]:
+        nodes = self.graph.nodes.values()
+        return [n for n in nodes if "Apply" in n.op or ("Scatter" in n.op and is_write(n.op))]
+
+    @cached_property
+    def trained(self) -> set[str]:
+        """The variables that an optimiser updates."""
+        return {written(self.graph, node) for node in self.optimisers if self.is_training}
+
+    @cached_property
+    def front_ends(self) -> dict[str, str]:
+        return front_ends.find(self.graph)
+
+    @cached_property
+    def ports(self) -> dict[str, list[str]]:
+        """For each node, those of its tensors that something takes."""
+        found: dict[str, list[str]] = {}
+        for tensor in (t for t, uses in self.consumers.items() if uses and t[0] != "^"):
+            found.setdefault(node_of(tensor), []).append(tensor)
+        return found
+
+    @cached_property
     def inside(self) -> set[str]:
         return self.graph.within_control_flow()
 
@@ -86,7 +107,7 @@ class NodeRoles:
         found: dict[str, frozenset[str]] = {}
         for node in self.graph.nodes.values():
             if self.is_source(node):
-                ports = [t for t in self.consumers if node_of(t) == node.name and t[0] != "^"]
+                ports = self.ports.get(node.name, [])
                 for tensor in ports if node.op not in PLACEHOLDERS else [node.name]:
                     for name in self._reached_from(tensor):
                         found[name] = found.get(name, frozenset()) | {tensor}
@@ -102,7 +123,7 @@ class NodeRoles:
             return node.name in self.given
         if node.op == "PlaceholderWithDefault":
             return node.name in self._defaults_for_data
-        return bool(node.op in PLACEHOLDERS or FEEDERS.match(node.op) or FRONT_ENDS.match(node.op))
+        return node.op in PLACEHOLDERS or self._ends_a_pipeline(node)
 
     @cached_property
     def layers(self) -> dict[str, frozenset[str]]:
@@ -125,6 +146,18 @@ class NodeRoles:
     @cached_property
     def learned(self) -> set[str]:
         return self.downstream(self.layers)
+
+    def weights_behind(self, tensors: Iterable[str]) -> frozenset[str]:
+        needed = self.graph.upstream(tensors, control=False)
+        return frozenset(weight for name in needed for weight in self.layers.get(name, ()))
+
+    def widths(self, tensors: Iterable[str]) -> set[int | None]:
+        """How many numbers the last layers before these tensors give for each sample."""
+        heavy = set(filter(self.is_heavy, self.graph.upstream(tensors, control=False)))
+        inputs = (tensor for name in heavy for tensor in data_inputs(self.graph[name]))
+        lasts = heavy - self.graph.upstream(inputs, control=False)
+        shapes = (declared_shape(self.graph[w]) for name in lasts for w in self.layers[name])
+        return {shape[-1] if shape.rank else None for shape in shapes}
 
     def is_heavy(self, name: str) -> bool:
         return name in self.layers and bool(_LAYERS.match(self.graph[name].op))
@@ -154,6 +187,9 @@ class NodeRoles:
                 pending += node.input
         order = {name: index for index, name in enumerate(self.graph.nodes)}
         return sorted({t.lstrip("^") for t in found}, key=lambda t: (order[node_of(t)], t))
+
+    def _ends_a_pipeline(self, node: Node) -> bool:
+        return is_feeder(self.graph, node) or node.name in self.front_ends
 
     @cached_property
     def _takers(self) -> dict[str, list[Node]]:
@@ -194,8 +230,8 @@ class NodeRoles:
             n for n in graph.having("PlaceholderWithDefault") if declared_shape(n).rank != 0
         ]
         for node in defaults:
-            ops = {graph[name].op for name in graph.upstream(node.input, control=False)}
-            has_pipeline = any(FEEDERS.match(op) or FRONT_ENDS.match(op) for op in ops)
+            before = [graph[name] for name in graph.upstream(node.input, control=False)]
+            ops, has_pipeline = {n.op for n in before}, any(map(self._ends_a_pipeline, before))
             if has_pipeline and not any(_LAYERS.match(op) and "Gather" not in op for op in ops):
                 found.add(node.name)
         fed = any(

@@ -3,17 +3,17 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Context, Shape, Signature, TensorSpec, read_arrays
+from convpipe import Context, Shape, Signature, TensorSpec
 from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.graph.analysis import Shapes, as_shape, declared_shape
 from convpipe_tensorflow.graph.graph import Graph, make_placeholder
 from convpipe_tensorflow.interface import cuts
 from convpipe_tensorflow.interface.input_shapes import Guess, InputConstraints
-from convpipe_tensorflow.interface.roles import FEEDERS
+from convpipe_tensorflow.interface.roles import is_feeder
 
 
 def of(graph: Graph) -> Signature:
@@ -31,11 +31,10 @@ def _with_shapes(graph: Graph, shapes: Shapes) -> Signature:
 
 
 def settle(
-    ctx: Context, graph: Graph, whole: Graph, origins: Mapping[str, str], example: Path | None
+    ctx: Context, graph: Graph, whole: Graph, origins: Mapping[str, str], arrays: Mapping[str, Any]
 ) -> Signature:
     """Fill in the placeholders of `origins`, which maps an input to its tensor in `whole`."""
     constraints = InputConstraints(functions.inlined(graph))
-    arrays = read_arrays(example) if example else {}
     examples = {name.removesuffix(":0"): array.shape for name, array in arrays.items()}
     if len(examples) == len(graph.feeds) == 1:
         examples = dict(zip(graph.feeds, examples.values(), strict=True))
@@ -85,8 +84,8 @@ def _best_shape(
 
 
 def _is_batched(whole: Graph, tensor: str) -> bool:
-    op = whole[whole.behind(tensor, "Identity")].op
-    return bool(FEEDERS.match(op)) and op not in ("QueueDequeue", "QueueDequeueV2")
+    node = whole[whole.behind(tensor, "Identity")]
+    return is_feeder(whole, node) and node.op not in ("QueueDequeue", "QueueDequeueV2")
 
 
 def _takes_any_batch(graph: Graph, placeholder: str, shape: Shape) -> bool:

@@ -16,22 +16,25 @@ SavedModelProto = saved_model_pb2.SavedModel
 _TEXT_START = re.compile(r"\s*(#.*\s*)*[a-z_]+\s*[:{<]")
 
 
-def read_graph(path: Path) -> Any:
-    """The GraphDef in a file, alone or within a MetaGraph. The content tells which."""
+def read_graph(path: Path) -> tuple[Any, str]:
+    """The GraphDef in a file, alone or within a MetaGraph. The content tells which.
+
+    A MetaGraph also names the node that restores the checkpoint that was written with it.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the .pb, .pbtxt or .meta file in it.")
     check_file(path)
     data, failures = path.read_bytes(), []
     for kind in (MetaGraphDef, GraphDef, SavedModelProto):
         try:
-            proto = _graph_in(parse(data, kind))
+            proto = _graph_in(parsed := parse(data, kind))
         except (message.DecodeError, text_format.ParseError) as error:
             failures.append(error)
             continue
         if proto and proto.node and all(_is_node(node) for node in proto.node):
             if kind is SavedModelProto:
                 raise InputError(f"{path} is a SavedModel, not a graph. Use tf.load_saved_model.")
-            return proto
+            return proto, parsed.saver_def.restore_op_name if kind is MetaGraphDef else ""
     raise InputError(f"{path} is not a TensorFlow graph: {_why_not(path, data, failures)}")
 
 

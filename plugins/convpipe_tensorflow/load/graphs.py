@@ -1,16 +1,16 @@
 """From a graph and the user's hints to a TensorFlowGraph artifact."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec
+from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec, read_arrays
 from convpipe_tensorflow.graph import arithmetic, functions
 from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
-from convpipe_tensorflow.interface import completion, cuts, signatures
+from convpipe_tensorflow.interface import completion, cuts, features, signatures
 from convpipe_tensorflow.load import graph_files, savers, trust
 
 
@@ -32,8 +32,9 @@ class CutGraph:
 
 
 def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
-    whole, recorded = graph_files.repaired(graph_files.read_graph(path), path)
-    cut = cut_graph(ctx, whole, recorded, hints, path.name)
+    proto, restore = graph_files.read_graph(path)
+    whole, recorded = graph_files.repaired(proto, path)
+    cut = cut_graph(ctx, whole, recorded, hints, path.name, savers.unsaved(whole, restore))
     return store(ctx, cut, savers.checkpoint_names(whole, cut.graph))
 
 
@@ -55,9 +56,16 @@ def store(ctx: Context, cut: CutGraph, variables: dict[str, tuple[str, ...]]) ->
 
 
 def cut_graph(
-    ctx: Context, whole: Graph, recorded: Mapping[str, Any], hints: Hints, file: str
+    ctx: Context,
+    whole: Graph,
+    recorded: Mapping[str, Any],
+    hints: Hints,
+    file: str,
+    unsaved: Collection[str] = (),
 ) -> CutGraph:
     """Cut at the interface. A signature in `whole.feeds` and `whole.fetches` lends its names."""
+    examples = read_arrays(hints.example) if hints.example else {}
+    whole = features.by_key(ctx, whole, [*hints.inputs, *hints.constants, *examples])
     flat = functions.inlined(whole)
 
     def tensor(name: str, keys: Mapping[str, str], role: str) -> str:
@@ -79,7 +87,7 @@ def cut_graph(
         places = {tensor: index for index, tensor in enumerate(whole.feeds.values())}
         given.inputs = sorted([*given.inputs, *others], key=lambda t: places.get(t, len(places)))
     found = completion.complete(
-        ctx, flat, given, lenient=hints.incomplete, serving=bool(whole.fetches)
+        ctx, flat, given, lenient=hints.incomplete, offered=others, unsaved=unsaved
     )
 
     # The reference keeps its functions, unless the interface lies within one.
@@ -103,7 +111,7 @@ def cut_graph(
 
     open_to_guess = {name: origin for name, origin in origins.items() if shapes.get(origin) is None}
     try:
-        signature = signatures.settle(ctx, graph, flat, open_to_guess, hints.example)
+        signature = signatures.settle(ctx, graph, flat, open_to_guess, examples)
     except (ValueError, tf.errors.OpError) as error:
         cause = str(error).splitlines()[0][:400]
         raise InputError(f"{file} does not import with these inputs: {cause}") from error

@@ -29,6 +29,13 @@ def checkpoint_names(whole: Graph, needed: Graph) -> dict[str, tuple[str, ...]]:
     return names
 
 
+def unsaved(graph: Graph, restore: str) -> set[str]:
+    """The variables that a saver leaves out, given the node with which it restores the others."""
+    if node_of(restore) not in graph.nodes:
+        return set()
+    return {node.name for node in graph.having(*VARIABLES)} - graph.upstream([restore])
+
+
 def _text(graph: Graph, tensor: str, index: int) -> str:
     if tensor[0] == "^" or graph[tensor].op != "Const":
         return ""
