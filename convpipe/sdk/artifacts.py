@@ -130,6 +130,9 @@ class ExportedProgram(Model):
     entry = "model.pt2"
     intermediate = True
 
+    packages: tuple[str, ...] = ()
+    """Those that own some of its operators, such as torchvision. Import them before loading it."""
+
 
 class TorchScript(Model):
     """A traced graph. It takes and gives flat tuples, in the signature's order.
@@ -143,6 +146,8 @@ class TorchScript(Model):
 
     sizes: tuple[tuple[int, ...], ...]
     """A shape for each input that the model takes."""
+    packages: tuple[str, ...] = ()
+    """Those that own some of its operators, such as torchvision. Import them before loading it."""
 
 
 class TFLiteModel(Model):

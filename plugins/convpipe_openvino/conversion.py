@@ -1,5 +1,6 @@
 """Convert a model to IR, keeping the names and the order of its inputs and outputs."""
 
+import importlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -79,6 +80,8 @@ def _from_torch(
 ) -> Any:
     import torch
 
+    for package in model.packages:
+        importlib.import_module(package)
     if isinstance(model, ExportedProgram):
         source = torch.export.load(model.file)
     else:

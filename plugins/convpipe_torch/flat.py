@@ -37,6 +37,8 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any, call: CallLayout) -> None:
         super().__init__()
         self.model, self.call, self.training = model, call, False
+        self.mode: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+        """What the model runs under."""
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         answer = self.answer(inputs)
@@ -44,7 +46,9 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
 
     def answer(self, inputs: Sequence[Any]) -> dict[str, Any]:
         args, kwargs = self.arguments(inputs)
-        return dict(leaves(self.model(*args, **kwargs)))
+        with self.mode:
+            answer = self.model(*args, **kwargs)
+        return dict(leaves(answer))
 
     def arguments(self, inputs: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
         named = dict(zip(self.call.inputs, inputs, strict=True))

@@ -64,14 +64,14 @@ def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None)
         "opset_version": opset,
     }
     if isinstance(model, ExportedProgram):
-        torch.onnx.export(torch.export.load(model.file), f=file, verbose=False, **options)
+        torch.onnx.export(programs.read(model), f=file, verbose=False, **options)
         return
     example = tuple(
         examples.made_up(list(size), getattr(torch, spec.dtype))
         for spec, size in zip(inputs, model.sizes, strict=True)
     )
     axes = {spec.name: _axis_names(spec) for spec in (*inputs, *outputs)}
-    module = programs.unguarded_script(torch.jit.load(model.file))
+    module = programs.unguarded_script(programs.read(model))
     torch.onnx.export(module, example, str(file), dynamo=False, dynamic_axes=axes, **options)
 
 

@@ -1,6 +1,19 @@
 """Read a captured model: an exported program's inputs, and the bare graph."""
 
+import importlib
 from typing import Any
+
+import torch
+
+from convpipe import ExportedProgram, TorchScript
+
+
+def read(model: ExportedProgram | TorchScript) -> Any:
+    for package in model.packages:
+        importlib.import_module(package)
+    if isinstance(model, ExportedProgram):
+        return torch.export.load(model.file)
+    return torch.jit.load(model.file, map_location="cpu")
 
 
 def declared_inputs(program: Any) -> list[Any]:

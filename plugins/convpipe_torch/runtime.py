@@ -10,6 +10,7 @@ import torch
 from convpipe import ExportedProgram, InputError, Predict, Tensors, TorchModel, TorchScript
 from convpipe_torch import flat, nudging, operations, programs
 from convpipe_torch.load import builder
+from convpipe_torch.rewrites import rewriting
 from convpipe_torch.state import explicit
 
 AnyTorch = TorchModel | ExportedProgram | TorchScript
@@ -28,11 +29,15 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
         if explicit.is_declared(model):
             example = flat.example_of(model)[: len(call.inputs)]
             starts = explicit.starts_of(model, built.model)
-            return explicit.Explicit(built.model, call, starts, example)
-        return flat.Flat(built.model, call)
+            module: flat.Flat = explicit.Explicit(built.model, call, starts, example)
+        else:
+            module = flat.Flat(built.model, call)
+        if model.recipe.get("rewritten"):
+            rewriting.apply(module)
+        return module
     if isinstance(model, ExportedProgram):
-        return programs.unguarded(torch.export.load(model.file))
-    return programs.unguarded_script(torch.jit.load(model.file, map_location="cpu"))
+        return programs.unguarded(programs.read(model))
+    return programs.unguarded_script(programs.read(model))
 
 
 def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:

@@ -100,6 +100,14 @@ def read_transformers(
     return hub_loader.load(ctx, str(name or path), commit, model_class, partial, hints)
 
 
+@stage("torch.rewrite", imports=["torch"], role="rewrite")
+def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
+    """Replace operations that converters lack or get wrong, such as `istft` and `linalg.inv`."""
+    from convpipe_torch.capture import artifacts
+
+    return artifacts.rewrite(ctx, model)
+
+
 @stage("torch.export", imports=_EXPORT, role="convert")
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     """Capture a model with torch.export."""

@@ -203,3 +203,22 @@ class PositionsOnly(Dense):
 class Rest(Dense):
     def forward(self, a, *rest, scale=1):
         return self.fc(a - rest[0]) * scale
+
+
+class Denoiser(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("window", torch.hann_window(16))
+        self.gate = nn.Conv1d(9, 9, 1)
+
+    def forward(self, wave):
+        spectrum = torch.stft(wave, 16, window=self.window, return_complex=True)
+        masked = spectrum * self.gate(spectrum.abs()).sigmoid()
+        return torch.istft(masked, 16, window=self.window, length=wave.shape[-1])
+
+
+class QuantizationAware(nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.ao.quantization.QuantStub(), nn.Conv2d(3, 4, 3))
+        self.qconfig = torch.ao.quantization.get_default_qat_qconfig("x86")
+        torch.ao.quantization.prepare_qat(self, inplace=True)

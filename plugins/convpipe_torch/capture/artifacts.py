@@ -1,6 +1,7 @@
 """From a loaded model to the artifact of its graph."""
 
 import contextlib
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,24 @@ import torch
 from convpipe import Context, ExportedProgram, Signature, TorchModel, TorchScript, UnsupportedError
 from convpipe_torch import flat, runtime
 from convpipe_torch.capture import graphs
+from convpipe_torch.load import operator_packages
+from convpipe_torch.rewrites import rewriting
 from convpipe_torch.sizes.axes import Axes
+
+
+def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
+    """The same files, with a recipe that has the rewrites on. One call shows which of them apply."""
+    if model.recipe.get("rewritten"):
+        raise UnsupportedError("The model has been rewritten already.")
+    module, counts = runtime.module_of(model), Counter[str]()
+    if rewriting.may_apply(module.model):
+        counts = rewriting.apply(module)
+        module.run(_axes(model).example)
+    if not counts:
+        raise UnsupportedError("The model has no operation that a rewrite replaces.")
+    for note, count in counts.items():
+        ctx.note(f"{note} ({count}).")
+    return replace(model, recipe={**model.recipe, "rewritten": True})
 
 
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
@@ -18,10 +36,13 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     signature = _signature(model, exported)
     replace(exported, conditions=signature.conditions).save(ctx.out / ExportedProgram.entry)
     ctx.note("Captured with torch.export.")
-    return ExportedProgram(ctx.out, signature=signature, precision=model.precision)
+    packages = operator_packages.imported_for(ctx.out / ExportedProgram.entry)
+    return ExportedProgram(ctx.out, signature=signature, precision=model.precision, packages=packages)
 
 
 def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
+    if model.recipe.get("rewritten") and model.recipe["format"] == "script":
+        raise UnsupportedError("Only torch.export can capture TorchScript with the rewrites.")
     module = runtime.module_of(model)
     try:
         traced = graphs.trace(module, _axes(model), bake_branches=bake_branches)
@@ -51,6 +72,8 @@ def script(ctx: Context, model: TorchModel) -> TorchScript:
 
 
 def _scripted(ctx: Context, model: TorchModel, module: Any) -> TorchScript:
+    if model.recipe.get("rewritten"):
+        raise UnsupportedError("torch.jit.script compiles the model's code without the rewrites.")
     try:
         axes = _axes(model)
         traced = graphs.trace(module.around(graphs.script(module.model, axes)), axes)
@@ -67,7 +90,8 @@ def _saved(ctx: Context, model: TorchModel, traced: graphs.Traced) -> TorchScrip
     signature = _signature(model, traced)
     replace(traced, conditions=signature.conditions).save(ctx.out / TorchScript.entry)
     sizes = tuple(tuple(x.shape) for x in traced.axes.example)
-    return TorchScript(ctx.out, signature=signature, precision=model.precision, sizes=sizes)
+    packages = operator_packages.imported_for(ctx.out / TorchScript.entry)
+    return TorchScript(ctx.out, signature=signature, precision=model.precision, sizes=sizes, packages=packages)
 
 
 def _signature(model: TorchModel, graph: graphs.Exported | graphs.Traced) -> Signature:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from convpipe import ExportedProgram, TorchScript
+from convpipe_torch import programs
 
 _NOT_THE_MODEL = (Path(torch.__file__).parent, Path(__file__).parents[1])
 
@@ -31,9 +32,9 @@ def line_of(error: BaseException) -> str:
 
 def locate(model: ExportedProgram | TorchScript, operations: Sequence[str]) -> dict[str, list[str]]:
     if isinstance(model, TorchScript):
-        nodes = _script_nodes(torch.jit.load(model.file, map_location="cpu").inlined_graph)
+        nodes = _script_nodes(programs.read(model).inlined_graph)
         return _matching(operations, [(node.kind(), _script_place(node)) for node in nodes])
-    program = torch.export.load(model.file)
+    program = programs.read(model)
     found = _matching(operations, whole := _fx_places(program))
     if all(found.values()):
         return found

@@ -17,14 +17,19 @@ from typing import Any
 import torch
 
 from convpipe import InputError
+from convpipe_torch.load import operator_packages
 
-_TOUCHES_FILES = re.compile(rb"\b(?:torch|aten)\s*\.\s*(save|from_file)\b")
+_TOUCHES_FILES = re.compile(
+    rb"\b(?:torch|aten)\s*\.\s*(save|from_file)\b"
+    rb"|\.\s*(read_file|write_file|\w+_from_file)\b"  # torchvision brings these along.
+)
 _PLAIN_ENTRY = re.compile(
     r"data/(weights/weight|constants/tensor)_\d+|archive_(format|version)|byteorder"
     r"|\.data/\w+|extra/[\w.-]+"
 )
 _OPERATION = re.compile(
-    r"(torch\.ops\.(aten|prims|higher_order)\.(?!from_file|save)\w+(\.\w+)?|torch\.sym_\w+"
+    rf"(torch\.ops\.(aten|prims|higher_order|{'|'.join(operator_packages.TRUSTED)})"
+    r"\.(?!from_file|save)\w+(\.\w+)?|torch\.sym_\w+"
     r"|math\.[a-z]+|_operator\.(getitem|add|sub|mul|neg|pos|pow|mod|floordiv|truediv|and_|or_"
     r"|eq|ne|lt|le|gt|ge|lshift|rshift))"
 )
@@ -45,7 +50,7 @@ def refuse_code(path: Path, kind: str) -> None:
 def _in_script(archive: zipfile.ZipFile) -> Iterator[str]:
     for entry in archive.infolist():
         if entry.filename.endswith(".py") and (m := _TOUCHES_FILES.search(archive.read(entry))):
-            yield f"a call of torch.{m[1].decode()}"
+            yield f"a call of torch.{m[1].decode()}" if m[1] else f"a call of {m[2].decode()}"
 
 
 def _in_program(archive: zipfile.ZipFile) -> Iterator[str]:

@@ -13,7 +13,7 @@ import torch
 
 from convpipe import InputError, SizeCondition, import_object
 from convpipe_torch import programs
-from convpipe_torch.load import checkpoints, hyperparameters, weights
+from convpipe_torch.load import checkpoints, hyperparameters, observers, operator_packages, weights
 from convpipe_torch.sizes import declared
 
 Recipe = dict[str, Any]
@@ -33,6 +33,8 @@ class BuiltModel:
 
 def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
     file = folder / recipe["file"]
+    if recipe["format"] in ("program", "script"):
+        operator_packages.import_for(file, recipe["name"], trusted=recipe["trusted"])
     if recipe["format"] == "program":
         with file.open("rb") as stream:
             program = torch.export.load(stream)
@@ -53,6 +55,8 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
         with _seeded(recipe["seed"]):
             built = _from_checkpoint(folder, recipe, on_gpu)
     built.model.eval()
+    if count := observers.switch_off(built.model):
+        built.notes.append(f"Switched off the observers of quantisation-aware training ({count}).")
     for parameter in built.model.parameters():
         parameter.requires_grad_(False)
     for module in built.model.modules():

@@ -10,6 +10,7 @@ import torch
 
 from convpipe import InputError, suggest
 from convpipe_torch import flat
+from convpipe_torch.load import observers
 
 _WRAPPERS = ("module", "_orig_mod")
 _USUAL_KEYS = ("state_dict", "model", "model_state_dict", "model_state", "net", "network")
@@ -85,9 +86,10 @@ def give(model: Any, saved: Mapping[str, Any], notes: list[str]) -> LoadReport:
     own = model.state_dict(keep_vars=True)
     renamed = _renamed(saved, list(own), notes)
     result, fitting = LoadReport(), OrderedDict[str, Any]()
+    resizing = observers.resizing_tensors(model)
     for name, value in renamed.items():
         target = own.get(name)
-        comparable = torch.is_tensor(value) and torch.is_tensor(target)
+        comparable = torch.is_tensor(value) and torch.is_tensor(target) and name not in resizing
         if comparable and not torch.nn.parameter.is_lazy(target) and value.shape != target.shape:
             shapes = f"{list(value.shape)} in the file, {list(target.shape)} in the model"
             result.misshapen[name] = shapes

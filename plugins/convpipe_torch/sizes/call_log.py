@@ -12,7 +12,7 @@ import torch
 READS_SIZE = ("size", "shape", "numel", "__len__")
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 _STEPS = itertools.count()
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
+ARITHMETIC: dict[str, Callable[..., Any]] = {
     **{n: getattr(operator, n) for n in ("add", "sub", "mul", "neg", "pow", "mod", "truediv")},
     **{n: getattr(operator, n) for n in ("eq", "ne", "lt", "le", "gt", "ge", "floordiv", "abs")},
     **dict.fromkeys(("int", "long"), torch.sym_int),
@@ -100,10 +100,10 @@ def replayed(wanted: Iterable[Logged], inputs: Sequence[Any]) -> Callable[[Logge
 
 def _again(call: LoggedCall, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if args and all(isinstance(argument, _NUMBERS) for argument in args):
-        if (name := call.name.strip("_")) in _ARITHMETIC:
-            return _ARITHMETIC[name](*args, **kwargs)
-        if name[0] in "ri" and name[1:] in _ARITHMETIC:  # Reflected, or in place.
-            return _ARITHMETIC[name[1:]](*(args[::-1] if name[0] == "r" else args))
+        if (name := call.name.strip("_")) in ARITHMETIC:
+            return ARITHMETIC[name](*args, **kwargs)
+        if name[0] in "ri" and name[1:] in ARITHMETIC:  # Reflected, or in place.
+            return ARITHMETIC[name[1:]](*(args[::-1] if name[0] == "r" else args))
     return call.function(*args, **kwargs)
 
 

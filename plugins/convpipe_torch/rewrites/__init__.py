@@ -1,0 +1,1 @@
+"""Replace the calls that converters lack or get wrong, while a model is captured."""
