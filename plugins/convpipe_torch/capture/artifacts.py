@@ -17,7 +17,7 @@ from convpipe_torch.sizes.axes import Axes
 
 
 def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
-    """The same files, with a recipe that has the rewrites on. One call shows which of them apply."""
+    """The same files, with the rewrites on in the recipe. One call shows which of them apply."""
     if model.recipe.get("rewritten"):
         raise UnsupportedError("The model has been rewritten already.")
     module, counts = runtime.module_of(model), Counter[str]()
@@ -37,7 +37,9 @@ def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     replace(exported, conditions=signature.conditions).save(ctx.out / ExportedProgram.entry)
     ctx.note("Captured with torch.export.")
     packages = operator_packages.imported_for(ctx.out / ExportedProgram.entry)
-    return ExportedProgram(ctx.out, signature=signature, precision=model.precision, packages=packages)
+    return ExportedProgram(
+        ctx.out, signature=signature, precision=model.precision, packages=packages
+    )
 
 
 def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
@@ -91,7 +93,9 @@ def _saved(ctx: Context, model: TorchModel, traced: graphs.Traced) -> TorchScrip
     replace(traced, conditions=signature.conditions).save(ctx.out / TorchScript.entry)
     sizes = tuple(tuple(x.shape) for x in traced.axes.example)
     packages = operator_packages.imported_for(ctx.out / TorchScript.entry)
-    return TorchScript(ctx.out, signature=signature, precision=model.precision, sizes=sizes, packages=packages)
+    return TorchScript(
+        ctx.out, signature=signature, precision=model.precision, sizes=sizes, packages=packages
+    )
 
 
 def _signature(model: TorchModel, graph: graphs.Exported | graphs.Traced) -> Signature:

@@ -17,7 +17,7 @@ _GRAPH_ENTRY = re.compile(r".*/(code/.*\.py|models/\w+\.json)")
 
 
 def import_for(file: Path, name: str, *, trusted: bool) -> None:
-    """A package has the name of its operators' namespace. `name` is the user's name for the file."""
+    """A package has the name of its operators' namespace. `name` is the user's for the file."""
     for package, operator in _operators_in(file):
         if hasattr(getattr(torch.ops, package), operator):
             continue

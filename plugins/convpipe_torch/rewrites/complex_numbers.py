@@ -81,7 +81,9 @@ def call(name: str, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
     if name in _ARITHMETIC and args and "out" not in kwargs:
         return _ARITHMETIC[name](*args, **kwargs)
     result = function(*tree_map(native, args), **tree_map(native, kwargs))
-    return tree_map(lambda y: _made(*parts(y)) if torch.is_tensor(y) and is_complex(y) else y, result)
+    return tree_map(
+        lambda y: _made(*parts(y)) if torch.is_tensor(y) and is_complex(y) else y, result
+    )
 
 
 def _on_each_part(
@@ -202,7 +204,8 @@ def _named(names: str, value: Any) -> dict[str, Any]:
 
 MAKERS = ("complex", "polar", "view_as_complex", "cfloat", "cdouble")
 _ASK_FOR_SHAPE = _named(
-    "shape size sym_size dim ndim ndimension numel __len__ device is_cuda layout requires_grad", None
+    "shape size sym_size dim ndim ndimension numel __len__ device is_cuda requires_grad",
+    None,
 )
 _LINEAR: dict[str, tuple[int, ...]] = {
     **_named("__getitem__ index index_select select slice narrow gather unfold diagonal", (0,)),

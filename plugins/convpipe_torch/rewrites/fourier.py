@@ -56,7 +56,9 @@ def shift(input: Any, dim: Any = None, *, inverse: bool) -> Any:
     def shifted(x: Any) -> Any:
         for axis in range(x.dim()) if dim is None else [dim] if isinstance(dim, int) else dim:
             size = x.size(axis)
-            x = x.index_select(axis, _modulo(torch.arange(size) + (size + (0 if inverse else 1)) // 2, size))
+            x = x.index_select(
+                axis, _modulo(torch.arange(size) + (size + (0 if inverse else 1)) // 2, size)
+            )
         return x
 
     return mapped(shifted, input)
@@ -115,7 +117,9 @@ def _by_chirps(z: Any, length: Any, count: Any, is_inverse: bool) -> Any:
 
     def spectrum(signal: Any) -> Any:
         folded = mapped(lambda x: x.reshape(*x.shape[:-1], _ROWS, columns), signal)
-        return product(torch.matmul, multiply(product(torch.matmul, down, folded), twiddles), across)
+        return product(
+            torch.matmul, multiply(product(torch.matmul, down, folded), twiddles), across
+        )
 
     def start_of_chirp(count: Any) -> Any:
         return mapped(lambda x: x.index_select(0, torch.arange(count)), chirp)

@@ -22,7 +22,7 @@ _PYTHON: dict[str, Callable[..., Any]] = {
     "aten::dim": lambda x: x.dim(),
     "aten::numel": lambda x: x.numel(),
     "aten::len": lambda x: x.size(0) if torch.is_tensor(x) else len(x),
-    "aten::append": lambda items, item: operator.iadd(items, [item]),
+    "aten::append": lambda items, item: items.__iadd__([item]),
     "aten::__is__": operator.is_,
     "aten::__isnot__": operator.is_not,
     "aten::__not__": operator.not_,

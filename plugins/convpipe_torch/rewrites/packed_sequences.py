@@ -42,7 +42,9 @@ def pad(
     steps = torch.arange(lengths.max() if total_length == 0 else total_length)
     padded = _by_step(data, lengths)
     padded = padded.index_select(0, steps * (steps < padded.size(0)).long())
-    is_padding = (steps.unsqueeze(1) >= lengths).reshape(-1, lengths.size(0), *[1] * (data.dim() - 1))
+    is_padding = (steps.unsqueeze(1) >= lengths).reshape(
+        -1, lengths.size(0), *[1] * (data.dim() - 1)
+    )
     padded = padded.masked_fill(is_padding, padding_value)
     return padded.transpose(0, 1) if batch_first else padded, lengths
 

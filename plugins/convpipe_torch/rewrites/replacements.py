@@ -21,10 +21,14 @@ from convpipe_torch.rewrites import (
 class Rewrite:
     note: str
     calls: Mapping[str, Callable[..., Any]]
-    """By the name of a function or an operator. One that gives NotImplemented leaves it as it is."""
+    """By the name of a function or an operator. NotImplemented leaves a call as it is."""
 
 
-_FOURIER_FORMS = {"": fourier.transform_1d, "2": fourier.transform_2d, "n": fourier.transform}
+_FOURIER_FORMS: dict[str, Callable[..., Any]] = {
+    "": fourier.transform_1d,
+    "2": fourier.transform_2d,
+    "n": fourier.transform,
+}
 _WINDOWS = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08)}
 _POOLS = {
     "adaptive_avg_pool{}d": pooling.average,
@@ -87,7 +91,8 @@ REWRITES = [
         "Wrote the sampling of volumes as gathers",
         {
             "grid_sample": sampling.grid_sample,
-            **dict.fromkeys(("grid_sampler", "grid_sampler_3d"), sampling.grid_sampler),
+            "grid_sampler": sampling.grid_sampler,
+            "grid_sampler_3d": sampling.grid_sampler,
         },
     ),
     Rewrite(

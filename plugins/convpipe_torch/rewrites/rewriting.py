@@ -12,7 +12,9 @@ from convpipe_torch.rewrites import complex_numbers, packed_sequences, quantizat
 from convpipe_torch.rewrites.interpreter import Interpreted
 from convpipe_torch.rewrites.replacements import REWRITES
 
-_BY_NAME = {name: (rewrite.note, new) for rewrite in REWRITES for name, new in rewrite.calls.items()}
+_BY_NAME = {
+    name: (rewrite.note, new) for rewrite in REWRITES for name, new in rewrite.calls.items()
+}
 _COMPLEX = "Wrote complex numbers as pairs of real ones"
 
 
@@ -21,7 +23,9 @@ def may_apply(model: Any) -> bool:
     if not isinstance(model, torch.jit.ScriptModule):
         return True
     graph = model.inlined_graph
-    names = {*_BY_NAME, *(f"{name}_" for name in _BY_NAME), *complex_numbers.MAKERS} - {"__getitem__"}
+    names = {*_BY_NAME, *(f"{name}_" for name in _BY_NAME), *complex_numbers.MAKERS} - {
+        "__getitem__"
+    }
     return any(graph.findNode(f"aten::{name}") for name in names)
 
 
@@ -45,7 +49,7 @@ class _Replacer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         full = getattr(func.__self__, "__name__", "") if full == "__get__" else full
         name = full.partition(".")[0]  # An operator's name ends in that of its overload.
         in_place = name.endswith("_") and name[:-1] in _BY_NAME
-        note, new = _BY_NAME.get(full) or _BY_NAME.get(name[:-1] if in_place else name, ("", None))
+        note, new = _BY_NAME.get(full) or _BY_NAME.get(name.removesuffix("_")) or ("", None)
         result = new(*args, **kwargs) if new and _takes(new, args, kwargs) else NotImplemented
         if result is NotImplemented:
             note, result = _COMPLEX, complex_numbers.call(name, func, args, kwargs)

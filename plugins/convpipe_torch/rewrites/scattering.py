@@ -21,9 +21,7 @@ def index_reduce(
     return _reduced(input, dim, spread, source, reduce, include_self)
 
 
-def _reduced(
-    input: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool
-) -> Any:
+def _reduced(input: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool) -> Any:
     """Without `include_self`, start from a value that changes nothing."""
     start = input if include_self else torch.full_like(input, _neutral(reduce, input.dtype))
     if reduce in ("sum", "mean"):

@@ -69,7 +69,9 @@ def test_a_spectrogram_and_its_inverse_become_convolutions(options, length):
         window = torch.hamming_window(options.get("win_length", options["n_fft"]))
         z = torch.stft(x, window=window, return_complex=True, **options)
         changed = torch.polar(z.abs().sqrt(), z.angle())
-        return torch.view_as_real(z), torch.istft(changed, window=window, length=length, **backwards)
+        return torch.view_as_real(z), torch.istft(
+            changed, window=window, length=length, **backwards
+        )
 
     assert_replaced(there_and_back, "stft", (2, 64), (1, 101))
 
@@ -141,7 +143,10 @@ def _positive(a):
     [
         ("inv", lambda a: linalg.inv(a * (1 - torch.eye(3)) + torch.eye(3).roll(1, 0))),
         ("solve", lambda a: [linalg.solve(_positive(a), b) for b in (a[:, 0], a[0, :, :1])]),
-        ("solve", lambda a: linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True)),
+        (
+            "solve",
+            lambda a: linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True),
+        ),
         ("det", lambda a: (a.det(), (a * 0).det(), a.slogdet().sign, _positive(a).logdet())),
         ("cholesky", lambda a: a.cholesky_solve(linalg.cholesky(_positive(a)))),
         ("cholesky", lambda a: _positive(a).cholesky_inverse(upper=True)),
@@ -212,7 +217,9 @@ def test_fake_quantisation_becomes_rounding():
     assert_replaced(model, "quant", (2, 3, 4, 4), (1, 3, 5, 6))
 
 
-@pytest.mark.parametrize("capture", [torch.jit.script, partial(torch.jit.trace, example_inputs=random(2, 64))])
+@pytest.mark.parametrize(
+    "capture", [torch.jit.script, partial(torch.jit.trace, example_inputs=random(2, 64))]
+)
 def test_torchscript_is_rewritten_for_any_size(capture):
     model = models.Denoiser().eval()
     rewriting.apply(module := flattened(capture(model)))
