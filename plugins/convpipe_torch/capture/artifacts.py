@@ -20,6 +20,8 @@ def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
     """The same files, with the rewrites on in the recipe. One call shows which of them apply."""
     if model.recipe.get("rewritten"):
         raise UnsupportedError("The model has been rewritten already.")
+    if model.state and model.recipe["format"] == "script":
+        raise UnsupportedError("TorchScript with state cannot be rewritten.")
     module, counts = runtime.module_of(model), Counter[str]()
     if rewriting.may_apply(module.model):
         counts = rewriting.apply(module)
