@@ -10,14 +10,14 @@ parser.add_argument("--all", action="store_true", help="every case, and not a sa
 parser.add_argument("--count", type=int, default=150, help="the size of the sample")
 parser.add_argument("--seed", type=int, default=0, help="chooses the sample")
 parser.add_argument("--name", nargs="+", default=[""], help="parts of the cases' names")
-parser.add_argument("--example", action="store_true", help="show the check the suite's inputs")
+parser.add_argument("--no-example", action="store_true", help="hide the inputs from the check")
 options = parser.parse_args()
 
 every, left_out = cases.collect()
 chosen = every if options.all else cases.sample(every, options.count, options.seed)
 chosen = [case for case in chosen if any(part in case.name for part in options.name)]
 counts = Counter()
-for outcome in scoring.judge(chosen, with_example=options.example):
+for outcome in scoring.judge(chosen, with_example=not options.no_example):
     counts[outcome.status] += 1
     if outcome.status != "right":
         print(f"{outcome.name}: {outcome.status}. {outcome.message[:400]}", flush=True)

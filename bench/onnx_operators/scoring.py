@@ -18,11 +18,14 @@ from convpipe import ConvpipeError
 from convpipe.testing import Workbench
 from onnx_operators.cases import Case
 
+ROUNDING = 1e-6
+
 
 @dataclass(frozen=True)
 class Outcome:
     name: str
-    status: Literal["right", "refused", "wrong"]
+    status: Literal["right", "imprecise", "refused", "wrong"]
+    """`imprecise` misses the suite's tolerance, but only by the rounding of float32."""
     message: str = ""
 
 
@@ -51,10 +54,24 @@ def _outcome(case: Case, with_example: bool) -> Outcome:
             model = bench.run("convert", model=bench.run("load", path=source), example=examples)
         except ConvpipeError as error:
             return Outcome(case.name, "refused", " ".join(str(error).split()))
+        answers = ()
         try:
             compiled = ov.compile_model(model.file, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
             answers = compiled(case.inputs).to_tuple()
             Runner.assert_similar_outputs(case.answers, answers, case.rtol, case.atol)
         except (AssertionError, RuntimeError) as error:
-            return Outcome(case.name, "wrong", " ".join(str(error).split()))
+            status = "imprecise" if _differ_by_rounding(answers, case.answers) else "wrong"
+            return Outcome(case.name, status, " ".join(str(error).split()))
     return Outcome(case.name, "right")
+
+
+def _differ_by_rounding(answers, expected) -> bool:
+    """Some cases ask for 1e-17 where float32 gives 0, or for a zero in a spectrum to 1e-7."""
+    return len(answers) == len(expected) and all(
+        (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+        and wanted.dtype.kind == "f"
+        and np.allclose(
+            got, wanted, 0, ROUNDING * np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
+        )
+        for got, wanted in zip(answers, expected, strict=True)
+    )

@@ -32,6 +32,8 @@ def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
                 f"it has no {lacking[1]} for these types, in the node {lacking[2]!r}."
                 "\nTry another target with --to, or replace it with a plugin's rewrite."
             )
+        elif newest := re.search(r"support for domain (\S+) is till opset (\d+)", str(error)):
+            cause = f"it reads {newest[1]} only up to opset {newest[2]}."
         raise StageError(f"ONNX Runtime does not load the model: {cause}") from error
     # Asked afterwards, since a provider that fails to start is dropped without an error.
     if device.lower() != "cpu" and _CUDA not in running.get_providers():

@@ -73,8 +73,8 @@ REPAIRS: list[Repair | GraphRepair] = [
     ),
     Repair(
         ("Scan",),
-        scan.without_unread_inputs,
-        "Dropped the unread inputs of {}, which OpenVINO miscounts.",
+        scan.as_loop,
+        "Wrote {} as a Loop: OpenVINO converts only the simplest scans.",
     ),
     Repair(
         ("LSTM", "GRU", "RNN"),
@@ -105,6 +105,9 @@ REPAIRS: list[Repair | GraphRepair] = [
     Repair(("Det",), arithmetic.determinant, _PLAINER + "OpenVINO lacks it."),
     Repair(("CumProd",), arithmetic.cumulative_product, _PLAINER + "OpenVINO lacks it."),
     Repair(("Mod",), arithmetic.floored_remainder, _PLAINER + "OpenVINO floors only integers."),
+    Repair(
+        ("BitShift",), arithmetic.bounded_shift, "Bounded {}: OpenVINO wraps a long shift around."
+    ),
     Repair(("Log1p",), arithmetic.log1p, _PLAINER + "it is newer than the runtime.", _BOTH),
     Repair(("Expm1",), arithmetic.expm1, _PLAINER + "it is newer than the runtime.", _BOTH),
     Repair(

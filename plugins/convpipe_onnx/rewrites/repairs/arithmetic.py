@@ -96,3 +96,17 @@ def scattered_mean(node: Node) -> Value | None:
     total = scatter(data, indices, updates, **settings)
     count = scatter(data_ones, indices, update_ones, **settings)
     return (total - op.Mod(total, count) if data.dtype.is_integer() else total) / count
+
+
+def bounded_shift(node: Node) -> Value | None:
+    """A shift by the type's width or more, or by less than zero, leaves only the sign."""
+    value, amount = node.inputs
+    maker = amount.producer()
+    if value.dtype is None or constant(amount) is not None or (maker and maker.op_type == "Clip"):
+        return None
+    direction = attribute(node, "direction")
+    bounded = op.Clip(amount, 0, value.dtype.bitwidth - 1)
+    rest = op.Min(op.Sign(value), 0) if direction == "RIGHT" and value.dtype.is_signed() else 0
+    return op.Where(
+        op.Equal(bounded, amount), op.BitShift(value, bounded, direction=direction), rest
+    )

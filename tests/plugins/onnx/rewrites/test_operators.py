@@ -20,6 +20,7 @@ WEIGHTS = {"pads": [0, 2, -1, 0, 1, 4], "one": 1, "five": 5, "three": np.float32
         "y = Mod(x, three)",
         "small = Pow(x, five) size = Abs(small) y = Log1p(size)",
         "y = Expm1(x)",
+        'p = Pow(x, three) i = Cast<to=6>(p) y = BitShift<direction="RIGHT">(i, i)',
         "real = Unsqueeze(x, end) y = DFT<onesided=1>(real, five, one)",
         "u = Unsqueeze(x, end) z = Concat<axis=3>(u, u) y = DFT<onesided=1, inverse=1>(z, five)",
         'n = Sign(x) i = Cast<to=7>(n) y = ScatterElements<axis=2, reduction="mean">(x, i, x)',

@@ -77,10 +77,12 @@ def test_an_if_in_a_loop_appends_only_some_items():
     assert_repaired(model("float[n,?,4]", body), *CALLS)
 
 
-def test_a_scan_may_leave_an_input_unread():
+def test_a_scan_may_read_an_outer_tensor_and_run_backwards():
     body = """
         start = ReduceMean<axes=[1], keepdims=0>(x)
-        other = Neg(x)
-        end, y = Scan(start, other, x) <num_scan_inputs=2, scan_input_axes=[1,1], body = step
-            (state, unread, item) => (next, shown) { next = Add(state, item) shown = Tanh(next) }>"""
-    assert_repaired(model("float[t,n,4]", body), *CALLS)
+        end, y = Scan(start, x, x) <num_scan_inputs=2, scan_input_axes=[1,1], scan_output_axes=[1],
+            scan_input_directions=[0,1], scan_output_directions=[1], body = step
+            (state, unread, item) => (next, shown) {
+            next = Add(state, item)
+            shown = Mul(next, start) }>"""
+    assert_repaired(model("float[n,t,4]", body), *CALLS)
