@@ -21,6 +21,7 @@ EXTRAS = {
     **dict.fromkeys(("tensorflow", "keras", "tf_keras"), "tensorflow"),
     **dict.fromkeys(("onnx", "onnxruntime", "tf2onnx"), "onnx"),
     **dict.fromkeys(("torch", "onnxscript", "safetensors"), "torch"),
+    "ai_edge_litert": "tflite",
     "openvino": "openvino",
     "distributed": "dask",
     "nncf": "quantize",

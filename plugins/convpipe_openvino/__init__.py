@@ -23,8 +23,10 @@ from convpipe import (
     SavedModel,
     Source,
     Stage,
+    TFLiteModel,
     TorchScript,
     Trace,
+    UnsupportedError,
     hookimpl,
     read_text,
     stage,
@@ -64,6 +66,24 @@ def convert_torch(
     from convpipe_openvino import conversion
 
     return conversion.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+
+
+@stage("openvino.convert_tflite", imports=IMPORTS, role="convert")
+def convert_tflite(
+    ctx: Context,
+    model: TFLiteModel,
+    inputs: InputShapes | None = None,
+    precision: Literal["f32", "f16"] = "f32",
+    extensions: list[PythonCode] | None = None,
+) -> OpenVINOModel:
+    """Like `openvino.convert`, for a .tflite file that keeps no state."""
+    from convpipe_openvino import conversion
+
+    if model.state:
+        raise UnsupportedError("OpenVINO would drop the state of a .tflite file.")
+    # Widening a weight is exact, so only quantised arithmetic sets the two models apart.
+    exact = replace(model, precision=model.arithmetic)
+    return conversion.to_ir(ctx, exact, inputs or {}, precision, extensions or [])
 
 
 def _with_weights(path: Path) -> list[Path]:

@@ -1,13 +1,14 @@
 """Find inputs that exercise the reference, by trying them on it."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, cycle, islice
 from typing import Any
 
 import numpy as np
 
-from convpipe import Context, InputError, Model, Tensors, TensorSpec
+from convpipe import Context, InputError, Model, Predict, Tensors, TensorSpec
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import batch_independence, recorded_calls
@@ -24,6 +25,7 @@ from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 _REPEATABLE = 1e-5
+_CALLS_WITH_STATE, _REPEATED_INPUTS, _SECONDS_OF_LATER_CALLS = 64, 5, 1.0
 _CLEARLY_DIFFERENT = 2e-2
 _INTEGER_RANGES = (3, 9, 99, 255, 999)
 _BEYOND_THE_LEAST = (
@@ -59,6 +61,7 @@ def record_reference(
         add(sampler)
     first_large = len(sampler.calls)
     special_values.add_large_integers(sampler)
+    large_calls = tuple(range(first_large, len(sampler.calls)))
     _warn_of_values(ctx, sampler)
 
     made, first = sampler.calls, sampler.calls[0]
@@ -72,6 +75,7 @@ def record_reference(
         fresh = ctx.open(replace(model, settings={**model.settings, **shown}))
         for call in made:
             call.outputs = as_arrays(fresh(as_arrays(call.inputs)))
+        made += _later_calls(fresh, made) if model.state else []
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
     return {
@@ -79,8 +83,20 @@ def record_reference(
         "has_scores": has_scores,
         "one_size": tuple(one_size),
         "bounds": {name: ends for name, one in sampler.limits.items() if (ends := one.known())},
-        "large_calls": tuple(range(first_large, len(made) - 1)),
+        "large_calls": large_calls,
     }
+
+
+def _later_calls(predict: Predict, made: Sequence[RecordedCall]) -> list[RecordedCall]:
+    """The first inputs again, so that an index wraps around and a short memory fills up."""
+    later, deadline = [], time.process_time() + _SECONDS_OF_LATER_CALLS
+    alike = [call for call in made if _same_shapes(call, made[0])][:_REPEATED_INPUTS]
+    for call in islice(cycle(alike), max(_CALLS_WITH_STATE - len(made), 0)):
+        if time.process_time() > deadline:
+            break
+        outputs = as_arrays(predict(as_arrays(call.inputs)))
+        later.append(replace(call, label=f"{call.label}, later", outputs=outputs))
+    return later
 
 
 def _warn_of_values(ctx: Context, trials: Trials) -> None:

@@ -1,0 +1,67 @@
+"""Name the operators that stand in the way, and the cut that leaves them out."""
+
+import shlex
+from collections.abc import Collection
+
+from convpipe_tflite.flatbuffer import ABSENT, Flatbuffer, Subgraph
+
+CONVERTIBLE_CUSTOM = ("Convolution2DTransposeBias",)
+
+
+def of_custom_operators(file: Flatbuffer) -> str | None:
+    if not (kinds := _custom(file) - set(CONVERTIBLE_CUSTOM)):
+        return None
+    return f"The model has operators outside LiteRT's own set, which do not convert: {_cut(file, kinds)}"
+
+
+def of_interpreter(file: Flatbuffer, error: Exception) -> str:
+    if not (kinds := _custom(file) - set(CONVERTIBLE_CUSTOM)):
+        return f"LiteRT cannot run the model: {gist(error)}\nCut that part off with --input or --output."
+    return f"LiteRT cannot run the model without a library for these operators: {_cut(file, kinds)}"
+
+
+def gist(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
+
+
+def _custom(file: Flatbuffer) -> set[str]:
+    return {graph.kind(op) for graph in file.graphs for op in graph.ops if graph.is_custom(op)}
+
+
+def _cut(file: Flatbuffer, kinds: Collection[str]) -> str:
+    graph = file.main
+    if not (found := graph.having(*kinds)):
+        return f"{', '.join(sorted(kinds))}, in a loop or a branch. Cut it off with --input or --output."
+    first = {graph.kind(op): graph.name((op.outputs or op.inputs)[0]) for op in reversed(found)}
+    named = ", ".join(f"{kind} (at '{name}')" for kind, name in sorted(first.items()))
+    varying, behind = (
+        _downstream(graph, graph.inputs),
+        _downstream(graph, [i for op in found for i in op.outputs]),
+    )
+    if sum(behind.issuperset(op.outputs) for op in graph.ops) > len(graph.ops) / 2:
+        # Most of the model follows them, so they prepare its input.
+        ahead = _upstream(graph, [index for op in found for index in op.outputs])
+        read = {i for op in graph.ops if ahead.isdisjoint(op.outputs) for i in op.inputs}
+        flag, ends = "--input", sorted(ahead & read & varying)
+    else:
+        cut_off = (op for op in graph.ops if behind.intersection(op.outputs))
+        read = {index for op in cut_off for index in op.inputs}
+        flag, ends = "--output", sorted((read | set(graph.outputs)) & varying - behind)
+    flags = " ".join(f"{flag} {shlex.quote(graph.name(index))}" for index in ends)
+    return f"{named}.\nCut them off, and do that step in your own code: {flags}"
+
+
+def _downstream(graph: Subgraph, tensors: Collection[int]) -> set[int]:
+    found = set(tensors)
+    for op in graph.ops:
+        if found.intersection(op.inputs):
+            found.update(op.outputs)
+    return found
+
+
+def _upstream(graph: Subgraph, tensors: Collection[int]) -> set[int]:
+    found = set(tensors)
+    for op in reversed(graph.ops):
+        if found.intersection(op.outputs):
+            found.update(op.inputs)
+    return found - {ABSENT}
