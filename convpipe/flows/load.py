@@ -50,7 +50,7 @@ def load(
     ] = None,
     example: Annotated[Path | None, EXAMPLE] = None,
     signature: Annotated[
-        str | None, Flag("--signature", "text", "KEY", "A SavedModel's signature.")
+        str | None, Flag("--signature", "text", "KEY", "The signature to convert.")
     ] = None,
     tags: Annotated[
         list[str] | None, Flag("--tags", "commas", "TAG,TAG", "A SavedModel's tags.")

@@ -108,7 +108,7 @@ class Subgraph:
         return str((self.tensors[index].name or b"").decode(errors="replace"))
 
     def dtype(self, index: int) -> str:
-        return _TYPES[self.tensors[index].type]
+        return str(_TYPES[self.tensors[index].type])
 
     def shape(self, index: int) -> Shape:
         sizes = self.tensors[index].shapeSignature or self.tensors[index].shape or ()

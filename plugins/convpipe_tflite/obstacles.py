@@ -5,18 +5,19 @@ from collections.abc import Collection
 
 from convpipe_tflite.flatbuffer import ABSENT, Flatbuffer, Subgraph
 
-CONVERTIBLE_CUSTOM = ("Convolution2DTransposeBias",)
+_CONVERTIBLE = {"Convolution2DTransposeBias"}
+_CUT_BY_HAND = "Cut that part off with --input or --output."
 
 
 def of_custom_operators(file: Flatbuffer) -> str | None:
-    if not (kinds := _custom(file) - set(CONVERTIBLE_CUSTOM)):
+    if not (kinds := _custom(file)):
         return None
-    return f"The model has operators outside LiteRT's own set, which do not convert: {_cut(file, kinds)}"
+    return f"These custom operators do not convert: {_cut(file, kinds)}"
 
 
 def of_interpreter(file: Flatbuffer, error: Exception) -> str:
-    if not (kinds := _custom(file) - set(CONVERTIBLE_CUSTOM)):
-        return f"LiteRT cannot run the model: {gist(error)}\nCut that part off with --input or --output."
+    if not (kinds := _custom(file)):
+        return f"LiteRT cannot run the model: {gist(error)}\n{_CUT_BY_HAND}"
     return f"LiteRT cannot run the model without a library for these operators: {_cut(file, kinds)}"
 
 
@@ -25,13 +26,14 @@ def gist(error: Exception) -> str:
 
 
 def _custom(file: Flatbuffer) -> set[str]:
-    return {graph.kind(op) for graph in file.graphs for op in graph.ops if graph.is_custom(op)}
+    kinds = {graph.kind(op) for graph in file.graphs for op in graph.ops if graph.is_custom(op)}
+    return kinds - _CONVERTIBLE
 
 
 def _cut(file: Flatbuffer, kinds: Collection[str]) -> str:
     graph = file.main
     if not (found := graph.having(*kinds)):
-        return f"{', '.join(sorted(kinds))}, in a loop or a branch. Cut it off with --input or --output."
+        return f"{', '.join(sorted(kinds))}, in a loop or a branch.\n{_CUT_BY_HAND}"
     first = {graph.kind(op): graph.name((op.outputs or op.inputs)[0]) for op in reversed(found)}
     named = ", ".join(f"{kind} (at '{name}')" for kind, name in sorted(first.items()))
     varying, behind = (

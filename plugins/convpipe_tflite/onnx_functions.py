@@ -40,6 +40,7 @@ _STEPS = """
         shown = Identity(h1)
     }>(count, always, h, c)
 """
+_OPERANDS = "h, c, w, r, b, high, h_low, h_high"
 _FUNCTIONS = {
     "Identity": "(x) => (y) { y = Identity(x) }",
     "RoundToInt16": """(x, step) => (y) {
@@ -50,12 +51,14 @@ _FUNCTIONS = {
         level = Clip(rounded, low, high)
         y = Mul(level, step)
     }""",
-    "Lstm": f"""(x, h, c, w, r, b, high, h_low, h_high) => (y, h_next, c_next) {{
+    "Lstm": f"""(x, {_OPERANDS}) => (y, h_next, c_next) {{
         steps = Transpose<perm = [1, 0, 2]>(x)
         {_STEPS}
         y = Transpose<perm = [1, 0, 2]>(hs)
     }}""",
-    "TimeMajorLstm": f"""(steps, h, c, w, r, b, high, h_low, h_high) => (hs, h_next, c_next) {{ {_STEPS} }}""",
+    "TimeMajorLstm": f"""(steps, {_OPERANDS}) => (hs, h_next, c_next) {{
+        {_STEPS}
+    }}""",
     "GELU": """(x) => (y) {
         half = Constant<value_float = 0.5>()
         root_of_half = Constant<value_float = 0.70710678>()

@@ -13,12 +13,13 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def unfuse(graph: Subgraph) -> dict[int, int]:
     """Returns each new state, by the old one. One with peepholes, norms or a projection stays."""
-    following = {}
+    following: dict[int, int] = {}
     plain = [0, *(place for gates in _GATES for place in gates), _HIDDEN, _CELL]
     for op in graph.having("UNIDIRECTIONAL_SEQUENCE_LSTM"):
         options = op.builtinOptions
         present = [place for place, index in enumerate(op.inputs) if index != ABSENT]
-        if present != plain or options.fusedActivationFunction != schema.ActivationFunctionType.TANH:
+        is_tanh = options.fusedActivationFunction == schema.ActivationFunctionType.TANH
+        if present != plain or not is_tanh:
             continue
         hidden, cell = op.inputs[_HIDDEN], op.inputs[_CELL]
         weights = [np.concatenate([graph.real(op.inputs[i]) for i in gates]).T for gates in _GATES]

@@ -92,7 +92,7 @@ def dense_layers(graph: Subgraph) -> int:
             sizes = [size for size in graph.shape(x) if size is not None]
             is_fixed = sizes and len(sizes) == len(graph.shape(x))
             graph.set_shape(op.inputs[0], (math.prod(sizes) // width if is_fixed else None, width))
-            rows = graph.add_constant(np.int32([-1, width]))
+            rows = graph.add_constant(np.array([-1, width], np.int32))
             graph.replace(op, graph.make("RESHAPE", [x, rows], op.inputs[:1]), op)
     return count
 
@@ -128,7 +128,7 @@ def int16_activations(graph: Subgraph) -> int:
     for index, steps in found.items():
         op, exact = made[index], graph.add_like(index, real=True)
         op.outputs = [exact if output == index else output for output in op.outputs]
-        graph.tensors[index].type, graph.tensors[index].quantization = schema.TensorType.FLOAT32, None
+        graph.tensors[index] = copy.copy(graph.tensors[exact])
         step = graph.add_constant(steps[0])
         graph.replace(op, op, graph.make("RoundToInt16", [exact, step], [index]))
     return len(found)

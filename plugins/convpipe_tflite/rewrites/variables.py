@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from convpipe_tflite import state

@@ -149,7 +149,9 @@ def test_a_variable_becomes_state(bench, tmp_path):
     own = body.add_tensor("handle", (), "resource")
     body.ops.append(body.make("VAR_HANDLE", [], [own], options("VarHandle", sharedName=b"sum")))
     body.ops.append(body.make("ASSIGN_VARIABLE", [own, body.add_constant(random(1, 4))], []))
-    b.graph.ops.insert(0, b.graph.make("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1)))
+    b.graph.ops.insert(
+        0, b.graph.make("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1))
+    )
     y = b.op("ADD", [b.op("READ_VARIABLE", [handle], (1, 4)), b.x], (1, 4), options("Add"), "y")
     b.graph.ops.append(b.graph.make("ASSIGN_VARIABLE", [handle, y], []))
     source = bench.run("load", path=b.saved(tmp_path, y))
