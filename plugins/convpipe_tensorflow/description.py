@@ -7,13 +7,18 @@ import tensorflow as tf
 from convpipe import Context, Description, SavedModel, TensorFlowGraph
 from convpipe_tensorflow.graph import artifact_files, functions
 from convpipe_tensorflow.graph.analysis import declared_shape
-from convpipe_tensorflow.graph.graph import PLACEHOLDERS, VARIABLES
+from convpipe_tensorflow.graph.graph import PLACEHOLDERS, VARIABLES, Node
+from convpipe_tensorflow.graph.tables import FIND
 from convpipe_tensorflow.interface import switches
 from convpipe_tensorflow.load import saved_model_files
+from convpipe_tensorflow.rewrites.lookups import is_numeric
 from convpipe_tensorflow.rewrites.state import is_write
 
-_TEXT_OPS = ("String", "LookupTable", "HashTable")
 _PLUMBING = {*PLACEHOLDERS, *VARIABLES, "Const", "Identity", "IdentityN", "NoOp", "ReadVariableOp"}
+
+
+def _takes_text(node: Node) -> bool:
+    return bool(node.op.startswith("String") or (node.op == FIND and not is_numeric(node)))
 
 
 def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
@@ -33,8 +38,8 @@ def describe(ctx: Context, model: TensorFlowGraph | SavedModel) -> Description:
         and declared_shape(node).rank
     ]
     obstacles = []
-    if texts := sorted({node.op for node in live if node.op.startswith(_TEXT_OPS)}):
-        obstacles.append(f"It works on text or tables, which few targets can: {', '.join(texts)}.")
+    if texts := sorted({node.op for node in live if _takes_text(node)}):
+        obstacles.append(f"It works on text, which few targets can: {', '.join(texts)}.")
     needed = graph.only(graph.fetches.values())
     if not constants and any(is_write(node.op) for node in needed.all_nodes()):
         obstacles.append(

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import LiveExport, Tensors, TensorSpec
+from convpipe_tensorflow.graph import tables
 from convpipe_tensorflow.load import saved_model_files
 from convpipe_tensorflow.load.traced_functions import Named, fresh_inner_traces
 from convpipe_tensorflow.sizes import size_logic
@@ -89,6 +90,7 @@ class TensorFlowAdapter:
         def save(folder: Path) -> Path:
             root = tf.Module()  # Saving the model itself would trace it again, and mark it.
             root.captured = list(concrete.variables)
+            root.tables = _tables(concrete)
             tf.saved_model.save(root, str(folder / "model"), signatures=concrete)
             if conditions:
                 saved_model_files.write_conditions(folder / "model", conditions)
@@ -130,6 +132,15 @@ def _variables(model: Any) -> list[Any]:
         )
     )
     return [v for part in found for v in (part.variables if _is_keras(part) else [part])]
+
+
+def _tables(concrete: Any) -> list[Any]:
+    """A SavedModel must hold the objects whose handles a function captures."""
+    owners = (getattr(handle, "_parent_trackable", None) for handle in concrete.captured_inputs)
+    found = (owner() for owner in owners if owner)
+    return [
+        owner for owner in found if isinstance(owner, tf.saved_model.experimental.TrackableResource)
+    ]
 
 
 def _fingerprint(concrete: Any) -> str:
@@ -175,7 +186,9 @@ def _fingerprint(concrete: Any) -> str:
     variables = {id(variable.handle): variable for variable in concrete.variables}
     for captured in concrete.captured_inputs:
         value = variables.get(id(captured), captured)
-        if value.dtype == tf.resource:
-            raise TypeError("the model looks things up in a table. Cut that layer off")
-        total.update(tf.io.serialize_tensor(value).numpy())
+        parts = tables.exported(value) if value.dtype == tf.resource else [value]
+        if parts is None:
+            raise TypeError("the model uses a resource that no target has. Cut that layer off")
+        for part in parts:
+            total.update(tf.io.serialize_tensor(part).numpy())
     return total.hexdigest()

@@ -14,15 +14,16 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 from tf2onnx.handler import tf_op
+from tf2onnx.onnx_opset import controlflow
 from tf2onnx.onnx_opset import math as stock
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
-from convpipe_tensorflow.export import places, saved_model
-from convpipe_tensorflow.graph import functions
+from convpipe_tensorflow import rewrites
+from convpipe_tensorflow.export import places, saved_model, text
+from convpipe_tensorflow.graph import functions, tables
 from convpipe_tensorflow.graph.analysis import declared_shape, is_weight
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, full, make_placeholder, node_of
 from convpipe_tensorflow.load import saved_model_files, saved_models
-from convpipe_tensorflow.rewrites import one_hot
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
@@ -63,6 +64,20 @@ class _FlooredDivision:
             ctx.replace_inputs(node, [ctx.make_node("Sub", [value, rest]).output[0], divisor])
 
 
+@tf_op(["Select", "SelectV2"])
+class _Select:
+    """tf2onnx multiplies by a mask, which lets NaN and infinity in from the side not taken."""
+
+    @classmethod
+    def version_9(cls, ctx: Any, node: Any, **options: Any) -> None:
+        # The older Select broadcasts its condition in a way that takes the ranks.
+        has_ranks = all(ctx.get_shape(tensor) is not None for tensor in node.input[:2])
+        is_float = ctx.get_dtype(node.output[0]) == onnx.TensorProto.FLOAT
+        if is_float and (has_ranks or node.type == "SelectV2"):
+            node.set_attr("handles_nan", True)
+        controlflow.Select.version_9(ctx, node, **options)
+
+
 def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside: bool) -> OnnxModel:
     opset = opset or DEFAULT_OPSET
     if opset not in _OPSETS:
@@ -71,7 +86,8 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     if twice := inputs.intersection(spec.name for spec in model.signature.outputs):
         raise UnsupportedError(f"In ONNX, '{min(twice)}' cannot name an input and an output.")
     graph, signature = _frozen(ctx, model)
-    if note := one_hot.move_negative_indices(graph):
+    for note in rewrites.for_onnx(graph):
+        ctx.result["rewrites"].append(note)
         ctx.note(note)
     weights = _take_out_weights(graph) if weights_aside else {}
     proto = _through_tf2onnx(ctx, model, graph, list(weights), opset)
@@ -86,7 +102,7 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
 
 def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
     served = saved_model_files.read(model.path, model.tags, model.signature_key)
-    graph = served.graph.copy()
+    graph = tables.fill_by_running(served.graph, [*served.restore, *served.initialise])
     graph.feeds = {spec.name: graph.feeds[spec.name] for spec in model.signature.inputs}
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     graph.prune()
@@ -116,6 +132,7 @@ def _through_tf2onnx(
 ) -> Any:
     names = {full(tensor): name for name, tensor in (*graph.feeds.items(), *graph.fetches.items())}
     logging.getLogger("tf2onnx").setLevel(logging.WARNING)
+    lookups = text.lookup_handlers(graph)
     source = functions.with_distinct_names(graph.proto())  # A loop sees the names around it.
     for node in places.all_nodes(source):
         if "_lower_using_switch_merge" in node.attr:  # tf2onnx cannot read a lowered loop.
@@ -126,6 +143,7 @@ def _through_tf2onnx(
         input_names=[*map(full, graph.feeds.values()), *weights],
         output_names=list(map(full, graph.fetches.values())),
         opset=opset,
+        custom_op_handlers=lookups,
         tensors_to_rename=names,
     )
     failures = logging.handlers.BufferingHandler(capacity=1 << 20)
@@ -144,7 +162,7 @@ def _through_tf2onnx(
     # It reports success, and leaves what it could not convert under TensorFlow's names.
     foreign = {n.op_type for n in _nodes(proto.graph) if not onnx.defs.has(n.op_type, n.domain)}
     if foreign:
-        raise ctx.refusal(model, "tf2onnx", foreign)
+        raise text.refusal(graph, foreign) or ctx.refusal(model, "tf2onnx", foreign)
     return proto
 
 

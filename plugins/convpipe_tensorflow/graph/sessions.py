@@ -7,7 +7,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from convpipe import Nudge, Predict, Tensors
-from convpipe_tensorflow.graph import analysis, channels_first, functions, nudging
+from convpipe_tensorflow.graph import analysis, channels_first, cudnn, functions, nudging
 from convpipe_tensorflow.graph.graph import (
     Graph,
     data_inputs,
@@ -57,7 +57,8 @@ def open_graph(
 
 def start(graph: Graph, tensors: list[str], steps: list[SessionRun]) -> Any:
     """A session that can give these tensors, once the steps have run."""
-    session = analysis.session(channels_first.runnable(graph.only([*tensors, *nodes_of(steps)])))
+    needed = graph.only([*tensors, *nodes_of(steps)])
+    session = analysis.session(cudnn.runnable(channels_first.runnable(needed)))
     for targets, feed in steps:
         session.run(targets, {full(name): value for name, value in feed.items()})
     return session

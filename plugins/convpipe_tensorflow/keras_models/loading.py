@@ -25,7 +25,7 @@ from convpipe import (
     read_settings,
     suggest,
 )
-from convpipe_tensorflow.graph import arithmetic, channels_first, functions
+from convpipe_tensorflow.graph import arithmetic, channels_first, cudnn, functions
 from convpipe_tensorflow.graph.analysis import as_shape
 from convpipe_tensorflow.graph.graph import Graph
 from convpipe_tensorflow.interface import switches
@@ -125,7 +125,9 @@ def load(
     graph = functions.inlined(as_graph(function, specs)[0])
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
-    recipe["needs_gpu"] = any(map(channels_first.needs_gpu, graph.nodes.values()))
+    recipe["needs_gpu"] = any(
+        channels_first.needs_gpu(node) or node.op in cudnn.OUTPUTS for node in graph.nodes.values()
+    )
     inputs = InputConstraints(graph).bounded(specs)
     results = tuple(
         TensorSpec(name=name, dtype=t.dtype.name, shape=as_shape(t.shape))

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec, read_arrays
-from convpipe_tensorflow.graph import arithmetic, functions
+from convpipe_tensorflow.graph import arithmetic, functions, tables
 from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import completion, cuts, features, signatures
 from convpipe_tensorflow.load import graph_files, savers, trust
@@ -34,6 +34,7 @@ class CutGraph:
 def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
     proto, restore = graph_files.read_graph(path)
     whole, recorded = graph_files.repaired(proto, path)
+    tables.fill_from_initialisers(whole)
     cut = cut_graph(ctx, whole, recorded, hints, path.name, savers.unsaved(whole, restore))
     return store(ctx, cut, savers.checkpoint_names(whole, cut.graph))
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from convpipe import Context, InputError, Model, SavedModel, check_file
 from convpipe_tensorflow import rewrites
-from convpipe_tensorflow.graph import arithmetic, artifact_files, functions, sessions
+from convpipe_tensorflow.graph import arithmetic, artifact_files, functions, sessions, tables
 from convpipe_tensorflow.graph.analysis import as_shape, declared_shape
 from convpipe_tensorflow.graph.graph import VARIABLES, make_node
 from convpipe_tensorflow.load import graphs, saved_model_files, trust
@@ -33,7 +33,8 @@ def load(
         ctx.note(choice)
     trust.screen_loading(served, trusted=ctx.trust_code)
     with restoring(served, folder) as read:
-        cut = graphs.cut_graph(ctx, served.graph, served.recorded, hints, folder.name)
+        whole = tables.fill_by_running(served.graph, [*served.restore, *served.initialise])
+        cut = graphs.cut_graph(ctx, whole, served.recorded, hints, folder.name)
         cut = _with_conditions(cut, folder)
         variables = [node.name for node in cut.graph.having(*VARIABLES)]
         if variables and not served.restore:

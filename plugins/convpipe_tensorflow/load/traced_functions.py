@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import InputError, TensorSpec
+from convpipe_tensorflow.graph import tables
 from convpipe_tensorflow.graph.graph import Graph, make_constant, make_placeholder, node_of, short
 from convpipe_tensorflow.load import graph_files
 
@@ -74,9 +75,12 @@ def as_graph(function: Any, specs: Sequence[TensorSpec]) -> tuple[Graph, dict[st
             handle.op, handle.attr["shared_name"].s = "VarHandleOp", own.encode()
             values[own], moves[name] = variable.numpy(), own
         elif outer.dtype == tf.resource:
-            raise InputError(
-                "The model looks things up in a table, which no target can. Cut that layer off."
-            )
+            if (contents := tables.exported(outer)) is None or tables.are_changed(graph):
+                raise InputError(
+                    "The model changes a table, or uses another resource that no target has. "
+                    "Cut that layer off."
+                )
+            tables.put_filled(graph, name, contents)
         else:
             graph.put(make_constant(name, outer.numpy(), outer.dtype.as_datatype_enum))
     graph.redirect(moves)

@@ -14,8 +14,11 @@ from convpipe_tensorflow.rewrites import (
     cleanup,
     complex_numbers,
     dropout,
+    growing_lists,
     inlining,
+    lookups,
     loops,
+    one_hot,
     precision,
     rare_ops,
     signs,
@@ -32,8 +35,9 @@ _CALL_FOR_A_REWRITE = {
 
 def needed_by(graph: Graph) -> bool:
     """Whether converters need more than a graph's variables to be frozen."""
-    return any(
+    return growing_lists.needed_by(graph) or any(
         node.op in _CALL_FOR_A_REWRITE
+        or lookups.is_numeric(node)
         or state.is_write(node.op)
         or precision.has_float64(node)
         or cleanup.is_bare_squeeze(node)
@@ -58,6 +62,8 @@ def for_inference(
         branches.fold_branches,  # A switch may have been a variable.
         dropout.remove_dropout,
         loops.run_every_step,
+        lookups.replace_lookups,
+        growing_lists.make_dense,
         rare_ops.dequantize_weights,
         rare_ops.replace_rare_ops,
         signs.replace_sign_bits,
@@ -66,6 +72,15 @@ def for_inference(
         cleanup.pin_squeezes,
         cleanup.drop_checks,
     ]
+    return _apply(graph, order)
+
+
+def for_onnx(graph: Graph) -> list[str]:
+    """The further rewrites that only tf2onnx needs."""
+    return _apply(graph, [rare_ops.replace_for_onnx, one_hot.move_negative_indices])
+
+
+def _apply(graph: Graph, order: list[Callable[[Graph], str | None]]) -> list[str]:
     notes = []
     for rewrite in order:
         notes.append(rewrite(graph))

@@ -1,5 +1,6 @@
 """Remove what has no part in the outputs, and spell out what converters would have to guess."""
 
+from convpipe_tensorflow.graph import tables
 from convpipe_tensorflow.graph.analysis import Shapes
 from convpipe_tensorflow.graph.graph import Graph, Node, control_inputs, data_inputs, make_node
 from convpipe_tensorflow.rewrites.notes import count
@@ -16,8 +17,12 @@ def drop_checks(graph: Graph) -> str | None:
     has_loops = bool(graph.having("Enter"))
     for node in list(graph.nodes.values()):
         if control_inputs(node) and (data_inputs(node) or not has_loops) and not _is_ordered(node):
-            pivots = [name for name in control_inputs(node) if _is_pivot(graph, graph[name])]
-            graph.set_inputs(node, [*data_inputs(node), *pivots])
+            kept = [
+                name
+                for name in control_inputs(node)
+                if _is_pivot(graph, graph[name]) or graph[name].op == tables.IMPORT
+            ]
+            graph.set_inputs(node, [*data_inputs(node), *kept])
     graph.prune()
     dropped = before - len(graph.having(*_CHECKS))
     checks = count(dropped, "assertion or print", "assertions or prints")

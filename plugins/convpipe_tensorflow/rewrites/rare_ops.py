@@ -10,26 +10,33 @@ import tensorflow as tf
 from convpipe_tensorflow.graph.analysis import Shapes, constant_values
 from convpipe_tensorflow.graph.graph import Graph, Node, make_constant
 from convpipe_tensorflow.graph.replacement import attributes, replace_node
-
-Options = dict[str, Any]
-Spelling = Callable[..., list[Any]]
+from convpipe_tensorflow.rewrites.spellings import (
+    arithmetic,
+    fake_quant,
+    images,
+    ragged,
+    recurrent,
+    searches,
+    segments,
+    sparse,
+)
+from convpipe_tensorflow.rewrites.spellings.spelling import Options, Spelling, respell
 
 
 def replace_rare_ops(graph: Graph) -> str | None:
+    done = respell(graph, _PLAIN) | respell(graph, _COMMON)
     shapes = Shapes(graph) if graph.having(*_SIZED) else None
-    done: set[str] = set()
-    moves: dict[str, str] = {}
-    for name in [node.name for node in graph.having(*_PLAIN, *_SIZED)]:
-        node = graph[name]
-        if node.op in _PLAIN:
-            spell: Spelling | None = partial(_PLAIN[node.op], attributes(node))
-        else:
-            spell = _SIZED[node.op](graph, node, shapes and shapes[node.input[0]])
-        if spell:
-            moves |= replace_node(graph, node, spell)
+    for node in graph.having(*_SIZED):
+        if spell := _SIZED[node.op](graph, node, shapes and shapes[node.input[0]]):
+            replace_node(graph, node, spell)
             done.add(node.op)
-    graph.redirect(moves)
     return f"Spelled {', '.join(sorted(done))} with common operations." if done else None
+
+
+def replace_for_onnx(graph: Graph) -> str | None:
+    """OpenVINO has these operations, and does better with them as they are."""
+    done = respell(graph, _FOR_ONNX) | respell(graph, segments.FOR_ONNX)
+    return f"Spelled {', '.join(sorted(done))} anew for tf2onnx." if done else None
 
 
 def dequantize_weights(graph: Graph) -> str | None:
@@ -55,29 +62,6 @@ def _global_norm(options: Options, x: Any, *statistics: Any) -> list[Any]:
     mean, variance, beta, gamma = statistics
     scale = gamma if options["scale_after_normalization"] else None
     return [tf.nn.batch_normalization(x, mean, variance, beta, scale, options["variance_epsilon"])]
-
-
-def _gru_cell(options: Options, x: Any, h: Any, *weights: Any) -> list[Any]:
-    w_gates, w_new, b_gates, b_new = weights
-    gates = tf.sigmoid(tf.raw_ops.MatMul(a=tf.concat([x, h], 1), b=w_gates) + b_gates)
-    reset, update = tf.split(gates, 2, 1)
-    new = tf.tanh(tf.raw_ops.MatMul(a=tf.concat([x, h * reset], 1), b=w_new) + b_new)
-    return [reset, update, new, update * (h - new) + new]
-
-
-def _lstm_cell(options: Options, x: Any, c: Any, h: Any, w: Any, *vectors: Any) -> list[Any]:
-    *peepholes, bias = vectors
-
-    def gate(value: Any, index: int, cell: Any) -> Any:
-        return tf.sigmoid(value + cell * peepholes[index] if options["use_peephole"] else value)
-
-    i, new, f, o = tf.split(tf.raw_ops.MatMul(a=tf.concat([x, h], 1), b=w) + bias, 4, 1)
-    i, new, f = gate(i, 0, c), tf.tanh(new), gate(f + options["forget_bias"], 1, c)
-    c = new * i + c * f
-    if (limit := options["cell_clip"]) > 0:
-        c = tf.maximum(tf.minimum(c, limit), -limit)
-    o, squashed = gate(o, 2, c), tf.tanh(c)
-    return [i, c, f, o, new, squashed, squashed * o]
 
 
 def _patches(graph: Graph, node: Node, shape: Any) -> Spelling | None:
@@ -122,12 +106,26 @@ _PLAIN: dict[str, Spelling] = {
     "FusedPadConv2D": _padded_convolution,
     "FusedResizeAndPadConv2D": _resized_convolution,
     "BatchNormWithGlobalNormalization": _global_norm,
-    "GRUBlockCell": _gru_cell,
-    "LSTMBlockCell": _lstm_cell,
 }
 _SIZED: dict[str, Callable[[Graph, Node, Any], Spelling | None]] = {
     "ExtractImagePatches": _patches,
     "ResizeBicubic": _resize,
     "ResizeArea": _resize,
 }
-OPS = (*_PLAIN, *_SIZED, "Dequantize")
+_COMMON = {
+    **arithmetic.COMMON,
+    **images.COMMON,
+    **ragged.COMMON,
+    **recurrent.COMMON,
+    **searches.COMMON,
+    **segments.COMMON,
+    **sparse.COMMON,
+}
+_FOR_ONNX = {
+    **arithmetic.FOR_ONNX,
+    **fake_quant.FOR_ONNX,
+    **images.FOR_ONNX,
+    **recurrent.FOR_ONNX,
+    **sparse.FOR_ONNX,
+}
+OPS = (*_PLAIN, *_COMMON, *_SIZED, "Dequantize")

@@ -1,0 +1,1 @@
+"""Operations that a converter lacks, or gets wrong, written with ones that both know."""
