@@ -47,7 +47,10 @@ def _outcome(case: Case, with_example: bool) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         source, example = Path(folder, "source.onnx"), Path(folder, "example.npz")
         onnx.save(case.model, source)
-        np.savez(example, **case.inputs)
+        # An example may hold no NaN. The published file is judged with them.
+        np.savez(
+            example, **{n: np.where(x == x, x, np.zeros_like(x)) for n, x in case.inputs.items()}
+        )
         examples = [example] if with_example and case.inputs else None
         bench = Workbench(Path(folder))
         try:

@@ -118,13 +118,26 @@ def open_scores(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
         seen: set[str] = set()
         while pending and (seen or not pending[0].get_element_type().is_real()):
             node = (port := pending.popleft()).get_node()
-            if node.get_name() in varying and port.get_element_type().is_real():
+            is_score = port.get_element_type().is_real() and not _is_inner_step(node)
+            if node.get_name() in varying and is_score:
                 scores[name] = port
                 break
             if node.get_name() in varying and node.get_name() not in seen:
                 pending += node.input_values()
             seen.add(node.get_name())
     return _open_cut(model, device, settings, network, scores)
+
+
+def _is_inner_step(node: Any) -> bool:
+    """Whether it is the first half of what a source has as one operation with a discrete result.
+
+    An argmax that prefers the last index starts with a Reverse, and a quantiser ends in a Convert.
+    """
+    kind = node.get_type_name()
+    if kind != "FakeQuantize":
+        return bool(kind == "Reverse")
+    users = (port.get_node() for port in node.output(0).get_target_inputs())
+    return all(u.get_type_name() == "Convert" and not u.get_element_type().is_real() for u in users)
 
 
 def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> Predict:

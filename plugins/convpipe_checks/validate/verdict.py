@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from convpipe import Model, Signature, results
+from convpipe import Model, Signature, TensorSpec, results
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import as_real, is_float
 from convpipe_checks.pairing import Pairs
@@ -310,6 +310,10 @@ def _swaps(series: Sequence[Series], failed: Sequence[OutputComparison], limit: 
     return []
 
 
+def _is_always_empty(spec: TensorSpec) -> bool:
+    return spec.shape is not None and 0 in spec.shape and None not in spec.shape
+
+
 def _doubt(
     signature: Signature,
     compared: Sequence[OutputComparison],
@@ -317,6 +321,9 @@ def _doubt(
     has_scores: bool,
 ) -> str | None:
     """Why agreement on these calls shows too little, if it does."""
+    sides = (signature.inputs, signature.outputs)
+    if any(all(_is_always_empty(spec) for spec in side) for side in sides):
+        return None  # It has only one answer, which was compared.
     if not any(y.size for call in want for y in call.outputs.values()):
         return "Every output was empty, on every input that was tried."
     floats = [result for result in compared if result.is_float]

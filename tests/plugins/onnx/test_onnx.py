@@ -108,3 +108,14 @@ def test_a_fixed_batch_size_is_replaced_only_if_the_samples_stay_apart(bench):
     for shape in ("x[?,8]", "x[4,8]"):
         with pytest.raises(InputError, match="'y' does not answer each sample on its own"):
             bench.run("convert", model=bench.run("load", path=model(text), inputs=shape))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g (float[N,8] x) => (int64[N,1] y) { y = ArgMax<axis = 1, select_last_index = 1>(x) }",
+        "g () => (float[8,8] y) { y = Tanh(w) }",
+    ],
+)
+def test_a_last_argmax_and_a_model_without_inputs_verify(bench, text):
+    converted(bench, bench.run("load", path=model(text)), to=["openvino"])

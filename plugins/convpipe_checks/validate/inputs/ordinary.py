@@ -94,7 +94,7 @@ def _keeping(trials: Trials, mask: TensorSpec) -> int:
 
 def _lengths(trials: Trials, size: Sizes) -> dict[str, int]:
     """The inputs that give each row's length, and the length of a full row."""
-    data = max(size.values(), key=lambda shape: (len(shape), np.prod(shape)))
+    data = max(size.values(), key=lambda shape: (len(shape), np.prod(shape)), default=())
     named = {use.input for use in trials.plan.of_kind("size")}
     rows = {name: size[name][0] for name in named if len(size[name]) == 1 and len(data) > 1}
     return {name: data[1 if data[0] == n else 0] for name, n in rows.items() if n in data[:2]}

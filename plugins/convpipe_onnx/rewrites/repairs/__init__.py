@@ -11,6 +11,7 @@ from convpipe_onnx.rewrites.repairs import (
     definitions,
     fourier,
     grid_sample,
+    optionals,
     ranks,
     recurrent,
     resize,
@@ -53,6 +54,11 @@ REPAIRS: list[Repair | GraphRepair] = [
         definitions.for_onnx_runtime,
         "Replaced {} with the standard's definition, since ONNX Runtime has no kernel.",
         targets=("onnx",),
+    ),
+    Repair(
+        ("OptionalHasElement", "OptionalGetElement"),
+        optionals.resolved,
+        "Resolved {}: OpenVINO has no optional values.",
     ),
     Repair(("If",), ranks.constant_if, "Folded {}, whose condition is constant."),
     Repair(
@@ -107,6 +113,14 @@ REPAIRS: list[Repair | GraphRepair] = [
     Repair(("Mod",), arithmetic.floored_remainder, _PLAINER + "OpenVINO floors only integers."),
     Repair(
         ("BitShift",), arithmetic.bounded_shift, "Bounded {}: OpenVINO wraps a long shift around."
+    ),
+    Repair(
+        ("LpNormalization",),
+        arithmetic.exact_normalization,
+        _PLAINER + "OpenVINO adds an epsilon, which shrinks small vectors.",
+    ),
+    Repair(
+        ("ReduceMax",), arithmetic.infinite_maximum, "Let {} give -inf, as OpenVINO's does not."
     ),
     Repair(("Log1p",), arithmetic.log1p, _PLAINER + "it is newer than the runtime.", _BOTH),
     Repair(("Expm1",), arithmetic.expm1, _PLAINER + "it is newer than the runtime.", _BOTH),

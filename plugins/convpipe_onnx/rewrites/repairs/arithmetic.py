@@ -8,6 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from convpipe_onnx.rewrites.editing import (
+    FLOAT,
     INT64,
     Node,
     Value,
@@ -36,7 +37,8 @@ def log1p(node: Node) -> Value:
 def expm1(node: Node) -> Value:
     x = node.inputs[0]
     series = _polynomial(x, [1 / math.factorial(n + 1) for n in range(_terms(x))])
-    return op.Where(op.Less(op.Abs(x), _NEAR_ZERO), x * series, op.Exp(x) - 1)
+    # This way round, NaN takes the series. OpenVINO's Exp would make it infinite.
+    return op.Where(op.Less(_NEAR_ZERO, op.Abs(x)), op.Exp(x) - 1, x * series)
 
 
 def _terms(x: Value) -> int:
@@ -110,3 +112,24 @@ def bounded_shift(node: Node) -> Value | None:
     return op.Where(
         op.Equal(bounded, amount), op.BitShift(value, bounded, direction=direction), rest
     )
+
+
+def exact_normalization(node: Node) -> Value:
+    x, axes = node.inputs[0], [attribute(node, "axis", -1)]
+    if attribute(node, "p", 2) == 1:
+        norm = op.ReduceSum(op.Abs(x), axes)
+    else:
+        norm = op.Sqrt(op.ReduceSum(x * x, axes))
+    return x / op.Where(op.Equal(norm, 0), 1, norm)
+
+
+def infinite_maximum(node: Node) -> Value | None:
+    """Attention finds a fully masked row by comparing its maximum with -inf."""
+    x, *axes = node.inputs
+    is_tested = any(user.op_type in ("Equal", "IsInf") for user in node.outputs[0].consumers())
+    if not is_tested or x.dtype is None or not x.dtype.is_floating_point():
+        return None
+    settings = {name: a.value for name, a in node.attributes.items()}
+    is_masked = op.IsInf(op.Cast(x, to=FLOAT), detect_positive=0)
+    others = op.ReduceSum(op.Cast(op.Not(is_masked), to=FLOAT), *axes, **settings)
+    return op.Where(op.Greater(others, 0), op.ReduceMax(x, *axes, **settings), -math.inf)

@@ -6,7 +6,15 @@ from onnx.reference import ReferenceEvaluator
 
 from onnx_repairs import assert_repaired, normal, parsed
 
-WEIGHTS = {"pads": [0, 2, -1, 0, 1, 4], "one": 1, "five": 5, "three": np.float32(-3), "end": [3]}
+WEIGHTS = {
+    "pads": [0, 2, -1, 0, 1, 4],
+    "one": 1,
+    "five": 5,
+    "three": np.float32(-3),
+    "end": [3],
+    "first": [0],
+    "tiny": np.float32(1e-5),
+}
 
 
 @pytest.mark.parametrize(
@@ -20,6 +28,9 @@ WEIGHTS = {"pads": [0, 2, -1, 0, 1, 4], "one": 1, "five": 5, "three": np.float32
         "y = Mod(x, three)",
         "small = Pow(x, five) size = Abs(small) y = Log1p(size)",
         "y = Expm1(x)",
+        "has = OptionalHasElement(x) z = OptionalGetElement(x) y = Where(has, z, three)",
+        "r = Relu(x) l = Log(r) m = ReduceMax(l, first) y = IsInf(m)",
+        "small = Mul(x, tiny) y = LpNormalization(small)",
         'p = Pow(x, three) i = Cast<to=6>(p) y = BitShift<direction="RIGHT">(i, i)',
         "real = Unsqueeze(x, end) y = DFT<onesided=1>(real, five, one)",
         "u = Unsqueeze(x, end) z = Concat<axis=3>(u, u) y = DFT<onesided=1, inverse=1>(z, five)",
