@@ -25,7 +25,7 @@ from convpipe import (
     describe_file,
     suggest,
 )
-from convpipe_onnx import precision, protos, reference, runtime, size_guard
+from convpipe_onnx import exporter_quirks, precision, protos, reference, runtime, size_guard
 
 
 def load(
@@ -38,6 +38,8 @@ def load(
     proto, has_side_files = _read(ctx, path)
     conditions = size_guard.conditions_of(proto)
     size_guard.remove(proto)
+    for note in (quirks := exporter_quirks.put_right(proto)):
+        ctx.note(note)
     own = [value.name for value in protos.real_inputs(proto.graph)]
     if outputs or not inputs.keys() <= set(own):
         proto = _cut(proto, list(inputs), outputs or [value.name for value in proto.graph.output])
@@ -67,7 +69,7 @@ def load(
         settings=_settings(ctx, proto),
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
-    if has_side_files or inputs or outputs or constants:
+    if has_side_files or quirks or inputs or outputs or constants:
         size_guard.add(proto, model.signature.conditions)
         protos.write(proto, ctx.out)
     else:

@@ -125,6 +125,11 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
         if node.op_type not in ("Shape", "Size") and (has_body or varying & set(node.input)):
             varying.update(node.output)
             sources |= dict.fromkeys(node.output, node.input)
+        if node.domain == "ai.onnx.ml" and node.op_type.endswith("Classifier"):
+            label, behind = node.output
+            sources[label] = [behind]
+            floats.add(behind)
+            typed.setdefault(behind, onnx.ValueInfoProto(name=behind))
 
     scores = {}
     for output in (value.name for value in graph.output if value.name not in floats):

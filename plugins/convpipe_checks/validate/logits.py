@@ -19,6 +19,8 @@ Reading = Callable[[Array], Array]
 _SATURATED = 0.01
 _LEAST_READABLE = 1e-30
 _FILL = 9e3
+_SIGMOID_ROUNDING = 2.4e-7
+"""ONNX Runtime's sigmoid is a sum with 0.5, so it is as coarse near 0 as float32 is there."""
 
 
 def are_probabilities(arrays: Sequence[Array]) -> bool:
@@ -76,7 +78,9 @@ def reading(probabilities: Array, raw: Array, limit: float) -> Reading | None:
                 with np.errstate(invalid="ignore"):
                     return z if across is None else z - z.max(across, keepdims=True)
 
-            if tensor_error.worst(probabilities, _activated(read(raw), across)) <= limit:
+            made = _activated(read(raw), across)
+            is_rounded = np.allclose(probabilities, made, rtol=limit, atol=_SIGMOID_ROUNDING)
+            if is_rounded or tensor_error.worst(probabilities, made) <= limit:
                 return read
     return None
 

@@ -287,7 +287,11 @@ def _saturated(
         one.name
         for one, result in zip(series, compared, strict=True)
         if logits.are_probabilities(one.want)
-        and (result.fault or logits.may_hide_an_error(one.want, one.got, limits.unmeasured))
+        and (
+            result.fault
+            or not result.proven
+            or logits.may_hide_an_error(one.want, one.got, limits.unmeasured)
+        )
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from convpipe_onnx.rewrites.classical import operators
 from convpipe_onnx.rewrites.editing import Node, Value
 from convpipe_onnx.rewrites.repairs import (
     arithmetic,
@@ -86,6 +87,11 @@ REPAIRS: list[Repair | GraphRepair] = [
         ("LSTM", "GRU", "RNN"),
         recurrent.without_lengths,
         "Masked the padding around {}: OpenVINO mishandles sequence_lens at dynamic shapes.",
+    ),
+    Repair(
+        tuple(operators.REWRITES),
+        operators.as_tensor_operations,
+        "Wrote {} as plain tensor operations: OpenVINO lacks the operators of ai.onnx.ml.",
     ),
     Repair(
         ("Resize",),
