@@ -30,14 +30,18 @@ def _drop_zip_maps(proto: Any) -> str | None:
             names.append(copies[names[-1]].output[0])
         if used[names[-1]]:
             continue
-        (listed,) = (a.ints or [s.decode() for s in a.strings] for a in node.attribute if a.ints or a.strings)
+        (listed,) = (
+            a.ints or [s.decode() for s in a.strings] for a in node.attribute if a.ints or a.strings
+        )
         node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output, node.name))
-        for value in [value for value in graph.value_info if value.name in names]:
-            graph.value_info.remove(value)
-        for name in outputs.keys() & set(names):
-            classes[name] = list(listed)
-            kind = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [None, len(listed)])
-            outputs[name].type.CopyFrom(kind)
+        kind = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [None, len(listed)])
+        # Old opsets infer no type for the scores, and a cut there needs one.
+        for name in (*node.input, *names):
+            declared = outputs.get(name) or next(
+                (value for value in graph.value_info if value.name == name), None
+            )
+            (declared or graph.value_info.add(name=name)).type.CopyFrom(kind)
+        classes |= {name: list(listed) for name in names if name in outputs}
     if not classes:
         return None
     if not any(entry.domain in ("", "ai.onnx") for entry in proto.opset_import):
@@ -58,7 +62,11 @@ def _free_batch(proto: Any) -> str | None:
     batches = (value.type.tensor_type.shape.dim[:1] for value in protos.real_inputs(graph))
     if any(dim.dim_value > 0 for dims in batches for dim in dims):
         return None
-    labels = {n.output[0] for n in graph.node if n.domain == "ai.onnx.ml" and n.op_type.endswith("Classifier")}
+    labels = {
+        n.output[0]
+        for n in graph.node
+        if n.domain == "ai.onnx.ml" and n.op_type.endswith("Classifier")
+    }
     for node in graph.node:
         if node.op_type in ("Identity", "Cast") and node.input[0] in labels:
             labels.add(node.output[0])
@@ -70,7 +78,9 @@ def _free_batch(proto: Any) -> str | None:
     ]
     for _, dim in fixed:
         dim.Clear()
-    return f"'{fixed[-1][0]}' is declared for one sample, but has a label for each." if fixed else None
+    return (
+        f"'{fixed[-1][0]}' is declared for one sample, but has a label for each." if fixed else None
+    )
 
 
 def _name_unknown_sizes(graph: Any) -> str | None:
@@ -80,4 +90,6 @@ def _name_unknown_sizes(graph: Any) -> str | None:
             if dim.dim_value < 0 or dim.dim_param in _UNKNOWN_SIZES:
                 dim.dim_param = f"{value.name}_{axis}"
                 count += 1
-    return f"Gave names of their own to the sizes written as -1 or '?' ({count})." if count else None
+    return (
+        f"Gave names of their own to the sizes written as -1 or '?' ({count})." if count else None
+    )

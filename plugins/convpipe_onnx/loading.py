@@ -169,6 +169,8 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
     used = {name for node in protos.nodes(cut.graph) for name in node.input}
     for value in [v for v in cut.graph.input if v.name not in {*used, *inputs, *outputs}]:
         cut.graph.input.remove(value)
+    cut.ClearField("metadata_props")
+    cut.metadata_props.extend(proto.metadata_props)
     return cut
 
 

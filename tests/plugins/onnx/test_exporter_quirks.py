@@ -23,6 +23,8 @@ def test_a_classifier_with_a_zip_map_converts_to_tensors_and_keeps_its_classes(b
     source = bench.run("load", path=Path("m.onnx").absolute())
     (entry,) = onnx.load(source.file).metadata_props
     assert (entry.key, json.loads(entry.value)) == ("scores.classes", ["no", "yes"])
+    cut = bench.run("load", path=Path("m.onnx").absolute(), outputs=["raw"])
+    assert cut.signature.outputs[0].shape == (None, 2) and onnx.load(cut.file).metadata_props
     converted = bench.run("convert", model=source, to="openvino")
     for model in (source, converted):
         outputs = [(spec.name, spec.dtype, spec.shape) for spec in model.signature.outputs]

@@ -52,7 +52,9 @@ def predict(forest: Forest, x: Value, aggregate: str) -> Value:
     if aggregate in ("MIN", "MAX"):
         none = np.finfo(weights.dtype).max * (1 if aggregate == "MIN" else -1)
         table[:] = none
-        (np.minimum if aggregate == "MIN" else np.maximum).at(table, (places[nodes], targets), weights)
+        (np.minimum if aggregate == "MIN" else np.maximum).at(
+            table, (places[nodes], targets), weights
+        )
         reduce = op.ReduceMin if aggregate == "MIN" else op.ReduceMax
         best = reduce(op.Gather(table, leaves), [1], keepdims=0)
         return op.Where(op.Equal(best, none), np.zeros((), weights.dtype), best)

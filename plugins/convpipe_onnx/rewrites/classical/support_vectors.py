@@ -34,14 +34,21 @@ def regressor(node: Node) -> Value:
 
 def classifier(node: Node) -> list[Value] | None:
     x, labels = scores.rows(node.inputs[0]), scores.class_labels(node)
-    sizes, transform = attribute(node, "vectors_per_class", ()), attribute(node, "post_transform", "NONE")
+    sizes, transform = (
+        attribute(node, "vectors_per_class", ()),
+        attribute(node, "post_transform", "NONE"),
+    )
     if not sum(sizes) or len(labels) < 2:
         return None
     pairs = list(combinations(range(len(labels)), 2))
     coefficients = scores.floats(node, "coefficients").reshape(-1, sum(sizes))
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    columns = [coefficients[j - 1] * (owners == i) + coefficients[i] * (owners == j) for i, j in pairs]
-    duels = op.MatMul(_kernels(node, x, sum(sizes)), np.stack(columns, 1)) + scores.floats(node, "rho")
+    columns = [
+        coefficients[j - 1] * (owners == i) + coefficients[i] * (owners == j) for i, j in pairs
+    ]
+    duels = op.MatMul(_kernels(node, x, sum(sizes)), np.stack(columns, 1)) + scores.floats(
+        node, "rho"
+    )
 
     first, second = np.eye(len(labels), dtype=np.float32)[np.transpose(pairs)]
     wins = op.Cast(op.Greater(duels, 0.0), to=FLOAT)
@@ -59,7 +66,7 @@ def _kernels(node: Node, x: Value, count: int) -> Value:
     """[samples, support vectors]"""
     vectors = scores.floats(node, "support_vectors").reshape(count, -1)
     kind = attribute(node, "kernel_type", "LINEAR")
-    gamma, offset, degree = np.float32(attribute(node, "kernel_params") or (0, 0, 0))
+    gamma, offset, degree = np.array(attribute(node, "kernel_params") or (0, 0, 0), np.float32)
     if kind == "RBF":
         return op.Exp(_square_distances(x, vectors, gamma) * -gamma)
     products = op.MatMul(x, vectors.T.copy())

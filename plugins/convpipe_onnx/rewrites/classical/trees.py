@@ -35,7 +35,7 @@ def classifier(node: Node) -> list[Value] | None:
         return [scores.best_label(labels, total), scores.transformed(total, transform)]
     if len(labels) < 2 or base.size > 1 or transform == "PROBIT":
         return None
-    total = total + np.float32([base.sum(), 0])
+    total = total + np.array([base.sum(), 0], np.float32)
     if len(set(classes)) == 2:  # Then ONNX Runtime gives 0 or 1, unless the labels are strings.
         labels = labels if labels.dtype == object else np.arange(2)
         label = scores.label_by_sign(labels, op.Gather(total, [1], axis=1))
@@ -109,7 +109,11 @@ def _indexed_forest(node: Node, dtype: Any) -> Forest:
     weights = scores.floats(node, "leaf_weights", dtype)
     leaves = np.arange(len(weights)) + len(modes)
     if_true, if_false = (
-        [*_numbers(node, f"nodes_{side}nodeids") + len(modes) * _numbers(node, f"nodes_{side}leafs"), *leaves]
+        [
+            *_numbers(node, f"nodes_{side}nodeids")
+            + len(modes) * _numbers(node, f"nodes_{side}leafs"),
+            *leaves,
+        ]
         for side in ("true", "false")
     )
     blank = [0] * len(leaves)
