@@ -20,7 +20,8 @@ def put_right(proto: Any) -> list[str]:
 
 def _drop_zip_maps(proto: Any) -> str | None:
     """A list of {class: score} becomes the tensor that it was made from, under the same name."""
-    graph, classes = proto.graph, {}
+    graph = proto.graph
+    classes: dict[str, list[int | str]] = {}
     outputs = {value.name: value for value in graph.output}
     used = Counter(name for node in protos.nodes(graph) for name in node.input)
     copies = {node.input[0]: node for node in graph.node if node.op_type == "Identity"}
