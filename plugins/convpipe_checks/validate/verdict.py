@@ -325,10 +325,11 @@ def _doubt(
     has_scores: bool,
 ) -> str | None:
     """Why agreement on these calls shows too little, if it does."""
-    sides = (signature.inputs, signature.outputs)
-    if any(all(_is_always_empty(spec) for spec in side) for side in sides):
+    if all(map(_is_always_empty, signature.inputs)):
         return None  # It has only one answer, which was compared.
     if not any(y.size for call in want for y in call.outputs.values()):
+        if all(map(_is_always_empty, signature.outputs)):
+            return None
         return "Every output was empty, on every input that was tried."
     floats = [result for result in compared if result.is_float]
     if not any(result.proven for result in floats or compared):

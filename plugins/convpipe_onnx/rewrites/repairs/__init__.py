@@ -46,7 +46,7 @@ _PLAINER = "Wrote {} with plainer operators: "
 
 REPAIRS: list[Repair | GraphRepair] = [
     Repair(
-        definitions.OPERATORS,
+        definitions.RECENT_OPERATORS,
         definitions.for_openvino,
         "Replaced {} with the standard's definition, which OpenVINO may lack or predate.",
     ),

@@ -10,23 +10,29 @@ from convpipe_onnx import runtime
 from convpipe_onnx.rewrites import editing
 from convpipe_onnx.rewrites.editing import Node, Value
 
+_SETTLED_OPSET = 22
+"""OpenVINO lacks many later operators, and ignores the attributes that older ones gained."""
 _SCHEMAS = [
     schema
     for schema in onnx.defs.get_all_schemas()
-    if schema.has_function or schema.has_context_dependent_function
+    if (schema.has_function or schema.has_context_dependent_function)
+    and schema.name not in ("CastLike", "Range")  # Every runtime has them, and repairs use them.
 ]
-OPERATORS = tuple(schema.name for schema in _SCHEMAS if schema.name not in ("CastLike", "Range"))
-"""Without two that every runtime has, and that the repairs themselves use."""
-_SETTLED_OPSET = 22
-"""OpenVINO lacks many later operators, and ignores the attributes that older ones gained."""
 _OWN_DOMAIN = "convpipe"
 
 
-def for_openvino(node: Node) -> list[Value] | None:
-    if (schema := _schema(node)) is None:
-        return None
+def _troubles_openvino(schema: Any) -> bool:
     is_recent = schema.since_version > _SETTLED_OPSET or schema.domain
-    return _inlined(node, schema) if is_recent or node.op_type == "SequenceMap" else None
+    return bool(is_recent or schema.name == "SequenceMap")
+
+
+OPERATORS = tuple(schema.name for schema in _SCHEMAS)
+RECENT_OPERATORS = tuple(schema.name for schema in _SCHEMAS if _troubles_openvino(schema))
+
+
+def for_openvino(node: Node) -> list[Value] | None:
+    schema = _schema(node)
+    return _inlined(node, schema) if schema and _troubles_openvino(schema) else None
 
 
 def for_onnx_runtime(node: Node) -> list[Value] | None:

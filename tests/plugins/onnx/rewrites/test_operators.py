@@ -13,6 +13,7 @@ WEIGHTS = {
     "three": np.float32(-3),
     "end": [3],
     "first": [0],
+    "lowest": np.float32("-inf"),
     "tiny": np.float32(1e-5),
 }
 
@@ -29,7 +30,7 @@ WEIGHTS = {
         "small = Pow(x, five) size = Abs(small) y = Log1p(size)",
         "y = Expm1(x)",
         "has = OptionalHasElement(x) z = OptionalGetElement(x) y = Where(has, z, three)",
-        "r = Relu(x) l = Log(r) m = ReduceMax(l, first) y = IsInf(m)",
+        "s = Less(x, tiny) l = Where(s, lowest, x) m = ReduceMax(l, first) y = IsInf(m)",
         "small = Mul(x, tiny) y = LpNormalization(small)",
         'p = Pow(x, three) i = Cast<to=6>(p) y = BitShift<direction="RIGHT">(i, i)',
         "real = Unsqueeze(x, end) y = DFT<onesided=1>(real, five, one)",
