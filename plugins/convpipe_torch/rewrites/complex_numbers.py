@@ -160,6 +160,11 @@ def _divide(a: Any, b: Any) -> Any:
     return joined(*(part / b for part in parts(a)))
 
 
+def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
+    result = product(torch.nn.functional.linear, input, weight)
+    return result if bias is None else _add(result, bias)
+
+
 def conjugate(z: Any) -> Any:
     return joined(z.clone(), -parts(z)[1]) if torch.is_tensor(z) else z.conjugate()
 
@@ -239,6 +244,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **_named("pow __pow__", _power),
     **_named("abs absolute __abs__", _magnitude),
     **_named("conj conj_physical _conj", conjugate),
+    "linear": _linear,
     "reciprocal": lambda z: _divide(1.0, z),
     "square": lambda z: multiply(z, z),
     "sqrt": lambda z: _power(z, 0.5),

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from convpipe import UnsupportedError
 from convpipe_torch.sizes import call_log
 
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -100,6 +101,8 @@ def _constant_name(node: Any) -> str:
 
 def _operation(node: Any, args: Sequence[Any]) -> Any:
     namespace, _, name = node.kind().partition("::")
+    if node.schema() == "(no schema)":
+        raise UnsupportedError(f"TorchScript with {node.kind()} cannot be rewritten.")
     schema = torch._C.parse_schema(node.schema())
     if name in _ON_LISTS and isinstance(args[0], list):
         return _ON_LISTS[name](*args)

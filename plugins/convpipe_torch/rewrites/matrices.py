@@ -1,10 +1,13 @@
 """Linear algebra on small matrices, unrolled into one step for each column."""
 
+import math
 from typing import Any
 
 import torch
 
 _MOST_COLUMNS = 128
+_MOST_HALVINGS = 20
+_TERMS = 16
 
 
 def inverse(input: Any) -> Any:
@@ -88,6 +91,19 @@ def power(input: Any, n: int) -> Any:
         return input.clone()
     even = power(input @ input, n // 2)
     return even @ input if n % 2 else even
+
+
+def exponential(input: Any) -> Any:
+    """Halve each matrix until its series converges fast, and square the sum as often."""
+    norm = input.abs().sum(-1, keepdim=True).amax(-2, keepdim=True)
+    halvings = (norm.clamp(min=2).log() / math.log(2) - 1).ceil().clamp(max=_MOST_HALVINGS)
+    small, identity = input * 0.5**halvings, _identity(input)
+    result = identity
+    for order in range(_TERMS, 0, -1):
+        result = identity + small @ result / order
+    for done in range(_MOST_HALVINGS):
+        result = torch.where(halvings > done, result @ result, result)
+    return result
 
 
 def distances(x1: Any, x2: Any, p: float = 2.0, compute_mode: Any = None) -> Any:

@@ -14,10 +14,38 @@ _SATURATING = 1e4
 """A gate with this much added is fully open, and with this much taken away fully shut."""
 
 
+class Lengths(Sequence[Any]):
+    """Stands for `lengths.tolist()`. Its values reach Python only if the model's code reads one."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+
+    def __len__(self) -> int:
+        return len(self.tensor)
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self.tensor[index]
+        return Lengths(part) if part.dim() else part.item()
+
+
 def prepare(model: Any) -> None:
     """A layer's check of its arguments makes a plain number of the batch size."""
-    for layer in (m for m in model.modules() if isinstance(m, torch.nn.RNNBase)):
+    for layer in _recurrent_layers(model):
         layer.check_forward_args = lambda *arguments: None
+
+
+def may_pack(model: Any) -> bool:
+    return bool(_recurrent_layers(model))
+
+
+def lengths_as_list(tensor: Any) -> Any:
+    """Older code gives the lengths as a list or an array, as torch once required."""
+    is_lengths = tensor.dim() == 1 and tensor.dtype in (torch.int32, torch.int64)
+    return Lengths(tensor) if is_lengths else NotImplemented
+
+
+def lengths_as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
+    return data.tensor.to(dtype or torch.int64) if isinstance(data, Lengths) else NotImplemented
 
 
 def pack(input: Any, lengths: Any, batch_first: bool) -> tuple[Any, Any]:
@@ -99,6 +127,10 @@ def _with_cell_held(x: Any, weights: Sequence[Any], is_padding: Any) -> tuple[An
     column = by_gate.repeat(1, int(weights[0].size(0)) // 4).reshape(-1, 1)
     marked = torch.cat([x, is_padding.to(x.dtype)], 2)
     return marked, [torch.cat([weights[0], column], 1), *weights[1:]]
+
+
+def _recurrent_layers(model: Any) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, torch.nn.RNNBase)]
 
 
 def _by_step(data: Any, lengths: Any) -> Any:

@@ -22,6 +22,7 @@ class Rewrite:
     note: str
     calls: Mapping[str, Callable[..., Any]]
     """By the name of a function or an operator. NotImplemented leaves a call as it is."""
+    takes_complex: bool = False
 
 
 _FOURIER_FORMS: dict[str, Callable[..., Any]] = {
@@ -46,6 +47,7 @@ REWRITES = [
             "stft.default": spectrograms.stft_of_padded,
             "istft": spectrograms.istft,
         },
+        takes_complex=True,
     ),
     Rewrite(
         "Wrote windows as sums of cosines",
@@ -61,6 +63,7 @@ REWRITES = [
             for kind in ("fft", "ifft", "rfft", "irfft")
             for suffix, form in _FOURIER_FORMS.items()
         },
+        takes_complex=True,
     ),
     Rewrite(
         "Wrote out the order of frequencies",
@@ -70,6 +73,7 @@ REWRITES = [
             "fft_fftfreq": partial(fourier.frequencies, halved=False),
             "fft_rfftfreq": partial(fourier.frequencies, halved=True),
         },
+        takes_complex=True,
     ),
     Rewrite(
         "Wrote out linear algebra step by step",
@@ -81,6 +85,8 @@ REWRITES = [
             **dict.fromkeys(("matrix_power", "linalg_matrix_power"), matrices.power),
             **dict.fromkeys(("cdist", "_cdist_forward"), matrices.distances),
             "logdet": matrices.log_determinant,
+            "linalg_matrix_exp": matrices.exponential,
+            "matrix_exp": matrices.exponential,
             "linalg_solve": matrices.solve,
             "linalg_solve_triangular": matrices.solve_triangular,
             "cholesky_solve": matrices.cholesky_solve,
@@ -123,6 +129,7 @@ REWRITES = [
             "_pack_padded_sequence": packed_sequences.pack,
             "_pad_packed_sequence": packed_sequences.pad,
             "__getitem__": packed_sequences.batch_size,
+            "as_tensor": packed_sequences.lengths_as_tensor,
             **{
                 kind: partial(packed_sequences.recur, kind=kind)
                 for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu")

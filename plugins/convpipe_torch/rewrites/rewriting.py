@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from convpipe_torch import flat
 from convpipe_torch.rewrites import complex_numbers, packed_sequences, quantization
 from convpipe_torch.rewrites.interpreter import Interpreted
 from convpipe_torch.rewrites.replacements import REWRITES
 
-_BY_NAME = {
-    name: (rewrite.note, new) for rewrite in REWRITES for name, new in rewrite.calls.items()
-}
+_BY_NAME = {name: rewrite for rewrite in REWRITES for name in rewrite.calls}
 _COMPLEX = "Wrote complex numbers as pairs of real ones"
 
 
@@ -24,7 +23,7 @@ def may_apply(model: Any) -> bool:
         return True
     graph = model.inlined_graph
     names = {*_BY_NAME, *(f"{name}_" for name in _BY_NAME), *complex_numbers.MAKERS} - {
-        "__getitem__"
+        "__getitem__", "as_tensor"
     }
     return any(graph.findNode(f"aten::{name}") for name in names)
 
@@ -35,36 +34,44 @@ def apply(module: flat.Flat) -> Counter[str]:
         module.model = Interpreted(module.model)
     for prepare in (complex_numbers.prepare, packed_sequences.prepare, quantization.prepare):
         prepare(module.model)
-    module.mode = replacer = _Replacer()
+    module.mode = replacer = _Replacer(may_pack=packed_sequences.may_pack(module.model))
     return replacer.counts
 
 
 class _Replacer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, *, may_pack: bool) -> None:
         super().__init__()
+        self.may_pack = may_pack
         self.counts: Counter[str] = Counter()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         full, kwargs = getattr(func, "__name__", ""), kwargs or {}
         full = getattr(func.__self__, "__name__", "") if full == "__get__" else full
         name = full.partition(".")[0]  # An operator's name ends in that of its overload.
-        in_place = name.endswith("_") and name[:-1] in _BY_NAME
-        note, new = _BY_NAME.get(full) or _BY_NAME.get(name.removesuffix("_")) or ("", None)
-        result = new(*args, **kwargs) if new and _takes(new, args, kwargs) else NotImplemented
+        if self.may_pack and name in ("tolist", "numpy"):
+            note, result = None, packed_sequences.lengths_as_list(args[0])
+        elif known := next((n for n in (full, name, name.removesuffix("_")) if n in _BY_NAME), None):
+            note, result = _BY_NAME[known].note, _replaced(known, args, kwargs)
+            if result is not NotImplemented and name == f"{known}_":  # In place.
+                result = args[0].copy_(result)
+        else:
+            note, result = None, NotImplemented
         if result is NotImplemented:
             note, result = _COMPLEX, complex_numbers.call(name, func, args, kwargs)
-        elif in_place:
-            result = args[0].copy_(result)
         if result is NotImplemented:
             return func(*args, **kwargs)
-        self.counts[note] += 1
+        if note:
+            self.counts[note] += 1
         return result
 
 
-def _takes(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
-    """A call in a form that the replacement does not know, such as with `out`, stays as it is."""
+def _replaced(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """NotImplemented for a form that the replacement does not know, such as one with `out`."""
+    rewrite = _BY_NAME[name]
+    if not rewrite.takes_complex and any(map(complex_numbers.is_complex, tree_leaves([args, kwargs]))):
+        return NotImplemented
     try:
-        inspect.signature(function).bind(*args, **kwargs)
+        inspect.signature(rewrite.calls[name]).bind(*args, **kwargs)
     except TypeError:
-        return False
-    return True
+        return NotImplemented
+    return rewrite.calls[name](*args, **kwargs)

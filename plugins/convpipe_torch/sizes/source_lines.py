@@ -13,7 +13,8 @@ import torch
 
 _TORCH = Path(torch.__file__).parent
 _LAYERS = str(_TORCH / "nn" / "modules")
-_PASSES_CALLS_ON = str(Path(__file__).parents[1] / "rewrites" / "rewriting.py")
+_REWRITES = Path(__file__).parents[1] / "rewrites"
+_PASS_CALLS_ON = (str(_REWRITES / "rewriting.py"), str(_REWRITES / "packed_sequences.py"))
 _ONLY_TELL = ("print", "warn", "warning", "warning_once", "info", "debug", "_assert", "_check")
 
 
@@ -41,8 +42,8 @@ def running(
 
     With `only_through`, it is None unless just these files of torch lie in between.
     """
-    passable = (*(str(_TORCH / name) for name in only_through), beside, _PASSES_CALLS_ON)
-    skipped = (f"{_TORCH}{os.sep}", beside, _PASSES_CALLS_ON)
+    passable = (*(str(_TORCH / name) for name in only_through), beside, *_PASS_CALLS_ON)
+    skipped = (f"{_TORCH}{os.sep}", beside, *_PASS_CALLS_ON)
     while frame and (file := frame.f_code.co_filename).startswith(skipped):
         if file.startswith(_LAYERS) and not file.endswith("module.py"):
             break

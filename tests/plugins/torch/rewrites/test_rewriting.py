@@ -130,7 +130,7 @@ def test_complex_numbers_become_pairs(compute):
 
 def test_complex_weights_become_real_constants():
     layer = nn.Linear(3, 2, dtype=torch.cfloat)
-    model = Calling(lambda x, layer: (x.cfloat() @ layer.weight.T + layer.bias).angle(), layer)
+    model = Calling(lambda x, layer: layer(x.cfloat()).angle(), layer)
     assert_replaced(model, "view_as_real", (2, 3), (4, 3))
 
 
@@ -151,6 +151,7 @@ def _positive(a):
         ("cholesky", lambda a: a.cholesky_solve(linalg.cholesky(_positive(a)))),
         ("cholesky", lambda a: _positive(a).cholesky_inverse(upper=True)),
         ("matrix_power", lambda a: [_positive(a).matrix_power(n) for n in (-3, 0, 2)]),
+        ("matrix_exp", lambda a: [linalg.matrix_exp(a), (20 * (a - a.mT)).matrix_exp()]),
         ("cdist", lambda a: [torch.cdist(a, a.cos(), p) for p in (0, 1, 3, float("inf"))]),
     ],
 )
@@ -202,12 +203,23 @@ def test_adaptive_pooling_holds_for_any_size(pool):
 def test_a_packed_sequence_runs_padded(kind, whole):
     def tagged(x, layer):
         lengths = (x[:, 1:, 0] > 0).sum(1) + 1
+        lengths = lengths.tolist() if whole else lengths
         packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
         steps, state = layer(packed)
         return rnn.pad_packed_sequence(steps, True, -1, x.size(1) if whole else None), state
 
     model = Calling(tagged, kind(3, 4, num_layers=2, bidirectional=True))
     assert_replaced(model, "_pack", (3, 6, 3), (4, 9, 3))
+
+
+def test_a_branch_on_lengths_in_a_list_is_still_seen():
+    def branching(x, layer):
+        return layer(x)[0] if (x[:, :, 0] > 0).sum(1).tolist()[0] > 5 else x
+
+    rewriting.apply(module := flattened(Calling(branching, nn.GRU(3, 3))))
+    axes = Axes([random(2, 3, 3)], [TensorSpec(name="x", dtype="float32", shape=(2, 3, 3))])
+    with pytest.raises(UnsupportedError, match=r"bakes in .* test_rewriting\.py"):
+        graphs.trace(module, axes)
 
 
 def test_fake_quantisation_becomes_rounding():
