@@ -23,7 +23,8 @@ def may_apply(model: Any) -> bool:
         return True
     graph = model.inlined_graph
     names = {*_BY_NAME, *(f"{name}_" for name in _BY_NAME), *complex_numbers.MAKERS} - {
-        "__getitem__", "as_tensor"
+        "__getitem__",
+        "as_tensor",
     }
     return any(graph.findNode(f"aten::{name}") for name in names)
 
@@ -50,7 +51,9 @@ class _Replacer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         name = full.partition(".")[0]  # An operator's name ends in that of its overload.
         if self.may_pack and name in ("tolist", "numpy"):
             note, result = None, packed_sequences.lengths_as_list(args[0])
-        elif known := next((n for n in (full, name, name.removesuffix("_")) if n in _BY_NAME), None):
+        elif known := next(
+            (n for n in (full, name, name.removesuffix("_")) if n in _BY_NAME), None
+        ):
             note, result = _BY_NAME[known].note, _replaced(known, args, kwargs)
             if result is not NotImplemented and name == f"{known}_":  # In place.
                 result = args[0].copy_(result)
@@ -68,7 +71,9 @@ class _Replacer(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def _replaced(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """NotImplemented for a form that the replacement does not know, such as one with `out`."""
     rewrite = _BY_NAME[name]
-    if not rewrite.takes_complex and any(map(complex_numbers.is_complex, tree_leaves([args, kwargs]))):
+    if not rewrite.takes_complex and any(
+        map(complex_numbers.is_complex, tree_leaves([args, kwargs]))
+    ):
         return NotImplemented
     try:
         inspect.signature(rewrite.calls[name]).bind(*args, **kwargs)
