@@ -86,6 +86,7 @@ def export(ctx: Context, model: SavedModel, opset: int | None, *, weights_aside:
     if twice := inputs.intersection(spec.name for spec in model.signature.outputs):
         raise UnsupportedError(f"In ONNX, '{min(twice)}' cannot name an input and an output.")
     graph, signature = _frozen(ctx, model)
+    text.refuse_hashing(graph)
     for note in rewrites.for_onnx(graph):
         ctx.result["rewrites"].append(note)
         ctx.note(note)

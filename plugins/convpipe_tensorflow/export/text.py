@@ -31,6 +31,14 @@ def lookup_handlers(graph: Graph) -> dict[str, Any] | None:
     return {tables.FIND: (look_up, [])} if vocabularies else None
 
 
+def refuse_hashing(graph: Graph) -> None:
+    """tf2onnx would work through the whole graph before it gave up."""
+    varying = graph.downstream(map(node_of, graph.feeds.values()))
+    operations = {graph[name].op for name in varying}
+    if error := refusal(graph, [op for op in operations if op.startswith("StringToHashBucket")]):
+        raise error
+
+
 def refusal(graph: Graph, operations: Collection[str]) -> UnsupportedError | None:
     """If any of these operations takes text, an error that says where to cut it off."""
     nodes = [node for node in graph.having(*operations) if _texts(graph, node)]

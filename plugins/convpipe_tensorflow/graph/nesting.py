@@ -57,10 +57,9 @@ class Nest:
         while pending:
             outer = pending.pop()
             for node in self.graphs[outer].having(*LOOPS, *BRANCHES):
-                for name in (name for name in _bodies(node) if name not in self.graphs):
-                    self.graphs[name] = _open(graph, name, self._argument_shapes(outer, node))
-                    self._opened[name] = dict(self.graphs[name].nodes)
-                    pending.append(name)
+                for name in _bodies(node):
+                    if self._open_for(name, self._argument_shapes(outer, node)):
+                        pending.append(name)
 
     def shape(self, function: str, tensor: str) -> Shape | None:
         if function not in self._shapes:
@@ -123,6 +122,19 @@ class Nest:
             if any(nodes.get(key) is not node for key, node in body.nodes.items()):
                 body.prune()
                 library[name] = _close(body, library[name])
+
+    def _open_for(self, name: str, shapes: list[Shape | None]) -> bool:
+        """Whether it was opened anew. A body that is shared has the sizes that hold for all."""
+        if body := self.graphs.get(name):
+            old = [declared_shape(body[argument]) for argument in body.feeds]
+            pairs = zip(old, shapes, strict=True)
+            shapes = [as_shape(own.most_specific_compatible_shape(new)) for own, new in pairs]
+            if shapes == list(map(as_shape, old)):
+                return False
+        self.graphs[name] = _open(self.graphs[TOP], name, shapes)
+        self._opened[name] = dict(self.graphs[name].nodes)
+        self._shapes.pop(name, None)
+        return True
 
     def _argument_shapes(self, function: str, node: Node) -> list[Shape | None]:
         if node.op in BRANCHES:

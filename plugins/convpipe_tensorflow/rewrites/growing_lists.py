@@ -24,6 +24,8 @@ from convpipe_tensorflow.rewrites.notes import count
 class _Items:
     dtype: Any
     shape: Shape
+    are_uneven: bool = False
+    """Their lengths may differ. Each is then padded, and starts with a row of its length."""
 
 
 def _empty(items: _Items, length: Any = 0) -> Any:
@@ -44,7 +46,17 @@ def _resized(items: _Items, rows: Any, length: Any) -> Any:
     return tf.gather(rows, tf.where(places < length, tf.minimum(places, old), old))
 
 
+def _evened(items: _Items, rows: Any, item: Any) -> tuple[Any, Any]:
+    inner, length = [[0, 0]] * (len(items.shape) - 1), tf.shape(item)[0]
+    head = tf.fill(tf.concat([[1], tf.shape(item)[1:]], 0), tf.cast(length, items.dtype))
+    spare = tf.shape(rows)[1] - 1 - length
+    rows = tf.pad(rows, [[0, 0], [0, tf.maximum(-spare, 0)], *inner])
+    return rows, tf.pad(tf.concat([head, item], 0), [[0, tf.maximum(spare, 0)], *inner])
+
+
 def _written(items: _Items, rows: Any, index: Any, item: Any) -> Any:
+    if items.are_uneven:
+        rows, item = _evened(items, rows, item)
     length = tf.maximum(_length(items, rows), index + 1)
     is_new = tf.reshape(tf.equal(tf.range(length + 1), index), [-1] + [1] * len(items.shape))
     return tf.where(is_new, tf.expand_dims(item, 0), _resized(items, rows, length))
@@ -63,8 +75,13 @@ def _stacked(items: _Items, rows: Any) -> Any:
 
 
 def _joined(items: _Items, rows: Any) -> Any:
-    inner = (tf.shape(rows)[axis] for axis in range(2, len(items.shape) + 1))
-    return tf.reshape(rows[:-1], [-1, *inner])
+    inner = [tf.shape(rows)[axis] for axis in range(2, len(items.shape) + 1)]
+    if not items.are_uneven:
+        return tf.reshape(rows[:-1], [-1, *inner])
+    lengths = tf.cast(tf.reshape(rows, [tf.shape(rows)[0], -1])[:, :1], tf.int32)
+    places = tf.range(tf.shape(rows)[1])
+    is_own = tf.reshape(tf.logical_and(places > 0, places <= lengths), [-1])
+    return tf.gather(tf.reshape(rows, [-1, *inner]), tf.where(is_own)[:, 0])
 
 
 @dataclass(frozen=True)
@@ -192,7 +209,7 @@ def _is_hard(nest: Nest, family: set[Place], nodes: set[Place]) -> bool:
 
 
 def _items(nest: Nest, family: set[Place], nodes: set[Place]) -> _Items | None:
-    """None unless all that is done with the list is known, and its items have one shape."""
+    """None unless all that is done with the list is known, and one tensor can hold its items."""
     ops = {_node(nest, place).op for place in nodes}
     if not ops <= _OPERATIONS.keys():
         return None
@@ -208,11 +225,18 @@ def _items(nest: Nest, family: set[Place], nodes: set[Place]) -> _Items | None:
     if not dtype or not ranked or not all(map(ranked[0].is_compatible_with, ranked)):
         return None
     shape = as_shape(reduce(tf.TensorShape.merge_with, ranked)) or ()
-    if not ops.intersection(_WHOLE):
-        may_differ = slice(1) if ops.intersection(_JOINS) else slice(None)
-        if any(None in (as_shape(one) or (None,) * len(shape))[may_differ] for one in shapes):
-            return None
-    return _Items(tf.as_dtype(dtype), shape)
+    items = _Items(tf.as_dtype(dtype), shape)
+    if ops.intersection(_WHOLE):
+        return items
+    own = [as_shape(one) or (None,) * len(shape) for one in shapes]
+    if not ops.intersection(_JOINS):
+        return None if any(None in one for one in own) else items
+    if shape and not any(one[0] is None for one in own):
+        return items
+    is_only_joined = {_OPERATIONS[op].spell for op in ops}.isdisjoint({_read, _from_tensor})
+    holds_lengths = items.dtype in (tf.float32, tf.float64, tf.int32, tf.int64)
+    uneven = _Items(items.dtype, (None, *shape[1:]), are_uneven=True)
+    return uneven if shape and is_only_joined and holds_lengths else None
 
 
 def _replace(graph: Graph, name: str, items: _Items) -> None:

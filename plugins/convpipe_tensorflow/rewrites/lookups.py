@@ -30,6 +30,8 @@ def replace_lookups(graph: Graph) -> str | None:
     nest, done = Nest(graph), 0
     for handle, contents in filled.items():
         family = nest.family(Place(TOP, handle))
+        if any(Place(TOP, other) in family for other in filled.keys() - {handle}):
+            continue  # One function serves several tables.
         uses = [use for use in nest.uses(family) if use.node.op != tables.IMPORT]
         for function, node, _ in (use for use in uses if use.node.op == tables.SIZE):
             size = np.int64(len(contents.keys))

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from converting import converted
-from convpipe import TensorSpec
+from convpipe import TensorSpec, UnsupportedError
 from convpipe_tensorflow import rewrites
 from convpipe_tensorflow.export import text
 from convpipe_tensorflow.graph import sessions
@@ -126,13 +126,22 @@ def test_an_array_that_grows_in_nested_loops_becomes_a_tensor():
     assert "1 TensorArray" in assert_repaired("TensorListSetItem", graph, example)
 
 
+def test_items_of_different_lengths_are_joined_without_their_padding():
+    def known_ids(x):
+        found = tf.TensorArray(tf.int64, 0, dynamic_size=True, infer_shape=False)
+        for row in tf.range(tf.shape(x)[0]):
+            found = found.write(row, x[row][x[row] > 0])
+        return found.concat()
+
+    assert_repaired("TensorListConcatV2", graph_of(known_ids, IDS, autograph=True), IDS)
+
+
 def test_hashed_text_is_refused_with_the_layer_and_the_cut_behind_it():
     lookup = keras.layers.StringLookup(vocabulary=["a"], num_oov_indices=2, name="city")
     graph = graph_of(lambda x: lookup(x) + 1, np.array([[b"a"]], object))
     rewrites.for_inference(graph, {}, {})
-    error = text.refusal(graph, ["StringToHashBucketFast"])
-    assert error.args[0].count("/city") == 2
-    assert "/SelectV2\n" in error.args[0]
+    with pytest.raises(UnsupportedError, match=r"(?s)/city.*--input \S*/city\S*/SelectV2\n"):
+        text.refuse_hashing(graph)
 
 
 @pytest.mark.slow
