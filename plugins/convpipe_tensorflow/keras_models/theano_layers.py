@@ -22,7 +22,7 @@ class _Convolution:
             inputs = _padded(self, inputs, [(span - 1, span - 1) for span in spans])
         return tf.nn.convolution(
             inputs,
-            tf.reverse(kernel, list(range(self.rank))),
+            _flipped(kernel, range(self.rank)),
             strides=list(self.strides),
             dilations=list(self.dilation_rate),
             data_format=self._tf_data_format,
@@ -65,12 +65,19 @@ class _Transposed(_PaddedAlike):
         axes = [2, 3] if self.data_format == "channels_first" else [1, 2]
         if any(size < step for size, step in zip(self.kernel_size, self.strides, strict=True)):
             raise ValueError(f"Theano's padding of '{self.name}' is not known. {_BUILD_IT}")
-        return tf.reverse(super().call(tf.reverse(inputs, axes)), axes)  # type: ignore[misc]
+        return _flipped(super().call(_flipped(inputs, axes)), axes)  # type: ignore[misc]
 
 
 class _Unknown:
     def build(self: Any, shape: Any) -> None:
         raise ValueError(f"What Theano computed for '{self.name}' is not known. {_BUILD_IT}")
+
+
+def _flipped(tensor: Any, axes: Sequence[int]) -> Any:
+    """One axis at a time, which is all that OpenVINO takes."""
+    for axis in axes:
+        tensor = tf.reverse(tensor, [axis])
+    return tensor
 
 
 def _padded(layer: Any, inputs: Any, pads: Sequence[tuple[int, int]], value: Any = 0) -> Any:

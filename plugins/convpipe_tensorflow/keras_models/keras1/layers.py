@@ -11,6 +11,7 @@ from tf_keras import layers
 
 from convpipe import InputError
 from convpipe_tensorflow.keras_models import origin, theano_layers
+from convpipe_tensorflow.keras_models.keras1 import retired_layers
 from convpipe_tensorflow.keras_models.keras1.architecture import OldLayer
 from convpipe_tensorflow.keras_models.lambdas import functions
 
@@ -68,6 +69,20 @@ def refusal(old: OldLayer, reason: str) -> InputError:
 
 def _dense(old: OldLayer, setting: Setting) -> Translated:
     return layers.Dense(old.options["output_dim"], **_affine(old)), old.weights
+
+
+def _highway(old: OldLayer, setting: Setting) -> Translated:
+    """Before 1.2, each bias followed its kernel."""
+    kernels_first = sorted(old.weights, key=lambda array: -array.ndim)
+    return retired_layers.Highway(**_affine(old)), kernels_first
+
+
+def _maxout(old: OldLayer, setting: Setting) -> Translated:
+    sizes, bias = (
+        (old.options["nb_feature"], old.options["output_dim"]),
+        old.options.get("bias", True),
+    )
+    return retired_layers.MaxoutDense(*sizes, name=name_of(old), use_bias=bias), old.weights
 
 
 def _affine(old: OldLayer) -> dict[str, Any]:
@@ -268,6 +283,8 @@ _ONE_ARGUMENT = {
 }
 _TRANSLATORS: dict[str, Callable[[OldLayer, Setting], Translated]] = {
     r"(TimeDistributed)?Dense": _dense,
+    r"Highway": _highway,
+    r"MaxoutDense": _maxout,
     r"(Atrous)?Convolution[123]D|(SeparableC|Dec)onvolution2D": _convolution,
     r"(Max|Average)Pooling[123]D": _pooling,
     r"Global(Max|Average)Pooling[123]D": _global_pooling,

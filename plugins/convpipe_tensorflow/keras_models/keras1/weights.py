@@ -12,8 +12,8 @@ from convpipe_tensorflow.keras_models.keras1.architecture import MODELS, OldLaye
 _Group = list[tuple[str, Any]]
 """The names and values that were saved for one layer of the outermost model."""
 _GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
-_WITH_KERNEL = re.compile(r"(TimeDistributed)?Dense|(Atrous|Separable|De)?[cC]onvolution\dD")
-_OWN_NAME = r"_([WUb](_[a-z])?|gamma|beta|running_(mean|std)|alphas|\w+_kernel)(_\d+)?(:0)?"
+_WITH_KERNEL = re.compile(r"(TimeDistributed|Maxout)?Dense|(Atrous|Separable|De)?[cC]onvolution\dD")
+_OWN_NAME = r"_([WUb](_[a-z]|_carry)?|gamma|beta|running_(mean|std)|alphas|\w+_kernel)(_\d+)?(:0)?"
 
 
 def assign(model: OldLayer, file: Path) -> None:
@@ -90,6 +90,8 @@ def _count(leaf: OldLayer) -> int:
         return 2 * _count(leaf.parts[0])
     if leaf.kind in _GATES:
         return 3 if leaf.options.get("consume_less") == "gpu" else 3 * _GATES[leaf.kind]
+    if leaf.kind == "Highway":
+        return 4 if leaf.options.get("bias", True) else 2
     if _WITH_KERNEL.fullmatch(leaf.kind):
         kernels = 2 if leaf.kind.startswith("Separable") else 1
         return kernels + 1 if leaf.options.get("bias", True) else kernels

@@ -144,6 +144,17 @@ def test_recurrent_layers_take_their_weights_gate_by_gate(kind, gates):
     np.testing.assert_allclose(answer[0], h, atol=1e-5)
 
 
+def test_highway_and_maxout_layers_are_rebuilt():
+    highway = layer("Highway", "h", (2,), activation="tanh")
+    config = sequential(highway, layer("MaxoutDense", "m", nb_feature=3, output_dim=4))
+    x, kernels, biases = normal(5, 2), normal(2, 2, 2), normal(2, 2)
+    planes, offsets = normal(3, 2, 4), normal(3, 4)
+    gate = 1 / (1 + np.exp(-(x @ kernels[1] + biases[1])))
+    y = np.tanh(x @ kernels[0] + biases[0]) * gate + x * (1 - gate)
+    answer = built(config, {"h": [*kernels, *biases], "m": [planes, offsets]})(x)
+    np.testing.assert_allclose(answer, (np.dot(y, planes) + offsets).max(1), atol=1e-5)
+
+
 def test_a_sequential_may_start_by_merging_branches():
     branches = [sequential(dense("a", 2, (3,))), sequential(dense("b", 2, (4,)))]
     config = sequential(layer("Merge", "y", mode="mul", layers=branches))
@@ -188,7 +199,7 @@ def test_keras_0_wrote_yaml_and_numbered_its_weights():
     ("first", "groups", "message"),
     [
         (layer("BatchNormalization", "a", (2,), mode=2), {"a": normal(4, 2)}, "'a'.*mode 2"),
-        (layer("Highway", "a", (2,)), {"a": normal(4, 2)}, "'a' is a Highway(.|\n)*--custom-obj"),
+        (layer("SReLU", "a", (2,)), {"a": normal(4, 2)}, "'a' is a SReLU(.|\n)*--custom-obj"),
         (layer("UpSampling2D", "a", (2, 2, 2), size=[2, 2]), {}, "where its channels are"),
         (dense("a", 2, (2,)), {"a": [normal(3, 2), normal(2)]}, "do not fit.*'a'"),
         (dense("a", 2, (2,)), {"a": normal(2, 2), "b": normal(2, 2)}, "weights for 2 layers"),
