@@ -59,13 +59,21 @@ def complete(
     knobs = [name for name in knobs if name in model.nodes]
     fixed = {name: value for name, value in given.constants.items() if name in model.nodes}
     decided = switches.decide(model, results, knobs, fixed)
-    constants = {**given.constants, **{name: switch.value for name, switch in decided.items()}}
+    fixed |= {name: switch.value for name, switch in decided.items()}
+    left = switches.training_left(model, results, fixed)
+    if left and cut.is_training and not graph.fetches:  # It may never have been built for testing.
+        rates = [name for name in switches.fixed_rates(model) if name not in fixed]
+        decided |= switches.decide(model, results, rates, fixed)
+        fixed |= {name: switch.value for name, switch in decided.items()}
+        left = switches.training_left(model, results, fixed)
+    constants = given.constants | fixed
     keys = {tensor: key for key, tensor in graph.feeds.items()}
     for name, switch in decided.items():
         key, value = keys.get(name, name), json.dumps(switch.value)
-        flags = _flag("const", f"{key}=VALUE") + f" or {_flag('input', key)}" * (name in offered)
+        flags = _flag("const", f"{key}=VALUE")
+        if name in offered:
+            flags += f" or {_flag('input', key)}"
         ctx.note(f"'{key}' is {value}, since {switch.reason}. Override: {flags}")
-    left = switches.training_left(model, results, fixed | {n: constants[n] for n in decided})
     if left and set(knobs).difference(offered):
         flags = " ".join(_flag("const", f"{name}=VALUE") for name in knobs)
         _stop(

@@ -113,6 +113,12 @@ class InputConstraints:
             return (None,) * max(rank, 1), node
         if after and op == "ExpandDims" and position == 0 and isinstance(second, int):
             return tuple(n for i, n in enumerate(after[0]) if i != second % len(after[0])), after[1]
+        if after and op == "StridedSlice" and position == 0 and isinstance(second, list):
+            is_dense = self._constant(node.input[3]) == [1] * len(second)
+            sliced = _before_slicing(node, len(second), after[0]) if is_dense else None
+            return (sliced, after[1]) if sliced else None
+        if after and op == "Unpack" and 0 <= (axis := node.attr["axis"].i) <= len(after[0]):
+            return (*after[0][:axis], node.attr["num"].i, *after[0][axis:]), after[1]
         if after and op == "ConcatV2" and position < len(data_inputs(node)) - 1:
             return self._part_of(node, position, after[0]), after[1]
         if after and op in ("Slice", "SpaceToBatchND", "OneHot"):
@@ -167,6 +173,25 @@ class InputConstraints:
         if node.op != "Const" or declared_shape(node).num_elements() > 16:
             return None
         return tf.make_ndarray(node.attr["value"].tensor).tolist()
+
+
+def _before_slicing(node: Node, count: int, result: Shape) -> Shape | None:
+    """The rank that a slice of `count` axes takes, and the sizes of those that it leaves whole."""
+    if node.attr["ellipsis_mask"].i or node.attr["new_axis_mask"].i:
+        return None
+    whole, dropped = (
+        node.attr["begin_mask"].i & node.attr["end_mask"].i,
+        node.attr["shrink_axis_mask"].i,
+    )
+    sizes = list(result)
+    for axis in range(count):
+        if dropped & (1 << axis):
+            sizes.insert(axis, None)
+        elif axis >= len(sizes):
+            return None
+        elif not whole & (1 << axis):
+            sizes[axis] = None
+    return tuple(sizes)
 
 
 def _is_first(node: Node) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 import tensorflow as tf
 
 from convpipe_tensorflow.graph.analysis import declared_shape
-from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of
+from convpipe_tensorflow.graph.graph import Graph, Node, control_inputs, data_inputs, node_of
 from convpipe_tensorflow.interface import critics
 from convpipe_tensorflow.interface.roles import NodeRoles
 
@@ -41,10 +41,11 @@ def judged(roles: NodeRoles) -> set[str]:
         unseen = [name for name in unseen if name not in known and _has_gradient(roles, name)]
     comparisons = [name for name in (*clear, *unseen) if _ends_in_a_figure(roles, name)]
     labels = {source for name in comparisons for source in roles.sources_of(pairs[name])} - fed
-    # A difference between two passes is a loss if labels go into it, as into the error of a
-    # Q-network, or if there is no other, as with triplets.
+    # A difference between two passes is a loss if it holds labels and a target, as for a Q-network,
+    # or if there is no other loss, as with triplets.
     differences = _between_passes(roles)
     labelled = [name for name in differences if roles.sources[name] - fed]
+    labelled = [name for name in labelled if _has_a_target(roles, graph[name])]
     labels |= {source for name in labelled for source in roles.sources[name]} - fed
     fused = [name for name in roles.learned if _FUSED.match(graph[name].op)]
     judges = critics.entrances(roles, partial(is_figure, roles))
@@ -103,12 +104,21 @@ def is_figure(roles: NodeRoles, node: Node) -> bool:
     return bool(node.op == "L2Loss")
 
 
+def _has_a_target(roles: NodeRoles, difference: Node) -> bool:
+    """Whether just one side is held still: by a StopGradient, or by untrained weights."""
+    graph, sides = roles.graph, difference.input[:2]
+    if sum(graph[_before_rearranging(graph, side)].op == "StopGradient" for side in sides) == 1:
+        return True
+    return sum(roles.weights_behind([side]) <= roles.trained for side in sides) == 1
+
+
 def _is_one_hot(roles: NodeRoles, source: str) -> bool:
     """Whether it only picks, as in `sum(scores * chosen, axis=1)`."""
     products = roles.takers(node_of(source))
     sums = [node for product in products for node in roles.takers(product.name)]
     is_picking = {node.op for node in products} == {"Mul"} and {n.op for n in sums} == {"Sum"}
-    return is_picking and not any(is_figure(roles, node) for node in sums)
+    is_matrix = (declared_shape(roles.graph[source]).rank or 2) == 2
+    return is_picking and is_matrix and not any(is_figure(roles, node) for node in sums)
 
 
 def _adds_terms(roles: NodeRoles, node: Node, losses: set[str]) -> bool:
@@ -185,7 +195,8 @@ def _between_passes(roles: NodeRoles) -> list[str]:
 
 
 def _peeled(roles: NodeRoles, tensor: str, losses: set[str]) -> str:
-    graph, unreshaped = roles.graph, tensor
+    graph = roles.graph
+    unreshaped = tensor = _before_checks(roles, tensor)
     while _may_flatten(graph, unreshaped) and _serves_only(roles, unreshaped, tensor, losses):
         unreshaped = graph[unreshaped].input[0]
     source = _before_rearranging(graph, tensor)
@@ -207,6 +218,17 @@ def _peeled(roles: NodeRoles, tensor: str, losses: set[str]) -> str:
             tensor = node.input[0]
         else:
             return str(tensor)
+
+
+def _before_checks(roles: NodeRoles, tensor: str) -> str:
+    """A loss may let a prediction wait until its shape is compared with that of the labels."""
+    earlier = tensor
+    while roles.graph[earlier].op == "Identity":
+        checked = roles.needed_sources(control_inputs(roles.graph[earlier]))
+        earlier = roles.graph[earlier].input[0]
+        if checked and set(checked).difference(roles.needed_sources([earlier])):
+            tensor = earlier
+    return tensor
 
 
 def _may_flatten(graph: Graph, tensor: str) -> bool:

@@ -17,6 +17,7 @@ from convpipe_tensorflow.interface import actors, losses, towers
 from convpipe_tensorflow.interface.roles import NodeRoles
 
 _ANSWERS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "TopKV2")
+_SAME_VALUES = ("Identity", "Cast", "ExpandDims", "Squeeze")
 _SLICES = ("StridedSlice", "Slice", "Split", "SplitV", "Unpack")
 _FINISHING = {*_ANSWERS, *losses.ARITHMETIC}
 
@@ -66,7 +67,9 @@ def candidates(roles: NodeRoles) -> list[list[Output]]:
         groups.append([Output(tensor, "the gradients that train it start there")])
     for node in ends:
         group = [Output(tensor, "nothing takes it further") for tensor in _tensors(node)]
-        if scores := _scores_behind(roles, node):
+        if odds := _sampled_from(roles, node):
+            group = [Output(odds, f"'{node.name}' is only a random sample of it")]
+        elif scores := _scores_behind(roles, node):
             group.insert(0, Output(scores, f"'{node.name}' is its argmax"))
         groups.append(group)
     return groups
@@ -206,9 +209,18 @@ def _is_state(roles: NodeRoles, node: Node) -> bool:
 
 
 def _scores_behind(roles: NodeRoles, node: Node) -> str | None:
-    node = roles.graph[roles.graph.behind(node.name, "Identity", "Cast", "ExpandDims", "Squeeze")]
+    node = roles.graph[roles.graph.behind(node.name, *_SAME_VALUES)]
     is_made = node.op == "ArgMax" and node_of(node.input[0]) in roles.learned
     return str(node.input[0]) if is_made else None
+
+
+def _sampled_from(roles: NodeRoles, node: Node) -> str | None:
+    """No two runtimes draw the same sample, so the model gives the odds that it is drawn by."""
+    graph = roles.graph
+    node = graph[graph.behind(node.name, *_SAME_VALUES, "Reshape", "Transpose", "StridedSlice")]
+    if "Multinomial" not in node.op or node_of(node.input[0]) not in roles.learned:
+        return None
+    return graph.behind(node.input[0], "Reshape", "Log")
 
 
 def _tensors(node: Node) -> list[str]:

@@ -37,7 +37,8 @@ def is_feeder(graph: Graph, node: Node) -> bool:
     if node.op != "Merge":
         return bool(_FEEDERS.match(node.op))
     choices = [graph[graph.behind(t, "Switch", "Identity")] for t in data_inputs(node)]
-    return bool(choices) and all(is_feeder(graph, choice) for choice in choices)
+    piped = [is_feeder(graph, choice) for choice in choices if choice.op not in PLACEHOLDERS]
+    return bool(piped) and all(piped)
 
 
 class NodeRoles:

@@ -45,10 +45,31 @@ class Switch:
 def candidates(graph: Graph) -> list[str]:
     """The small inputs that steer a branch or a random mask, before they meet any data."""
     graph = functions.opened(graph)[0]
+    settable = graph.having(*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
+    found = _steering(graph, [node.name for node in settable if _is_small(graph, node)])
+    return sorted(found, key=lambda name: _dtype(graph, name) != tf.bool)
+
+
+def fixed_rates(graph: Graph) -> list[str]:
+    """The constants that set both a dropout's mask and its scale, so that they can turn it off."""
+    consumers = graph.consumers()
+
+    def divides(name: str) -> bool:
+        uses = (use for tensor in _spread(graph, consumers, [name]) for use in consumers[tensor])
+        return any(node.op in ("RealDiv", "Div") and position == 1 for node, position in uses)
+
+    def is_a_share(node: Node) -> bool:
+        is_one_float = _dtype(graph, node.name).is_floating and declared_shape(node).rank == 0
+        return bool(is_one_float and 0 < tf.make_ndarray(node.attr["value"].tensor) < 1)
+
+    shares = [node.name for node in graph.having("Const") if is_a_share(node)]
+    return list(filter(divides, _steering(graph, shares)))
+
+
+def _steering(graph: Graph, names: list[str]) -> list[str]:
     consumers = graph.consumers()
     roots = (node.name for node in graph.nodes.values() if RANDOM.match(node.op))
     noise = _spread(graph, consumers, roots)
-    settable = graph.having(*PLACEHOLDERS, "PlaceholderWithDefault", *VARIABLES)
 
     def steers(node: Node, position: int) -> bool:
         if node.op in _CONDITIONS:
@@ -60,8 +81,7 @@ def candidates(graph: Graph) -> list[str]:
         tensors = (tensor for node in own for tensor in (node, f"{node}:1"))
         return any(steers(*use) for tensor in tensors for use in consumers[tensor])
 
-    found = [node.name for node in settable if _is_small(graph, node) and is_switch(node.name)]
-    return sorted(found, key=lambda name: _dtype(graph, name) != tf.bool)
+    return list(filter(is_switch, names))
 
 
 def _spread(graph: Graph, consumers: Mapping[str, Any], roots: Iterable[str]) -> set[str]:

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 
 from convpipe import Context
-from convpipe_tensorflow.graph.graph import node_of
+from convpipe_tensorflow.graph.graph import Node
 from convpipe_tensorflow.interface.outputs import Output, weights_of
 from convpipe_tensorflow.interface.roles import NodeRoles
+from convpipe_tensorflow.rewrites.state import written
+
+_ASSIGNMENTS = ("Assign", "AssignVariableOp")
 
 
 def left_out(
@@ -22,7 +25,7 @@ def left_out(
         "a loss takes it only as a target": lambda group: (
             _feeds_loss(group) and _is_a_target(roles, group[0].tensor)
         ),
-        "the network was built anew after a saver, as in a notebook": lambda group: _is_superseded(
+        "the network was built anew later, as in a notebook": lambda group: _is_superseded(
             roles, group, groups
         ),
         "no optimiser updates its last layers": lambda group: (
@@ -56,14 +59,21 @@ def _is_superseded(roles: NodeRoles, group: list[Output], groups: list[list[Outp
     if not _feeds_loss(group) or len(groups) < 2:
         return False
     places = {name: place for place, name in enumerate(roles.graph.nodes)}
-    savers = [places[node.name] for node in roles.graph.having("Save", "SaveSlices", "SaveV2")]
-    saved = min((place for place in savers if place > places[node_of(group[0].tensor)]), default=0)
-    return bool(saved) and any(
+    own = weights_of(roles, group)
+    starts = (node for node in roles.graph.having("NoOp") if own <= _assigned_by(roles, node))
+    started = min((places[node.name] for node in starts), default=len(places))
+    return any(
         _feeds_loss(other)
-        and min((places[weight] for weight in weights_of(roles, other)), default=0) > saved
+        and min((places[weight] for weight in weights_of(roles, other)), default=0) > started
         and roles.widths([other[0].tensor]) == roles.widths([group[0].tensor])
         for other in groups
     )
+
+
+def _assigned_by(roles: NodeRoles, step: Node) -> set[str]:
+    """The variables that a step initialises or restores."""
+    parts = (roles.graph[name] for name in step.input)
+    return {written(roles.graph, node) for node in parts if node.op in _ASSIGNMENTS}
 
 
 def _is_a_target(roles: NodeRoles, tensor: str) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from convpipe_checks.validate import logits
 from onnx_models import VECTOR, saved
 
 W = np.random.default_rng(0).normal(size=(8, 8))
@@ -35,3 +36,9 @@ def test_a_softmax_whose_logarithms_agree_is_not_opened(bench):
 def test_two_fill_values_of_a_mask_are_the_same(bench):
     right, other = (classifier(bench, f"{i}.onnx", "Softmax", -(10.0**i)) for i in (9, 4))
     assert bench.run("validate", reference=right, candidate=other).status == "passed"
+
+
+def test_channels_first_logits_are_read_in_the_layout_of_fully_saturated_probabilities():
+    raw = 100 + np.arange(24.0).reshape(1, 2, 3, 4)
+    read = logits.reading(np.ones((1, 3, 4, 2)), raw, 1e-4)
+    assert np.array_equal(read(raw), raw.transpose(0, 2, 3, 1))

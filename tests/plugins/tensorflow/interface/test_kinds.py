@@ -77,6 +77,28 @@ def workers_that_train_a_shared_network():
     return ["x"], ["y"]
 
 
+def sampled_action():
+    odds = tf.nn.softmax(Network("policy")(holder("state")), name="odds")
+    tf.squeeze(tf.random.categorical(tf.log(odds), 1), 1)
+    return ["state"], ["odds"]
+
+
+def loss_that_checks_shapes():
+    network, labels = Network("network"), holder("labels", (None, 3))
+    y = network(holder("x"), "y")
+    with tf.control_dependencies([tf.assert_equal(tf.shape(y), tf.shape(labels))]):
+        network.train(squared(tf.identity(y) - labels))
+    return ["x"], ["y"]
+
+
+def masked_pair():
+    network = Network("network")
+    left, right = (network(holder(name)) * holder(f"{name}_mask", (None, 3)) for name in "ab")
+    distance = tf.reduce_sum(tf.square(left - right), 1, name="distance")
+    network.train(squared(distance - holder("labels", (None,))))
+    return ["a", "a_mask", "b", "b_mask"], ["distance"]
+
+
 def triplets():
     network = Network("embedding")
     anchor, near, far = (
@@ -130,7 +152,8 @@ def choice_of_two_queues():
         *(double_q_learning, actor_trained_through_its_critic, actor_trained_by_fed_gradients),
         *(policy_beside_a_value_network, workers_that_train_a_shared_network, triplets),
         *(notebook_that_ran_twice, decomposition_before_an_untrained_stage),
-        *(split_batch, split_and_joined_batch, choice_of_two_queues),
+        *(loss_that_checks_shapes, masked_pair),
+        *(sampled_action, split_batch, split_and_joined_batch, choice_of_two_queues),
     ],
 )
 def test_the_model_is_told_from_what_serves_its_training(bench, style):
@@ -197,6 +220,15 @@ def serve(inputs, outputs):
         tf.saved_model.simple_save(session, "served", inputs, outputs)
 
 
+def test_a_fixed_dropout_rate_in_a_training_graph_is_turned_off(bench):
+    with saving() as folder:
+        network = Network("network")
+        y = network(old_dropout(holder("x"), tf.constant(0.5, name="keep")))
+        network.train(entropy(y, classes()))
+    assert bench.run("tf.load_graph", path=folder / "graph.pb").constants == {"keep": 1.0}
+    assert not bench.warnings
+
+
 def test_a_switch_in_a_signature_is_fixed_unless_it_is_named_as_an_input(bench):
     with tf.Graph().as_default():
         x, mode = holder("x"), holder("mode", (), "bool")
@@ -238,3 +270,13 @@ def test_an_unrolled_network_shows_its_steps_and_features(bench):
         6,
         3,
     )
+
+
+@pytest.mark.parametrize(
+    ("part", "shape"),
+    [(lambda x: x[:, -1, :], (None, None, 4)), (lambda x: tf.unstack(x, 6, 1)[0], (None, 6, 4))],
+)
+def test_a_shape_is_traced_back_through_a_slice(bench, part, shape):
+    with saving() as folder:
+        tf.raw_ops.MatMul(a=part(holder("x", None)), b=weights("w", 4, 3))
+    assert bench.run("tf.load_graph", path=folder / "graph.pb").signature.inputs[0].shape == shape
