@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from convpipe_tensorflow.graph import sessions
+from convpipe_tensorflow.graph import functions, sessions
 from convpipe_tensorflow.graph.analysis import constant_values
 from convpipe_tensorflow.graph.graph import (
     Graph,
@@ -24,6 +24,7 @@ from convpipe_tensorflow.graph.graph import (
 FIND, SIZE, IMPORT = "LookupTableFindV2", "LookupTableSizeV2", "LookupTableImportV2"
 _TABLES = ("HashTableV2", "MutableHashTableV2")
 _CHANGES = ("LookupTableInsertV2", "LookupTableRemoveV2")
+_RESOURCE = tf.resource.as_datatype_enum
 _TYPES = (tf.int64, tf.string, tf.int32, tf.float32, tf.float64, tf.bool)
 
 
@@ -47,8 +48,7 @@ def put_filled(graph: Graph, name: str, contents: Contents) -> None:
     table.attr["shared_name"].s = hashlib.sha256(stored).hexdigest().encode()
     inputs = [graph.put(node) for node in (table, keys, values)]
     fill = make_node(graph.fresh_name(f"{name}/fill"), IMPORT, inputs, Tin=key, Tout=value)
-    resource = tf.resource.as_datatype_enum
-    graph.put(make_node(name, "Identity", [table.name, f"^{graph.put(fill)}"], T=resource))
+    graph.put(make_node(name, "Identity", [table.name, f"^{graph.put(fill)}"], T=_RESOURCE))
 
 
 def filled(graph: Graph) -> dict[str, Contents]:
@@ -65,16 +65,14 @@ def filled(graph: Graph) -> dict[str, Contents]:
 
 def fill_by_running(graph: Graph, steps: list[sessions.SessionRun]) -> Graph:
     """A copy whose tables hold what they do after the steps that load a SavedModel."""
-    tables, result = graph.having(*_TABLES), graph.copy()
+    tables, result = _tables(graph), graph.copy()
     if not tables or not steps or are_changed(graph.only(graph.fetches.values())):
         return result
     trial, exports = graph.copy(), {}
-    for table in tables:
+    for handle, table in tables.items():
         types = {"Tkeys": table.attr["key_dtype"].type, "Tvalues": table.attr["value_dtype"].type}
-        name = trial.fresh_name(f"{table.name}/export")
-        exports[table.name] = trial.put(
-            make_node(name, "LookupTableExportV2", [table.name], **types)
-        )
+        name = trial.fresh_name(f"{handle}/export")
+        exports[handle] = trial.put(make_node(name, "LookupTableExportV2", [handle], **types))
     with sessions.start(trial, list(exports.values()), steps) as session:
         for name, export in exports.items():
             # No step fills a table that only training used.
@@ -112,6 +110,17 @@ def exported(handle: Any) -> Contents | None:
 
 def are_changed(graph: Graph) -> bool:
     return any(node.op in _CHANGES for node in graph.all_nodes())
+
+
+def _tables(graph: Graph) -> dict[str, Node]:
+    """The table behind each handle. In a model that was loaded and saved again, calls make them."""
+    found = {node.name: node for node in graph.having(*_TABLES)}
+    for call in graph.having("StatefulPartitionedCall"):
+        if not call.input and list(call.attr["Tout"].list.type) == [_RESOURCE]:
+            flat = functions.inlined(graph.only([call.name]))
+            if (source := flat[flat.behind(call.name, "Identity", "IdentityN")]).op in _TABLES:
+                found[call.name] = source
+    return found
 
 
 def _in_order(keys: Any, values: Any) -> Contents:

@@ -102,7 +102,8 @@ def cut_off(graph: Graph, sources: Sequence[str]) -> Graph:
     part = graph.copy()
     for node in {graph[source].name: graph[source] for source in sources}.values():
         part.put(stump := make_node(node.name, node.op))
-        if node.op in front_ends.BLOCKS or node.op == "Merge":  # It is no loop or branch any more.
+        # It is no loop, branch or choice any more.
+        if node.op in front_ends.BLOCKS or node.op in ("Merge", "Select", "SelectV2"):
             stump.op = "IdentityN"
             stump.attr["T"].list.type[:] = [kind for _, kind in output_types(node)]
         else:

@@ -157,7 +157,9 @@ def test_lookups_and_a_choice_beside_nan_reach_both_targets(bench):
         return tf.where(place >= 0, tf.sqrt(place), 5.0)
 
     module.serve = tf.function(serve, input_signature=[tf.TensorSpec([None], tf.int64)])
-    tf.saved_model.save(module, "saved", signatures=module.serve)
+    tf.saved_model.save(module, "first")
+    again = tf.saved_model.load("first")  # As TensorFlow Transform does. A call then makes a table.
+    tf.saved_model.save(again, "saved", signatures=again.serve)
     source = bench.run("load", path=Path("saved").absolute())
     assert b"LookupTableFindV2" in source.file.read_bytes()  # The reference is not repaired.
     for model in converted(bench, source):
