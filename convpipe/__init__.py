@@ -16,6 +16,7 @@ from convpipe.files.paths import Companions, check_file, describe_file
 from convpipe.files.readers import read_arrays, read_lines, read_text
 from convpipe.files.settings import read_settings
 from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
+from convpipe.live.loaded_generator import LoadedGenerator
 from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
@@ -38,6 +39,14 @@ from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Ten
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
+from convpipe.sdk.generators.artifacts import (
+    CapturedGenerator,
+    Generator,
+    GeneratorGraph,
+    OnnxGenerator,
+    OpenVINOGenerator,
+)
+from convpipe.sdk.generators.decoding import Decoding
 from convpipe.sdk.hooks import Source, hookimpl
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.metrics import Batch, Metric
@@ -59,29 +68,36 @@ __all__ = [
     "Artifact",
     "Backend",
     "Batch",
+    "CapturedGenerator",
     "CheckError",
     "Companions",
     "Context",
     "ConvpipeError",
     "DataPath",
     "Dataset",
+    "Decoding",
     "Description",
     "Event",
     "ExportedProgram",
     "Files",
     "FlowContext",
+    "Generator",
+    "GeneratorGraph",
     "Graph",
     "InputError",
     "InputShapes",
     "KerasModel",
     "LiveAdapter",
     "LiveExport",
+    "LoadedGenerator",
     "LoadedModel",
     "Metric",
     "Model",
     "ModelPath",
     "Nudge",
+    "OnnxGenerator",
     "OnnxModel",
+    "OpenVINOGenerator",
     "OpenVINOModel",
     "Operation",
     "Predict",

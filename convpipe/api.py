@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from convpipe.commands import pipelines, rerun_command
 from convpipe.commands.start import PathLike, RunOptions, raise_if_failed, start
+from convpipe.live.loaded_generator import LoadedGenerator
 from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk.events import RunRecord
+from convpipe.sdk.generators.artifacts import Generator
 from convpipe.system.devices import GPU_ENVIRONMENT, DeviceNames, Machine, is_cuda
 from convpipe.system.libraries import NO_TELEMETRY
 
@@ -99,7 +101,10 @@ def convert(
 def load(
     path: PathLike, *, device: str = "cpu", trust_code: bool = False, **hints: Any
 ) -> LoadedModel:
-    """Load any model that convpipe knows into this process. `hints` are the `load` flow's."""
+    """Load any model that convpipe knows into this process. `hints` are the `load` flow's.
+
+    A generator's folder gives a `LoadedGenerator`.
+    """
     from convpipe.engine.workbench import Workbench
 
     chosen = Machine().resolve_one(device, "load")
@@ -110,7 +115,10 @@ def load(
     bench = Workbench(folder, device=chosen, trust_code=trust_code)
     cleanup = weakref.finalize(bench, shutil.rmtree, folder, ignore_errors=True)
     model = bench.run("load", **pipelines.load_arguments(path, hints))
-    loaded = LoadedModel(model.signature, bench.open(model))
+    predict = bench.open(model)
+    loaded = LoadedModel(model.signature, predict)
+    if isinstance(model, Generator):
+        loaded = LoadedGenerator(model.decoding, predict)
     cleanup.detach()  # A runtime may map the files, so they live for as long as the model does.
     weakref.finalize(loaded, shutil.rmtree, folder, ignore_errors=True)
     return loaded

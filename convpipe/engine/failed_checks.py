@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.sdk.artifacts import Artifact, Model, Verdict
+from convpipe.sdk.generators.artifacts import Generator
 from convpipe.sdk.parameters import find
 from convpipe.sdk.results import Check
 
@@ -24,6 +25,8 @@ def arguments_for(failures: Sequence[Failure]) -> dict[str, Any] | None:
         is_final = not (
             isinstance(found, Check) and (found.may_be_rounding or found.may_be_clipping)
         )
+        if isinstance(reference, Generator):  # Its check has named the step already.
+            return None
         if reference and (candidate := next(others, None)) and is_final:
             example = verdict.path / "example.npz"
             return {

@@ -74,7 +74,7 @@ class Workbench:
             artifact = job.check_returned(stage, stage.function(ctx, **arguments))
         else:
             ctx = self._context()
-            artifact = job.settle(stage, stage.function(ctx, **arguments), ctx)
+            artifact = job.settle(stage, arguments, stage.function(ctx, **arguments), ctx)
             artifact = replace(artifact, digest=digests.of_value(digests.of_folder(ctx.out)))
             self._made[artifact.path] = (stage, arguments, artifact)
         self.result = plain(ctx.result)

@@ -1,7 +1,7 @@
 """`load`: from any model file to a model artifact. Its options are the hints."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import JsonValue
 
@@ -60,6 +60,10 @@ def load(
         Flag("--custom-objects", "path", "FILE.py", "Custom Keras layers and functions."),
     ] = None,
     incomplete: bool = False,
+    task: Annotated[
+        Literal["generate"] | None,
+        Flag("--task", "text", "generate", "Convert a language model with its key-value cache."),
+    ] = None,
     keras_backend: Annotated[
         str | None,
         Flag("--keras-backend", "text", "NAME", "What an old model ran on: theano or tensorflow."),

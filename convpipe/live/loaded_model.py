@@ -25,13 +25,13 @@ class LoadedModel:
         given = {**dict(zip(specs, arrays, strict=False)), **named}
         if len(given) != len(specs) or len(arrays) + len(named) != len(specs):
             raise InputError(f"The model takes {', '.join(map(str, specs.values()))}, once each.")
-        return self._predict({name: _fitted(given[name], spec) for name, spec in specs.items()})
+        return self._predict({name: fitted(given[name], spec) for name, spec in specs.items()})
 
     def __repr__(self) -> str:
         return f"<LoadedModel {self.signature}>"
 
 
-def _fitted(value: Any, spec: TensorSpec) -> Any:
+def fitted(value: Any, spec: TensorSpec) -> Any:
     import numpy as np
 
     array = np.asarray(value)

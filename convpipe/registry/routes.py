@@ -6,6 +6,7 @@ from typing import TypeAlias
 from convpipe.errors import InputError, suggest
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model
+from convpipe.sdk.generators.artifacts import Generator
 from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
@@ -14,8 +15,20 @@ _LONGEST = 5
 
 
 def targets(registry: Registry) -> dict[str, type[Model]]:
+    """By the names after `--to`. A generator's types go by the names of their runtimes."""
+    return {kind.kind: kind for kind in _made(registry) if not issubclass(kind, Generator)}
+
+
+def _made(registry: Registry) -> list[type[Model]]:
     made = (stage.returns for stage in registry.stages.values() if stage.role == "convert")
-    return {kind.kind: kind for kind in made if issubclass(kind, Model)}
+    return [kind for kind in dict.fromkeys(made) if issubclass(kind, Model)]
+
+
+def _generator_for(registry: Registry, goal: type[Model]) -> type[Model]:
+    known = {k.runtime: k for k in _made(registry) if issubclass(k, Generator) and k.runtime}
+    if goal.kind not in known:
+        raise InputError(f"A generator converts to {', '.join(sorted(known))}, not to {goal.kind}.")
+    return known[goal.kind]
 
 
 def target(registry: Registry, name: str) -> type[Model]:
@@ -40,8 +53,10 @@ def between(
     """
     import networkx as nx  # Every worker host imports this module, and needs no route.
 
+    if issubclass(source, Generator):
+        goal = _generator_for(registry, goal)
     graph = nx.MultiDiGraph()
-    for kind in dict.fromkeys([source, *targets(registry).values()]):
+    for kind in dict.fromkeys([source, *_made(registry)]):
         graph.add_node(kind)
         for stage in registry.find("convert", kind):
             graph.add_edge(kind, stage.returns, key=stage)

@@ -61,6 +61,9 @@ class Model(Artifact):
     rebatched: tuple[str, ...] = ()
     """The inputs whose batch size the file fixes and a hint changed. A check then demands that
     the samples of a batch stay apart."""
+    companions: tuple[str, ...] = ()
+    """The files in its folder that it takes to use the model, such as its tokenizer's. The engine
+    hands them on to each model that a stage makes of it."""
     quantized: dict[str, tuple[float, int]] = field(default_factory=dict)
     """The scale and zero point of each integer output that stands for real numbers. A check
     compares those numbers."""

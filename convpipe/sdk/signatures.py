@@ -28,6 +28,8 @@ class TensorSpec:
 
     aliases: tuple[str, ...] = ()
     """Other names that the file has for it."""
+    axes: tuple[str | None, ...] = ()
+    """The name of each axis, such as `batch`, if any has one. Axes of one name have one size."""
 
     def takes(self, shape: tuple[int, ...]) -> bool:
         """Whether a tensor of this shape fits."""

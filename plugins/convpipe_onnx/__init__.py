@@ -13,6 +13,7 @@ from convpipe import (
     Description,
     Graph,
     InputShapes,
+    OnnxGenerator,
     OnnxModel,
     Predict,
     Source,
@@ -111,6 +112,18 @@ def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel
     return tensor_tap.cut(ctx, model, call.call(), output)
 
 
+@stage("onnx.load_generator")
+def load_generator(ctx: Context, path: Path) -> OnnxGenerator:
+    """Load the folder of a generator that was published for ONNX Runtime."""
+    return OnnxGenerator.from_folder(ctx.keep(path))
+
+
+def _open_generator(model: OnnxGenerator, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import generators
+
+    return generators.open_generator(model, device, settings)
+
+
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_onnx import runtime
 
@@ -166,12 +179,16 @@ def convpipe_backends() -> list[Backend]:
             graph=_graph,
             locate=_locate,
             thread_safe=True,
-        )
+        ),
+        Backend(model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator),
     ]
 
 
 @hookimpl
 def convpipe_detect(path: Path) -> Source | None:
+    if (path / OnnxGenerator.entry).is_file() and any(path.glob("*model.onnx")):
+        arguments = {"path": path}
+        return Source(stage=load_generator.name, arguments=arguments, format="an ONNX generator")
     if not path.is_file():
         return None
     with path.open("rb") as file:

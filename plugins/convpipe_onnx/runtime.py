@@ -84,7 +84,7 @@ def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predi
     if reference.is_for(model):
         return reference.caller(model, _read(model, settings), names)
     source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
-    return _caller(session(source, _options(settings), device), names)
+    return _caller(session(source, session_options(settings), device), names)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
@@ -150,14 +150,14 @@ def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, s
     """Run a changed graph of this model, whose large weights may still lie in its folder."""
     if reference.is_for(model):
         return reference.caller(model, proto, outputs)
-    options = _options(model.settings)
+    options = session_options(model.settings)
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(model.path)
     )
     return _caller(session(proto.SerializeToString(), options, device), outputs)
 
 
-def _options(settings: dict[str, Any]) -> Any:
+def session_options(settings: dict[str, Any]) -> Any:
     """The settings are attributes of SessionOptions, such as intra_op_num_threads."""
     options = ort.SessionOptions()
     own = {

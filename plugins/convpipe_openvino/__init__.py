@@ -17,6 +17,7 @@ from convpipe import (
     Graph,
     InputShapes,
     OnnxModel,
+    OpenVINOGenerator,
     OpenVINOModel,
     Predict,
     PythonCode,
@@ -31,6 +32,7 @@ from convpipe import (
     read_text,
     stage,
 )
+from convpipe_openvino.generators import stages as generator_stages
 
 IMPORTS = ["openvino"]
 
@@ -200,6 +202,12 @@ def _open(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Pre
     return runtime.open_model(model, device, settings)
 
 
+def _open_generator(model: OpenVINOGenerator, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_openvino.generators import steps
+
+    return steps.open_generator(model, device, settings)
+
+
 def _open_logits(model: OpenVINOModel, *, device: str, settings: dict[str, Any]) -> Predict:
     from convpipe_openvino import runtime
 
@@ -220,11 +228,15 @@ def _graph(model: OpenVINOModel) -> Graph:
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [value for value in globals().values() if isinstance(value, Stage)]
+    values = [*globals().values(), *vars(generator_stages).values()]
+    return [value for value in values if isinstance(value, Stage)]
 
 
 @hookimpl
 def convpipe_detect(path: Path) -> Source | None:
+    if (path / OpenVINOGenerator.entry).is_file() and any(path.glob("openvino_*model.xml")):
+        reader = generator_stages.read.name
+        return Source(stage=reader, arguments={"path": path}, format="an OpenVINO generator")
     xml = path.with_suffix(".xml") if path.suffix == ".bin" else path
     if xml.is_file() and re.search(r"<net\s[^>]*version=", read_text(xml, limit=1024)):
         return Source(stage=read.name, arguments={"path": xml}, format="an OpenVINO IR")
@@ -244,5 +256,6 @@ def convpipe_backends() -> list[Backend]:
             graph=_graph,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
-        )
+        ),
+        Backend(model_type=OpenVINOGenerator, imports=IMPORTS, open=_open_generator),
     ]

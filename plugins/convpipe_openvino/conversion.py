@@ -44,12 +44,12 @@ def to_ir(
             if isinstance(model, OpenVINOModel):
                 network = runtime.read(model.file)
             elif isinstance(model, ExportedProgram | TorchScript):
-                network = _from_torch(model, inputs, options)
+                network = _from_torch_file(model, inputs, options)
             else:
                 source = model.path if isinstance(model, SavedModel) else model.file
                 network = ov.convert_model(str(source), **options)
     except Exception as error:
-        raise _refusal(ctx, model, error) from error
+        raise refusal(ctx, model, error) from error
     wanted = replace(model.signature, inputs=inputs)
     size_guard.remove(network)
     network = _with_interface(network, wanted)
@@ -75,24 +75,37 @@ def to_ir(
     )
 
 
-def _from_torch(
+def _from_torch_file(
     model: ExportedProgram | TorchScript, inputs: Sequence[TensorSpec], options: dict[str, Any]
 ) -> Any:
     import torch
 
     for package in model.packages:
         importlib.import_module(package)
+    outputs = model.signature.outputs
     if isinstance(model, ExportedProgram):
-        source = torch.export.load(model.file)
-    else:
-        source = torch.jit.load(model.file)
-        source = getattr(source, "unguarded", source)
-        sized = zip(model.sizes, inputs, strict=True)
+        return from_torch(torch.export.load(model.file), inputs, outputs, None, options)
+    script = torch.jit.load(model.file)
+    return from_torch(getattr(script, "unguarded", script), inputs, outputs, model.sizes, options)
+
+
+def from_torch(
+    source: Any,
+    inputs: Sequence[TensorSpec],
+    outputs: Sequence[TensorSpec],
+    sizes: Sequence[Sequence[int]] | None,
+    options: dict[str, Any],
+) -> Any:
+    """From an exported program, or from a trace with the `sizes` of an example."""
+    import torch
+
+    if sizes is not None:
+        sized = zip(sizes, inputs, strict=True)
         example = tuple(torch.zeros(size, dtype=getattr(torch, s.dtype)) for size, s in sized)
         options = {**options, "example_input": example}
     # Without shapes, OpenVINO makes every axis dynamic.
     network = ov.convert_model(source, input=[_partial_shape(s.shape) for s in inputs], **options)
-    ports, specs = [*network.inputs, *network.outputs], [*inputs, *model.signature.outputs]
+    ports, specs = [*network.inputs, *network.outputs], [*inputs, *outputs]
     if len(ports) != len(specs):
         raise UnsupportedError("it changed the number of inputs or outputs.")
     for port in ports:
@@ -195,12 +208,12 @@ def _keep_libraries_if_needed(ctx: Context, file: Path, libraries: Sequence[Path
             )
 
 
-def _refusal(ctx: Context, model: Model, error: Exception) -> UnsupportedError:
+def refusal(ctx: Context, model: Model, error: Exception) -> UnsupportedError:
     text = str(error)
     if missing := _listed_after("No conversion rule found for operations", text):
         # What else has failed is mostly a constant that only these would have read.
-        refusal = ctx.refusal(model, "OpenVINO", missing)
-        return UnsupportedError(f"{refusal} OpenVINO also takes a conversion by --extension.")
+        lacking = ctx.refusal(model, "OpenVINO", missing)
+        return UnsupportedError(f"{lacking} OpenVINO also takes a conversion by --extension.")
     details = re.search(r"with a message:(.*?)(\n-- |Summary:)", text, re.DOTALL)
     cause = runtime.gist(Exception(details[1]) if details else error)
     return ctx.refusal(model, "OpenVINO", _listed_after("Conversion is failed for", text), cause)

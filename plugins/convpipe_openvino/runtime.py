@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from convpipe import InputError, OpenVINOModel, Predict, Signature, StageError, Tensors, TensorSpec
+from convpipe import (
+    InputError,
+    Model,
+    OpenVINOModel,
+    Predict,
+    Signature,
+    StageError,
+    Tensors,
+    TensorSpec,
+)
 from convpipe_openvino import nudging, size_guard
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
@@ -64,9 +73,7 @@ def usable(device: str) -> str:
     return "CPU"
 
 
-def compile_model(
-    model: OpenVINOModel, device: str, settings: dict[str, Any], network: Any = None
-) -> Any:
+def compile_model(model: Model, device: str, settings: dict[str, Any], network: Any = None) -> Any:
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
     config: dict[str, Any] = {**PINNED, **settings}

@@ -20,12 +20,20 @@ from convpipe import (
     hookimpl,
 )
 from convpipe_torch import detection, stages
+from convpipe_torch.generators import stages as generator_stages
+from convpipe_torch.generators.artifact import TorchGenerator
 
 
 def _open(model: Any, *, device: str, settings: dict[str, Any], view: str = "outputs") -> Predict:
     from convpipe_torch import runtime
 
     return runtime.open_model(model, device, settings, view)
+
+
+def _open_generator(model: TorchGenerator, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_torch.generators import steps
+
+    return steps.open_generator(model, device, settings)
 
 
 def _open_native(model: TorchModel) -> Any:
@@ -62,12 +70,19 @@ def convpipe_metrics() -> list[Metric]:
 
 @hookimpl
 def convpipe_stages() -> list[Stage]:
-    return [value for value in vars(stages).values() if isinstance(value, Stage)]
+    values = [*vars(stages).values(), *vars(generator_stages).values()]
+    return [value for value in values if isinstance(value, Stage)]
 
 
 @hookimpl
 def convpipe_backends() -> list[Backend]:
-    return [
+    generator = Backend(
+        model_type=TorchGenerator,
+        imports=generator_stages.IMPORTS,
+        open=_open_generator,
+        takes_nudge=True,
+    )
+    return [generator] + [
         Backend(
             model_type=kind,
             imports=["torch"],

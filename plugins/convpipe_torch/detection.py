@@ -15,6 +15,7 @@ _TITLES = {
     "script": "a TorchScript model",
     "program": "a program from torch.export",
 }
+_CONVERTED = {".xml", ".onnx", ".pt", ".pt2"}
 _LEGACY_MAGIC = b"\x8a\x0a" + (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 
 
@@ -56,4 +57,8 @@ def format_of(path: Path) -> Format | None:
 
 def _is_transformers(folder: Path) -> bool:
     config = folder / "config.json"
+    suffixes = {file.suffix for file in folder.iterdir()} if config.is_file() else set()
+    has_weights = ".safetensors" in suffixes or any(folder.glob("pytorch_model*"))
+    if suffixes & _CONVERTED and not has_weights:  # The config is a published model's companion.
+        return False
     return config.is_file() and config.stat().st_size > 0 and '"model_type"' in read_text(config)

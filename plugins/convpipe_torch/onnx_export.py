@@ -32,11 +32,10 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
         try:
             _export(model, draft, opset)
         except Exception as error:
-            raise _refusal(ctx, model, error) from error
+            raise refusal(ctx, model, error) from error
         proto = onnx.load(draft)
     written = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
-    if opset and written != opset:
-        raise UnsupportedError(f"torch wrote opset {written}, since it cannot write opset {opset}.")
+    demand_opset(written, opset)
     _drop_source_notes(proto.graph)
     result = OnnxModel(ctx.out, signature=model.signature, precision=model.precision)
     ctx.save(result, proto)
@@ -44,7 +43,12 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
     return result
 
 
-def _refusal(ctx: Context, model: Model, error: BaseException) -> UnsupportedError:
+def demand_opset(written: int, opset: int | None) -> None:
+    if opset and written != opset:
+        raise UnsupportedError(f"torch wrote opset {written}, since it cannot write opset {opset}.")
+
+
+def refusal(ctx: Context, model: Model, error: BaseException) -> UnsupportedError:
     texts = [str(error)]
     while error.__cause__:
         error = error.__cause__

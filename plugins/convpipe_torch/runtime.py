@@ -40,12 +40,18 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
     return programs.unguarded_script(programs.read(model))
 
 
-def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:
+def prepare(device: str, settings: dict[str, Any]) -> str:
+    """Set the threads, and give the device that torch can use."""
     if device.startswith("cuda") and not torch.cuda.is_available():
         logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
     device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         torch.set_num_threads(threads)
+    return device
+
+
+def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:
+    device = prepare(device, settings)
     module = module_of(model, on_gpu=device != "cpu").to(device)
     if nudge := settings.get("nudge"):
         nudging.move_weights(module, nudge)

@@ -1,7 +1,7 @@
 """The stages. Each imports the module that does its work."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
@@ -14,6 +14,7 @@ from convpipe import (
     FlowContext,
     InputError,
     InputShapes,
+    Model,
     OnnxModel,
     PythonObject,
     TorchModel,
@@ -22,6 +23,7 @@ from convpipe import (
     flow,
     stage,
 )
+from convpipe_torch.generators.artifact import TorchGenerator
 from convpipe_torch.hub import revisions
 
 _EXPORT = ["torch", "torch._dynamo"]
@@ -64,17 +66,19 @@ def load_transformers(
     constants: dict[str, JsonValue] | None = None,
     example: Path | None = None,
     model_class: PythonObject | None = None,
-) -> TorchModel:
-    """Load a Transformers encoder or classifier of text or images.
+    task: Literal["generate"] | None = None,
+) -> Model:
+    """Load a Transformers model.
 
     `name` is a model on the hub, as NAME or NAME@REVISION. `path` is a local folder.
     `model_class`, such as `transformers:BertForTokenClassification`, overrides its config.json.
+    With `task: generate`, a language model is a generator, as an encoder-decoder is anyway.
     """
     options = {key: value for key, value in locals().items() if key not in ("ctx", "name", "path")}
     if bool(name) == bool(path):
         raise InputError("hf.load takes either 'name' or 'path'.")
     source = {"path": path} if path else revisions.pinned(ctx, str(name))
-    model: TorchModel = ctx.submit(read_transformers, **source, **options).result()
+    model: TorchModel | TorchGenerator = ctx.submit(read_transformers, **source, **options).result()
     ctx.result["weights"] = model.recipe["weights"]
     return model
 
@@ -91,13 +95,14 @@ def read_transformers(
     constants: dict[str, JsonValue] | None = None,
     example: Path | None = None,
     model_class: PythonObject | None = None,
-) -> TorchModel:
+    task: Literal["generate"] | None = None,
+) -> Model:
     """Part of `hf.load`: read a folder, or one commit of a model on the hub."""
     from convpipe_torch.hub import hub_loader
     from convpipe_torch.load import interface
 
     hints = interface.Hints(inputs or {}, outputs or [], constants or {}, example)
-    return hub_loader.load(ctx, str(name or path), commit, model_class, partial, hints)
+    return hub_loader.load(ctx, str(name or path), commit, model_class, partial, hints, task)
 
 
 @stage("torch.rewrite", imports=["torch"], role="rewrite")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.sdk.artifacts import Artifact, Model
+from convpipe.sdk.generators.artifacts import Generator
 
 
 @dataclass(kw_only=True)
@@ -25,6 +26,8 @@ class Delivery:
 
 def lay_out(name: str, artifact: Artifact, files: dict[str, str]) -> Delivery:
     """`model.xml` and `model.bin` take the published name; any other artifact gets a folder."""
+    if isinstance(artifact, Generator) and artifact.runtime:
+        name = f"{name}-{artifact.runtime}"  # Each runtime's loader wants a folder of its own.
     entry = artifact.entry if isinstance(artifact, Model) else None
     flat = entry is not None and entry.startswith("model.")
 

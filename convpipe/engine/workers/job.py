@@ -90,7 +90,7 @@ def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> Non
         suppliers = registry.suppliers(stage, map(type, find(arguments, Model)))
         read_log.saw_users_code = not all(plugin.is_built_in for plugin in suppliers)
         seed_everything(settings)
-        artifact = settle(stage, stage.function(ctx, **arguments), ctx)
+        artifact = settle(stage, arguments, stage.function(ctx, **arguments), ctx)
         outcome = Outcome(artifact=encode(artifact), result=plain(ctx.result))
     except BaseException as error:
         traceback.print_exc()
@@ -132,7 +132,9 @@ def _decoded(stage: Stage, arguments: dict[str, Any]) -> dict[str, Any]:
     return {n: artifacts(v) if parameters_of(stage)[n].accepts else v for n, v in arguments.items()}
 
 
-def settle(stage: Stage, returned: object, ctx: RunningStage) -> Artifact:
+def settle(
+    stage: Stage, arguments: dict[str, Any], returned: object, ctx: RunningStage
+) -> Artifact:
     """Make `out` hold the artifact's files, with no link to anything outside it."""
     artifact = check_returned(stage, returned)
     folder = Path(artifact.path).absolute()
@@ -147,8 +149,20 @@ def settle(stage: Stage, returned: object, ctx: RunningStage) -> Artifact:
         link.unlink()
         (shutil.copytree if target.is_dir() else shutil.copyfile)(target, link)
     artifact = replace(artifact, path=ctx.out)
+    if isinstance(artifact, Model) and isinstance(
+        given := arguments.get(stage.subject or ""), Model
+    ):
+        artifact = _with_companions(artifact, given, ctx)
     if stage.role in CHANGING_ROLES and isinstance(artifact, Model):
         artifact = replace(artifact, converted=True)
     if isinstance(artifact, Model) and type(artifact) is not Model and not artifact.file.exists():
         raise StageError(f"{stage.name} returned {artifact.kind}, but wrote no {artifact.entry}.")
     return decode(encode(artifact), ctx.out)  # Fails here if a field does not fit its annotation.
+
+
+def _with_companions(made: Model, given: Model, ctx: RunningStage) -> Model:
+    """A file that the stage wrote itself takes the place of the given model's."""
+    for name in given.companions:
+        if not (ctx.out / name).exists():
+            ctx.keep(given.path / name, name)
+    return replace(made, companions=tuple(sorted({*given.companions, *made.companions})))

@@ -9,6 +9,8 @@ from convpipe import (
     DataPath,
     Dataset,
     FlowContext,
+    Generator,
+    InputError,
     Model,
     Shape,
     SizeCondition,
@@ -19,6 +21,7 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.generators import check as generator_check
 from convpipe_checks.validate import input_plan, stages
 from convpipe_checks.validate.input_plan import GraphUses, InputPlan
 from convpipe_checks.validate.options import (
@@ -59,6 +62,13 @@ def validate(
     """
     if reference.converted:
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
+    if isinstance(reference, Generator) != isinstance(candidate, Generator):
+        raise InputError(
+            "Only one of the two is a generator. Load the source with --task generate."
+        )
+    if isinstance(reference, Generator):
+        transcript = generator_check.recorded(ctx, reference, example, data, dataset)
+        return generator_check.validate(ctx, reference, candidate, transcript, tolerance)
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)
     judging: dict[str, object] = {
@@ -187,6 +197,8 @@ def ahead(
 
     It is reused unless the candidate's graph shows more values to try.
     """
+    if isinstance(reference, Generator):
+        return generator_check.recorded(ctx, reference, example, data, dataset)
     seen: GraphUses = ctx.submit(stages.graph_uses, model=reference).result()
     takes_ids = any(spec.dtype in ("int32", "int64") for spec in reference.signature.inputs)
     if seen.uses is None and takes_ids:  # The candidate's graph is sure to show more.

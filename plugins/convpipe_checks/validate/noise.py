@@ -27,7 +27,7 @@ _SETTING = 8
 _THRESHOLDS = 4096
 _SHORT, _LONGEST, _F32_SPACING = 64, 8192, 2.0**-22
 """A place takes two roundings: that of its scale or its frequency, and that of the product."""
-_MARGIN = 1.4
+MARGIN = 1.4
 _STRAY_SHARE = 0.25
 
 
@@ -125,12 +125,17 @@ def measure(
     return _noise(lambda moves: plain, nudger, calls, tries), False
 
 
+def weight_nudger(rng: np.random.Generator, precision: str) -> Callable[[Array], Array]:
+    """For `Nudge.weight`, where no call has values on a threshold."""
+    return _Nudger(rng, precision, []).weight
+
+
 def reach(want: Array, moved: Array, overall: tensor_error.Magnitudes) -> Array:
     """For each element, the largest error that rounding explains."""
     if not is_float(want.dtype):
         return np.where(moved > 0, np.inf, 0.0)
     size = np.maximum(np.abs(want).astype(np.float64), tensor_error.scale(want, overall))
-    return np.asarray(np.nan_to_num(_MARGIN * moved / size))
+    return np.asarray(np.nan_to_num(MARGIN * moved / size))
 
 
 def explains(errors: Array, reaches: Array, limit: float) -> bool:

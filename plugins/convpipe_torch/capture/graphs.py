@@ -43,15 +43,19 @@ class Traced:
     """The branch on the data that it was allowed to bake in."""
 
     def save(self, file: Path) -> None:
-        """Without its debug records, which hold paths of this machine."""
         guarded = declared.guard_script(self.module, self.conditions, self.axes.specs)
         extra = declared.extra_files(self.conditions, self.axes.specs) if self.conditions else {}
-        guarded.save(str(draft := file.with_name("draft.pt")), _extra_files=extra)
-        with zipfile.ZipFile(draft) as source, zipfile.ZipFile(file, "w") as target:
-            for name in (name for name in source.namelist() if not name.endswith(".debug_pkl")):
-                with source.open(name) as old, target.open(name, "w", force_zip64=True) as new:
-                    shutil.copyfileobj(old, new)
-        draft.unlink()
+        save_script(guarded, file, extra)
+
+
+def save_script(module: Any, file: Path, extra_files: dict[str, Any] | None = None) -> None:
+    """Without its debug records, which hold paths of this machine."""
+    module.save(str(draft := file.with_name("draft.pt")), _extra_files=extra_files or {})
+    with zipfile.ZipFile(draft) as source, zipfile.ZipFile(file, "w") as target:
+        for name in (name for name in source.namelist() if not name.endswith(".debug_pkl")):
+            with source.open(name) as old, target.open(name, "w", force_zip64=True) as new:
+                shutil.copyfileobj(old, new)
+    draft.unlink()
 
 
 @flat.unfused()

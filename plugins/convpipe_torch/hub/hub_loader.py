@@ -10,7 +10,8 @@ from typing import Any
 import torch
 import transformers
 
-from convpipe import Context, InputError, Shape, TorchModel, import_object
+from convpipe import Context, InputError, Model, Shape, TorchModel, import_object
+from convpipe_torch.generators import loading as generators
 from convpipe_torch.hub import heads, revisions
 from convpipe_torch.load import examples, interface, loader, pretrained
 from convpipe_torch.load.builder import BuiltModel
@@ -30,7 +31,8 @@ def load(
     model_class: Path | None,
     partial: bool,
     hints: interface.Hints,
-) -> TorchModel:
+    task: str | None,
+) -> Model:
     online = commit is not None and revisions.can_download(source, commit)
     options = {"revision": commit, "local_files_only": not online}
     kept_class = model_class and ctx.keep_code(model_class)
@@ -67,12 +69,6 @@ def load(
         ctx.keep(Path(file), f"{TorchModel.entry}/{_IMAGE_SETTINGS}")
     if _optional_file(source, "modules.json", options):
         ctx.warn("This is the encoder alone. Pool and normalise its output as modules.json says.")
-    suited = _example(model, text_inputs, folder)
-    if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
-        # A text's inputs all have one shape.
-        inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
-        hints = replace(hints, inputs=inputs)
-    found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
     recipe = {
         "format": "transformers",
         "file": TorchModel.entry,
@@ -80,7 +76,30 @@ def load(
         "model_class": kept_class,
         "weights": {"ignored": fit.ignored, "initial": fit.initial},
     }
+    if generators.is_wanted(model, task):
+        if hints.inputs or hints.outputs or hints.constants:
+            raise InputError(
+                "A generator's tensors are fixed. Leave out --input, --output and --const."
+            )
+        generator: Model = generators.artifact(ctx, model, recipe, hints.example)
+        companions = (*generator.companions, *_keep_companions(ctx, folder))
+        return replace(generator, partial=bool(fit.initial), companions=companions)
+    if model.can_generate():
+        ctx.note("It is converted without a cache. For generating text, pass --task generate.")
+    pretrained.without_cache(model)
+    suited = _example(model, text_inputs, folder)
+    if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
+        # A text's inputs all have one shape.
+        inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
+        hints = replace(hints, inputs=inputs)
+    found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
     return loader.artifact(ctx, recipe, found, bool(fit.initial))
+
+
+def _keep_companions(ctx: Context, folder: Path) -> list[str]:
+    """All that was saved but the weights."""
+    files = (file for file in sorted(folder.iterdir()) if ".safetensors" not in file.name)
+    return [ctx.keep(file).name for file in files]
 
 
 def _changed_class(config: Any, match: heads.Fit, choices: list[heads.Fit]) -> str:
@@ -119,7 +138,7 @@ def _unnumbered(name: str, model: Any) -> str:
 def _keep_tokenizer(model: Any, source: str, folder: Path, options: dict[str, Any]) -> list[str]:
     """Returns the inputs that it makes."""
     files = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
-    if model.main_input_name == "input_ids" and any(
+    if (model.main_input_name == "input_ids" or model.can_generate()) and any(
         _optional_file(source, f, options) for f in files
     ):
         with contextlib.suppress(Exception):  # The model can do without.

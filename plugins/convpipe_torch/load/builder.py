@@ -50,7 +50,7 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
 
         kind = (named := recipe.get("model_class")) and import_object(named, folder=folder)
         model, _ = pretrained.read(str(file), recipe["trusted"], kind, local_files_only=True)
-        built = BuiltModel(model)
+        built = BuiltModel(pretrained.without_cache(model))
     else:
         with _seeded(recipe["seed"]):
             built = _from_checkpoint(folder, recipe, on_gpu)

@@ -9,11 +9,7 @@ import transformers
 def _config(source: str, trusted: bool, kind: Any, **options: Any) -> Any:
     transformers.utils.logging.disable_progress_bar()
     reader = getattr(kind, "config_class", None) or transformers.AutoConfig
-    config = reader.from_pretrained(source, trust_remote_code=trusted, **options)
-    if config.is_encoder_decoder:
-        raise ValueError("it is an encoder-decoder, and convpipe takes encoders and classifiers.")
-    config.use_cache = False
-    return config
+    return reader.from_pretrained(source, trust_remote_code=trusted, **options)
 
 
 def read(source: str, trusted: bool, kind: Any = None, **options: Any) -> tuple[Any, Any]:
@@ -39,3 +35,9 @@ def read(source: str, trusted: bool, kind: Any = None, **options: Any) -> tuple[
             "--model-class FILE.py:NAME."
         )
     return model, report
+
+
+def without_cache(model: Any) -> Any:
+    """Its outputs are then tensors alone."""
+    model.config.use_cache = False
+    return model

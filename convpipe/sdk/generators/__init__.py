@@ -1,0 +1,1 @@
+"""Models that write token after token, with a key-value cache."""

@@ -1,0 +1,1 @@
+"""Checks and jobs for generators, which are driven step by step."""

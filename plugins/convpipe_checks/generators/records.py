@@ -1,0 +1,45 @@
+"""What the stages of a generator's check hand to each other."""
+
+from dataclasses import dataclass
+
+from convpipe import Artifact, results
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One call of an episode."""
+
+    episode: str
+    number: int
+    made_up: bool
+
+    def __str__(self) -> str:
+        return f"{self.episode}: {f'step {self.number}' if self.number else 'the first call'}"
+
+
+class Transcript(Artifact):
+    """Each turn's inputs and the reference's logits, as `N.npz`."""
+
+    turns: tuple[Turn, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """How far one turn's logits are from the reference's."""
+
+    turn: int
+    error: float
+    worst: results.WorstElement | None = None
+    failure: str | None = None
+
+
+class Replayed(Artifact):
+    """How a candidate did on a transcript."""
+
+    differences: tuple[Difference, ...]
+
+
+class Rounding(Artifact):
+    """The largest error that rounding explains, by episode."""
+
+    reach: dict[str, float]

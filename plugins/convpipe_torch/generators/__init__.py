@@ -1,0 +1,1 @@
+"""Transformers models that generate: load them, run them step by step, and capture them."""

@@ -1,0 +1,78 @@
+"""The check of a generator fails on faults in its cache, its mask and its positions."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+from convpipe import Backend, OnnxGenerator
+from convpipe.testing import Workbench
+from tiny_generators import built, loaded
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    bench = Workbench(folder := tmp_path_factory.mktemp("generator"))
+    source = loaded(bench, built("mistral"), folder / "source")
+    return source, bench.run("convert", model=source, to="onnx")
+
+
+def with_inputs_changed(model, folder, text):
+    """The graph reads NAME_changed, which these nodes make, in place of the input NAME."""
+    proto = onnx.load(shutil.copytree(model.path, folder) / "model.onnx")
+    nodes = onnx.parser.parse_graph(f"g () => () {{ {text} }}").node
+    made = {name for node in nodes for name in node.output}
+    for node in proto.graph.node:
+        node.input[:] = [f"{x}_changed" if f"{x}_changed" in made else x for x in node.input]
+    for node in reversed(nodes):
+        proto.graph.node.insert(0, node)
+    onnx.save(proto, folder / "model.onnx")
+    return replace(model, path=folder)
+
+
+FAULTS = {
+    "a prompt, then single steps: step 1": (
+        '"past_key_values.1.value_changed" = Identity("past_key_values.0.value")'
+    ),
+    "a padded batch: the first call": (
+        "one = Constant<value_int = 1>() attention_mask_changed = Max(attention_mask, one)"
+    ),
+    "a context of 60 tokens": (
+        "most = Constant<value_int = 40>() position_ids_changed = Min(position_ids, most)"
+    ),
+}
+
+
+@pytest.mark.parametrize("where", FAULTS, ids=["cache", "mask", "positions"])
+def test_a_planted_fault_fails_where_it_first_shows(bench, pair, tmp_path, where):
+    source, right = pair
+    wrong = with_inputs_changed(right, tmp_path / "wrong", FAULTS[where])
+    verdict = bench.run("validate", reference=source, candidate=wrong)
+    assert verdict.status == "failed" and f"on {where}" in verdict.message
+
+
+def test_a_lost_window_fails_on_the_long_context(bench, pair, tmp_path):
+    unlimited = loaded(bench, built("mistral", sliding_window=None), tmp_path / "unlimited")
+    verdict = bench.run("validate", reference=pair[0], candidate=unlimited)
+    assert verdict.status == "failed" and "a context of" in verdict.message
+
+
+def test_a_runtime_that_ignores_beam_idx_fails(bench, pair, tmp_path):
+    def open_deaf(model, **_):
+        predict = bench.open(model)
+        return lambda inputs: predict({n: x for n, x in inputs.items() if n != "beam_idx"})
+
+    deaf = Workbench(tmp_path, backends=[Backend(model_type=OnnxGenerator, open=open_deaf)])
+    verdict = deaf.run("validate", reference=pair[0], candidate=pair[1])
+    assert verdict.status == "failed" and "rows that change places" in verdict.message
+
+
+def test_the_user_s_own_prompts_are_tried_without_their_padding(bench, pair, tmp_path):
+    np.savez(own := tmp_path / "own.npz", input_ids=[[5, 6, 0]], attention_mask=[[1, 1, 0]])
+    verdict = bench.run("validate", reference=pair[0], candidate=pair[1], example=[own])
+    first = next(call for call in verdict.read_figures().calls if not call.made_up)
+    assert verdict.status == "passed" and first.shapes["input_ids"] == [1, 2]
