@@ -12,7 +12,8 @@ import transformers
 
 from convpipe import Context, InputError, Model, Shape, TorchModel, import_object
 from convpipe_torch.generators import loading as generators
-from convpipe_torch.hub import heads, revisions
+from convpipe_torch.hub import companions, heads, revisions
+from convpipe_torch.hub.repository import Repository
 from convpipe_torch.load import examples, interface, loader, pretrained
 from convpipe_torch.load.builder import BuiltModel
 
@@ -34,7 +35,7 @@ def load(
     task: str | None,
 ) -> Model:
     online = commit is not None and revisions.can_download(source, commit)
-    options = {"revision": commit, "local_files_only": not online}
+    repository = Repository(source, commit, online)
     kept_class = model_class and ctx.keep_code(model_class)
     kind = import_object(kept_class, folder=ctx.out) if kept_class else None
     if kind and not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
@@ -42,7 +43,7 @@ def load(
 
     def read(kind: Any) -> tuple[Any, Any]:
         try:
-            return pretrained.read(source, ctx.trust_code, kind, **options)
+            return pretrained.read(source, ctx.trust_code, kind, **repository.options)
         except Exception as error:
             raise InputError(f"{source} cannot be loaded: {_why(error)}") from error
 
@@ -64,10 +65,9 @@ def load(
 
     folder = ctx.out / TorchModel.entry
     model.save_pretrained(folder)
-    text_inputs = _keep_tokenizer(model, source, folder, options)
-    if file := _optional_file(source, _IMAGE_SETTINGS, options):
-        ctx.keep(Path(file), f"{TorchModel.entry}/{_IMAGE_SETTINGS}")
-    if _optional_file(source, "modules.json", options):
+    companions.save(ctx, repository, folder)
+    kept = companions.keep(ctx, folder)
+    if repository.file("modules.json"):
         ctx.warn("This is the encoder alone. Pool and normalise its output as modules.json says.")
     recipe = {
         "format": "transformers",
@@ -82,24 +82,18 @@ def load(
                 "A generator's tensors are fixed. Leave out --input, --output and --const."
             )
         generator: Model = generators.artifact(ctx, model, recipe, hints.example)
-        companions = (*generator.companions, *_keep_companions(ctx, folder))
-        return replace(generator, partial=bool(fit.initial), companions=companions)
+        kept = (*generator.companions, *kept)
+        return replace(generator, partial=bool(fit.initial), companions=kept)
     if model.can_generate():
         ctx.note("It is converted without a cache. For generating text, pass --task generate.")
     pretrained.without_cache(model)
-    suited = _example(model, text_inputs, folder)
+    suited = _example(model, _text_inputs(model, folder), folder)
     if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
         # A text's inputs all have one shape.
         inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
         hints = replace(hints, inputs=inputs)
     found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
-    return loader.artifact(ctx, recipe, found, bool(fit.initial))
-
-
-def _keep_companions(ctx: Context, folder: Path) -> list[str]:
-    """All that was saved but the weights."""
-    files = (file for file in sorted(folder.iterdir()) if ".safetensors" not in file.name)
-    return [ctx.keep(file).name for file in files]
+    return replace(loader.artifact(ctx, recipe, found, bool(fit.initial)), companions=kept)
 
 
 def _changed_class(config: Any, match: heads.Fit, choices: list[heads.Fit]) -> str:
@@ -135,26 +129,13 @@ def _unnumbered(name: str, model: Any) -> str:
     return re.sub(r"\.\d+\.", ".N.", name.removeprefix(f"{model.base_model_prefix}."))
 
 
-def _keep_tokenizer(model: Any, source: str, folder: Path, options: dict[str, Any]) -> list[str]:
-    """Returns the inputs that it makes."""
-    files = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
-    if (model.main_input_name == "input_ids" or model.can_generate()) and any(
-        _optional_file(source, f, options) for f in files
-    ):
-        with contextlib.suppress(Exception):  # The model can do without.
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                source, trust_remote_code=False, **options
-            )
-            tokenizer.save_pretrained(folder)
+def _text_inputs(model: Any, folder: Path) -> list[str]:
+    if (folder / "tokenizer_config.json").is_file():
+        with contextlib.suppress(Exception):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             return list(tokenizer.model_input_names)
     segments = ["token_type_ids"] * (getattr(model.config, "type_vocab_size", 0) > 1)
     return ["input_ids", "attention_mask", *segments]
-
-
-def _optional_file(source: str, name: str, options: dict[str, Any]) -> Any:
-    with contextlib.suppress(OSError):
-        return transformers.utils.cached_file(source, name, **options)
-    return None
 
 
 def _example(model: Any, text_inputs: list[str], folder: Path) -> examples.Example | None:

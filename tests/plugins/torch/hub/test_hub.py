@@ -37,6 +37,7 @@ def test_a_text_classifier_converts_with_dynamic_batch_and_length(bench, bert):
             "input_ids[?,?] int64, attention_mask[?,?] int64, token_type_ids[?,?] int64 "
             "-> logits[?,2] float32"
         )
+        assert result.companions == ("config.json",)
 
 
 def test_an_image_encoder_takes_the_size_in_its_config(bench, tmp_path):

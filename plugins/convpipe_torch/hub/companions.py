@@ -1,0 +1,52 @@
+"""Keep what it takes to use a model: its config, tokenizer, and image or audio settings."""
+
+from pathlib import Path
+
+import transformers
+
+from convpipe import Context
+from convpipe_torch.hub.repository import Repository
+
+# These are copied, since the class that would save them may need a package that is missing.
+_SETTINGS = ("preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json")
+_TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
+_TOKENIZER_PARTS = (
+    "merges.txt",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "tokenizer.model",
+    "spm.model",
+    "source.spm",
+    "target.spm",
+)
+
+
+def save(ctx: Context, repository: Repository, folder: Path) -> None:
+    """Put the processor's files into the folder of the saved model."""
+    has_tokenizer = _save_tokenizer(ctx, repository, folder)
+    for name in _SETTINGS if has_tokenizer else (*_SETTINGS, *_TOKENIZER, *_TOKENIZER_PARTS):
+        if (file := repository.file(name)) and not (folder / name).exists():
+            ctx.keep(file, str(folder.relative_to(ctx.out) / name))
+
+
+def keep(ctx: Context, folder: Path) -> tuple[str, ...]:
+    """All that was saved but the weights. The class names are in config.json."""
+    files = (file for file in sorted(folder.iterdir()) if file.is_file())
+    return tuple(ctx.keep(file).name for file in files if ".safetensors" not in file.name)
+
+
+def _save_tokenizer(ctx: Context, repository: Repository, folder: Path) -> bool:
+    if not any(map(repository.file, _TOKENIZER)):
+        return False
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            repository.source, trust_remote_code=False, **repository.options
+        )
+        tokenizer.save_pretrained(folder)
+    except Exception as error:  # The model can do without.
+        cause = " ".join(str(error).split())[:300]
+        ctx.warn(f"The tokenizer's files were copied as they are, since it does not load: {cause}")
+        return False
+    return True
