@@ -114,7 +114,7 @@ def load(
     folder = Path(tempfile.mkdtemp(prefix="convpipe-"))
     bench = Workbench(folder, device=chosen, trust_code=trust_code)
     cleanup = weakref.finalize(bench, shutil.rmtree, folder, ignore_errors=True)
-    model = bench.run("load", **pipelines.load_arguments(path, hints))
+    model = bench.run("load", **pipelines.load_arguments(path, {**hints, "bare": True}))
     predict = bench.open(model)
     loaded = LoadedModel(model.signature, predict)
     if isinstance(model, Generator):

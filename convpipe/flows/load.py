@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from convpipe.errors import InputError
 from convpipe.files.user_code import PythonCode, PythonObject
+from convpipe.flows.companions import with_companions
 from convpipe.flows.flags import EXAMPLE, Flag, flags_of
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.context import FlowContext
@@ -71,13 +72,15 @@ def load(
     keras_version: Annotated[
         str | None, Flag("--keras-version", "text", "X.Y.Z", "The Keras 1 that saved the weights.")
     ] = None,
+    bare: bool = False,
 ) -> Model:
     """Recognise a model by its content, and load it. All hints are optional.
 
     With `incomplete`, a graph that lacks its weights or whose interface is ambiguous is loaded
-    all the same, with a warning. That serves `inspect`.
+    all the same, with a warning. That serves `inspect`. With `bare`, the companions that lie
+    beside a model's file are left out.
     """
-    hints = {name: value for name, value in locals().items() if name not in ("ctx", "path")}
+    hints = {n: value for n, value in locals().items() if n not in ("ctx", "path", "bare")}
     source = ctx.detect(path)
     ctx.result["format"] = source.format
     for note in source.notes:
@@ -89,4 +92,4 @@ def load(
         raise InputError(f"'{name}' ({flag}) does not apply to {source.format}. Leave it out.")
     taken = {name: value for name, value in given.items() if name in loader.options}
     model: Model = ctx.submit(loader, **{**source.arguments, **taken}).result()
-    return model
+    return model if bare else with_companions(ctx, model, Path(source.arguments.get("path", path)))

@@ -1,9 +1,11 @@
 """Recognise a model's file or folder, by asking the plugins."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from convpipe.errors import ConvpipeError, InputError, summarise
+from convpipe.files.companions import PublishedFiles, beside_a_config
 from convpipe.files.paths import check_file, describe_file, is_name, require
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.hooks import Source
@@ -29,13 +31,13 @@ def _source_at(registry: Registry, path: Path) -> Source:
             f"{path} is no model that convpipe knows: it is {describe_file(path)}. "
             f"Check the file, or install a plugin for its format.{registry.faults()}"
         )
-    files = [file for file in sorted(path.iterdir()) if file.is_file() and file.stat().st_size]
-    found: dict[str, tuple[Path, Source]] = {}
-    for file in files:
-        if source := _ask_plugins(
-            registry, file
-        ):  # Two files of one model give the same arguments.
-            found.setdefault(repr((source.stage, source.arguments)), (file, source))
+    entries = sorted(path.iterdir())
+    published = {entry: known for entry in entries if (known := PublishedFiles.of(entry))}
+    companions = {file for known in published.values() for file in known.companions.values()}
+    companions.update(beside_a_config(path).values())
+    files = [file for file in entries if file.is_file() and file.stat().st_size]
+    found = _models_among(registry, (file for file in files if file not in companions))
+    found = found or _models_among(registry, filter(Path.is_dir, published))
     if len(found) == 1:
         file, source = found.popitem()[1]
         return replace(source, notes=[f"Took {file.name}, the one model in it.", *source.notes])
@@ -43,6 +45,15 @@ def _source_at(registry: Registry, path: Path) -> Source:
         raise InputError(f"{path} holds no model that convpipe knows.{registry.faults()}")
     listed = "".join(f"\n  {file}" for file, _ in list(found.values())[:10])
     raise InputError(f"{path} holds several models. Name one of them:{listed}")
+
+
+def _models_among(registry: Registry, paths: Iterable[Path]) -> dict[str, tuple[Path, Source]]:
+    found: dict[str, tuple[Path, Source]] = {}
+    for path in paths:
+        if source := _ask_plugins(registry, path):
+            # Two files of one model give the same arguments.
+            found.setdefault(repr((source.stage, source.arguments)), (path, source))
+    return found
 
 
 def _ask_plugins(registry: Registry, path: Path) -> Source | None:

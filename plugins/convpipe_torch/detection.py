@@ -15,7 +15,7 @@ _TITLES = {
     "script": "a TorchScript model",
     "program": "a program from torch.export",
 }
-_CONVERTED = {".xml", ".onnx", ".pt", ".pt2"}
+_CONVERTED = {".xml", ".onnx", ".pt", ".pt2", ".pb", ".tflite"}
 _LEGACY_MAGIC = b"\x8a\x0a" + (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 
 

@@ -113,11 +113,14 @@ def fallback(ctx: FlowContext, first: str = "raise") -> Files:
 
 
 @stage("toy.linear")
-def linear(ctx: Context, slope: float = 2.0) -> Linear:
+def linear(ctx: Context, slope: float = 2.0, companions: dict[str, str] | None = None) -> Linear:
+    for name, text in (companions or {}).items():
+        (ctx.out / name).write_text(text)
     (ctx.out / "model.txt").write_text("see model.bin")
     (ctx.out / "model.bin").write_text(str(slope))
     x, y = (TensorSpec(name=name, dtype="float32", shape=(None, 3)) for name in "xy")
-    return Linear(ctx.out, signature=Signature(inputs=(x,), outputs=(y,)))
+    signature = Signature(inputs=(x,), outputs=(y,))
+    return Linear(ctx.out, signature=signature, companions=tuple(companions or ()))
 
 
 @stage("toy.convert", role="convert")

@@ -1,26 +1,34 @@
 """Put files into the output folder so that a kill never leaves a mismatched model.
 
 The new files are first copied into `.convpipe/staging`, and a journal is written. Then the old
-entry file moves aside, the other files move in, and the new entry file comes last. A run that
-finds a journal finishes that work.
+entry file moves aside, the other files move in, and the new entry file comes last. Models that
+share companions do so together. A run that finds a journal finishes that work.
 """
 
 import contextlib
 import hashlib
 import itertools
-import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from convpipe.engine.cache import digests
+from convpipe.engine.output.changes import Content, Owned, Planner
 from convpipe.engine.output.layout import Delivery
-from convpipe.errors import InputError, StageError
+from convpipe.errors import StageError
 from convpipe.files.json_values import read_json, write_json
-from convpipe.files.paths import files_in
+
+
+@dataclass(frozen=True)
+class Delivered:
+    delivery: Delivery
+    """With its companions placed."""
+    moved_aside: list[str]
+    """The new names of the files that were in the way and are not convpipe's."""
 
 
 class OutputFolder:
@@ -42,71 +50,61 @@ class OutputFolder:
             with self._locked():
                 self._finish()
 
-    def deliver(self, delivery: Delivery) -> list[str]:
-        """Returns the new names of the files that were in the way and are not convpipe's."""
+    def deliver(self, deliveries: Sequence[Delivery]) -> list[Delivered]:
+        """All of them or none."""
         with self._locked():
             self._finish()
             ledger = self._read_ledger()
-            wanted = delivery.digests()
-            evidence = json.dumps(delivery.evidence, indent=1).encode() + b"\n"
-            if delivery.evidence is not None:
-                wanted[f"{delivery.target}.json"] = hashlib.sha256(evidence).hexdigest()
-            ours = ledger.pop(delivery.target, {})
-            shared = {name for files in ledger.values() for name in files}
-            stale = [
-                name
-                for name, sha in ours.items()
-                if name not in wanted and name not in shared and self._holds(name, sha)
-            ]
-            changed = [name for name, sha in wanted.items() if not self._holds(name, sha)]
-            self._check_others_stay_whole(changed, ledger)
-            # A user's file stays theirs, though it equals the one that would be published.
-            owned = {
-                name: sha
-                for name, sha in wanted.items()
-                if name in changed or name in shared or ours.get(name) == sha
-            }
-            if delivery.entry and set(changed) & delivery.files.keys():
-                changed = [*(name for name in changed if name != delivery.entry), delivery.entry]
-            self._check_way_is_clear(delivery, [*changed, *stale], ours)
+            planner = Planner(self.folder, self.protected, self.digest, ledger, deliveries)
+            changes = planner.changes()
+            wanted = {name for change in changes for name in change.digests}
+            stale = list({n: None for change in changes for n in change.stale if n not in wanted})
+            entries = [change.entry for change in changes if change.entry]
+            contents = {name: what for change in changes for name, what in change.new.items()}
+            contents = dict(sorted(contents.items(), key=lambda item: item[0] in entries))
+            owned = {change.delivery.target: change.owned for change in changes}
+            if not contents and not stale and ledger | owned == ledger:
+                return [Delivered(change.delivery, []) for change in changes]
 
-            if not changed and not stale and ours == owned:
-                return []
-            self.staging.mkdir()
-            for index, name in enumerate(changed):
-                if name in delivery.files:
-                    _copy(*delivery.files[name], self.staging / str(index))
-                else:
-                    (self.staging / str(index)).write_bytes(evidence)
-            if delivery.is_folder:
-                (self.folder / delivery.target).mkdir(parents=True, exist_ok=True)
-            journal = {
-                "entry": delivery.entry if delivery.entry in changed else None,
-                "changed": changed,
-                "stale": stale,
-                "ledger": {"version": 1, "published": {**ledger, delivery.target: owned}},
-            }
-            present = (name for name in reversed(changed) if (self.folder / name).is_file())
-            strange = [
-                name
-                for name in present
-                if not self._holds(name, ours.get(name, "")) and not self._holds(name, wanted[name])
+            self._stage(contents.values())
+            delivered = [
+                Delivered(c.delivery, [back_up(file).name for file in planner.strangers(c)])
+                for c in changes
             ]
-            backups = [back_up(self.folder / name).name for name in strange]
+            journal = {
+                "entries": entries,
+                "changed": list(contents),
+                "stale": stale,
+                "ledger": {"version": 1, "published": ledger | owned},
+            }
             write_json(self.journal, journal)
             self._finish()
-            return backups
+            for one in (one for one in deliveries if one.is_folder):  # It may have no files.
+                (self.folder / one.target).mkdir(parents=True, exist_ok=True)
+            return delivered
+
+    def _stage(self, contents: Iterable[Content]) -> None:
+        self.staging.mkdir()
+        for index, content in enumerate(contents):
+            if isinstance(content, bytes):
+                (self.staging / str(index)).write_bytes(content)
+            else:
+                _copy(*content, self.staging / str(index))
 
     def _finish(self) -> None:
         """Carry out the journal. Each step can be repeated."""
         if self.journal.exists():
             journal = read_json(self.journal)
             staged = {name: self.staging / str(i) for i, name in enumerate(journal["changed"])}
-            if (entry := journal["entry"]) and staged[entry].exists():
-                with contextlib.suppress(FileNotFoundError):
-                    (self.folder / entry).replace(self.staging / "previous")
+            # The journals of convpipe 0.1 have one `entry`.
+            for entry in journal.get("entries", [journal.get("entry")]):
+                if entry and staged[entry].exists():
+                    with contextlib.suppress(FileNotFoundError):
+                        (self.folder / entry).replace(self.staging / "previous")
             for name in journal["stale"]:
                 (self.folder / name).unlink(missing_ok=True)
+                with contextlib.suppress(OSError):  # Only a folder that is empty now goes.
+                    (self.folder / name).parent.rmdir()
             for name, file in staged.items():
                 if file.exists():
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -115,42 +113,7 @@ class OutputFolder:
             self.journal.unlink()
         shutil.rmtree(self.staging, ignore_errors=True)
 
-    def _check_others_stay_whole(
-        self, changed: list[str], others: dict[str, dict[str, str]]
-    ) -> None:
-        """Two models may have a file of the same name, such as `model.bin` or a library."""
-        for target, files in others.items():
-            for name in sorted(files.keys() & changed):
-                if (self.folder / target).exists() and self._holds(name, files[name]):
-                    raise InputError(
-                        f"It would replace {self.folder / name}, a file of {target}. "
-                        f"Publish it in another folder, or remove {target}."
-                    )
-
-    def _check_way_is_clear(
-        self, delivery: Delivery, names: list[str], ours: dict[str, str]
-    ) -> None:
-        advice = "Choose another output folder with -o, or another name."
-        for path in (self.folder / name for name in names):
-            if path.resolve() in self.protected:
-                raise InputError(f"It would replace {path}, a source of this run. {advice}")
-            if not path.parent.resolve().is_relative_to(self.folder.resolve()):
-                raise InputError(f"{path.parent} is a link out of the output folder. {advice}")
-            if blocker := path if path.is_dir() else next(filter(Path.is_file, path.parents), None):
-                raise InputError(f"{blocker} is in the way. {advice}")
-        if delivery.is_folder and delivery.entry and names:  # They would become part of the model.
-            for path in (
-                files_in(target) if (target := self.folder / delivery.target).is_dir() else []
-            ):
-                name = path.relative_to(self.folder).as_posix()
-                if name not in ours and name not in delivery.files and ".bak" not in path.suffix:
-                    raise InputError(f"{path} is in the way, and is not convpipe's. {advice}")
-
-    def _holds(self, name: str, digest: str) -> bool:
-        path = self.folder / name
-        return path.is_file() and self.digest(path) == digest
-
-    def _read_ledger(self) -> dict[str, dict[str, str]]:
+    def _read_ledger(self) -> dict[str, Owned]:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             return dict(read_json(self.ledger)["published"])
         return {}

@@ -1,19 +1,29 @@
 """Publish a run's artifacts: through the gate, with their evidence, into the output folder."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from convpipe.engine.output import gate
 from convpipe.engine.output.evidence import evidence_of, size_warnings
 from convpipe.engine.output.journal import OutputFolder
-from convpipe.engine.output.layout import lay_out
+from convpipe.engine.output.layout import Delivery, lay_out
 from convpipe.engine.output.lineage import Lineage
 from convpipe.engine.output.record import Recorder
 from convpipe.engine.output.rejections import Ingredients
 from convpipe.errors import ConvpipeError, InputError
 from convpipe.pipeline.dag import Pipeline, Publication
 from convpipe.sdk.artifacts import Artifact, Model
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """An artifact that has passed the gate."""
+
+    delivery: Delivery
+    entry: dict[str, Any]
+    """For the run record."""
 
 
 def publish_all(
@@ -26,6 +36,7 @@ def publish_all(
 ) -> None:
     output = OutputFolder(recorder.output, recorder.sources(), digest)
     taken: dict[str, Publication] = {}
+    ready: list[_Ready] = []
     try:
         output.recover()
     except ConvpipeError as error:
@@ -52,7 +63,6 @@ def publish_all(
                 delivery.evidence = evidence_of(
                     pipeline, publication, artifact, verdicts, recorder, lineage
                 )
-                delivery.evidence["files"] = delivery.digests(beside_target=True)
                 recorder.run["warnings"] += size_warnings(artifact)
                 entry["verdict"] = delivery.evidence["verdict"]
             elif not pipeline.allow_unverified and (unchecked := ingredients.unchecked()):
@@ -60,10 +70,43 @@ def publish_all(
                     f"'{publication.node}' was made from {' and '.join(unchecked)}, which no "
                     "check vouches for. Add a validate stage, or set 'allow_unverified: true'."
                 )
-            entry["moved_aside"] = output.deliver(delivery)
         except ConvpipeError as error:
             recorder.fail(error.exit_status, f"'{publication.node}' was not published. {error}")
         else:
-            recorder.run["published"].append(
-                {**entry, "path": delivery.target, "files": delivery.digests()}
+            ready.append(_Ready(delivery, entry))
+    for group in _sharing_companions(ready):
+        _deliver(group, output, recorder)
+
+
+def _sharing_companions(ready: list[_Ready]) -> list[list[_Ready]]:
+    """Only together can two targets of a model replace the companions that they both had."""
+    groups: dict[object, list[_Ready]] = {}
+    for item in ready:
+        one = item.delivery
+        shared = tuple((name, sha) for name, (_, sha) in one.companions.items())
+        key = (one.parent, shared) if shared and not one.is_folder else one.target
+        groups.setdefault(key, []).append(item)
+    return list(groups.values())
+
+
+def _deliver(group: list[_Ready], output: OutputFolder, recorder: Recorder) -> None:
+    try:
+        delivered = output.deliver([item.delivery for item in group])
+    except ConvpipeError as error:
+        if len(group) > 1:  # What is in the way of one must not hold up the others.
+            for item in group:
+                _deliver([item], output, recorder)
+        else:
+            stage = group[0].entry["stage"]
+            recorder.fail(error.exit_status, f"'{stage}' was not published. {error}")
+        return
+    for item, done in zip(group, delivered, strict=True):
+        one = done.delivery
+        entry = {**item.entry, "moved_aside": done.moved_aside, "path": one.target}
+        entry |= {"files": one.digests(), "companions": one.companions_in}
+        recorder.run["published"].append(entry)
+        if one.companions_in and not one.is_folder and Path(one.companions_in) != one.parent:
+            recorder.run["warnings"].append(
+                f"The companions of {one.target} are in {output.folder / one.companions_in}, "
+                "since other such files lie beside it. Load its tokenizer and config from there."
             )

@@ -70,9 +70,14 @@ def rows(
                 threads=count or None,
                 mode=mode,
                 shapes=[list(x.shape) for x in inputs.values()],
-                file_bytes=sum(f.stat().st_size for f in model.path.rglob("*") if f.is_file()),
+                file_bytes=_file_bytes(model),
             )
             yield timings[name].with_speedup(row, timings[next(iter(timed))]) if index else row
+
+
+def _file_bytes(model: Model) -> int:
+    companions = {model.path / name for name in model.companions}
+    return sum(f.stat().st_size for f in set(model.path.rglob("*")) - companions if f.is_file())
 
 
 def _batched(call: Tensors, first: Model, model: Model, batch: int) -> Tensors | None:

@@ -1,6 +1,5 @@
 """Images in class folders, or listed in a table."""
 
-import json
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from PIL import Image, ImageOps
 from convpipe import Context, InputError, Model, Samples, TensorSpec
 from convpipe_checks.arrays import Array, is_float
 from convpipe_checks.data.columns import named_label
+from convpipe_checks.data.companions import settings_in
 from convpipe_checks.data.labels import Labels, number
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import Table, names_an_image
@@ -154,9 +154,9 @@ def _layout(spec: TensorSpec) -> str:
 
 
 def _hub_settings(model: Model) -> dict[str, Any]:
-    if not (file := model.file / "preprocessor_config.json").is_file():
+    within = settings_in(model, "processor_config.json").get("image_processor")
+    if not (saved := within or settings_in(model, "preprocessor_config.json")):
         return {}
-    saved = json.loads(file.read_bytes())
 
     def sides(size: Any, square: bool) -> list[int]:
         if isinstance(size, int):

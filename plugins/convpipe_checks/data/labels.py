@@ -1,10 +1,10 @@
 """Labels that were written as text."""
 
 import contextlib
-import json
 from collections.abc import Collection
 
 from convpipe import Context, InputError, Model, suggest
+from convpipe_checks.data.companions import settings_in
 from convpipe_checks.data.options import Options
 
 
@@ -47,7 +47,5 @@ def number(text: str) -> float | None:
 
 
 def _classes_of(model: Model) -> dict[str, int]:
-    if not (config := model.file / "config.json").is_file():
-        return {}
-    names = json.loads(config.read_bytes()).get("id2label") or {}
+    names = settings_in(model, "config.json").get("id2label") or {}
     return {name.lower(): int(index) for index, name in names.items()}

@@ -56,7 +56,7 @@ def encoder(
 
 
 def _tokenizer(model: Model, options: Options) -> tuple[Any, dict[str, Any]]:
-    place = options.tokenizer or model.file
+    place = options.tokenizer or model.path
     file = place if options.tokenizer and place.is_file() else place / "tokenizer.json"
     if not file.is_file():
         raise InputError("The model takes tokens. Name its tokenizer.json with --tokenizer.")

@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -188,10 +187,8 @@ def test_images_come_out_as_the_hub_models_processor_makes_them(bench, read, kin
     photo.save("photos/a.png")
     processor = getattr(transformers, f"{kind}ImageProcessorPil")(**settings)
     model = bench.run("np.model", inputs="x[?,3,16,16]")
-    model.file.unlink()
-    write(
-        model.file / "preprocessor_config.json", json.dumps(json.loads(processor.to_json_string()))
-    )
+    write(model.path / "preprocessor_config.json", processor.to_json_string())
+    model = replace(model, companions=("preprocessor_config.json",))
     wanted = processor(photo, return_tensors="np")["pixel_values"]
     np.testing.assert_allclose(read("photos", model=model).tensors["x"], wanted, atol=1e-5)
 
