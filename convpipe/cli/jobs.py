@@ -66,6 +66,12 @@ def bench(
         str | None, flag("--baseline", "run.json", "Fail if slower than in this earlier run.")
     ] = None,
     max_slowdown: Annotated[str | None, flag("--max-slowdown", "N%", "[default: 10%]")] = None,
+    prompt_tokens: Annotated[
+        int | None, flag("--prompt-tokens", "N", "A generator reads this many.  [default: 64]")
+    ] = None,
+    new_tokens: Annotated[
+        int | None, flag("--new-tokens", "N", "A generator writes this many.  [default: 32]")
+    ] = None,
     *,
     hints: Hints,
     reading: DataFlags,
@@ -75,6 +81,7 @@ def bench(
     both = ["latency", "throughput"] if modes == ["both"] else listed(modes)
     own: dict[str, Any] = {"batch_sizes": listed(batch_sizes), "threads": listed(threads)}
     own |= {"modes": both, "seconds": seconds, "baseline": baseline, "max_slowdown": max_slowdown}
+    own |= {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens}
     _run("bench", models, own, hints, reading, flags)
 
 

@@ -108,6 +108,9 @@ def _show_findings(record: RunRecord) -> None:
     for side in ("inputs", "outputs"):
         specs = [str(TensorSpec(**spec)) for spec in facts["signature"][side]]
         rows += [(side.title() * (index == 0), text) for index, text in enumerate(specs)]
+    if "vocabulary" in facts:
+        rows += [("Weights", facts["precision"]), ("Vocabulary", f"{facts['vocabulary']:,} tokens")]
+        rows.append(("Context", f"{facts['context']:,} tokens" if facts["context"] else "no limit"))
     if "parameters" in facts:
         counts = ", ".join(f"{name}:{count}" for name, count in facts["operations"].items())
         lines = (line.replace(":", " ") for line in textwrap.wrap(counts, 86))

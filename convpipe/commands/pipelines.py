@@ -73,7 +73,9 @@ def job(
     stages = {}
     for node, model in zip(nodes, models, strict=True):
         alike = _form(model) == _form(models[0])
-        stages[node] = _load(model, given if alike else {}, others=("data", *FOR_DATA))
+        stages[node] = _load(
+            model, given if alike else _pick(given, ["task"]), others=("data", *FOR_DATA)
+        )
     few = {"limit": 32, "labels": False} if name == "bench" else {}
     settings |= _dataset(stages, "model", given, **few)
     if name == "optimize":

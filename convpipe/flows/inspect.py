@@ -2,6 +2,7 @@
 
 from convpipe.sdk.artifacts import Description, Model
 from convpipe.sdk.context import FlowContext
+from convpipe.sdk.generators.artifacts import Generator
 from convpipe.sdk.stages import flow
 
 
@@ -9,6 +10,8 @@ from convpipe.sdk.stages import flow
 def inspect(ctx: FlowContext, model: Model) -> Model:
     """Put a model's signature, parameter count and operations into the record."""
     ctx.result.update(type=model.kind, precision=model.precision, signature=model.signature)
+    if isinstance(model, Generator):
+        ctx.result.update(vocabulary=model.decoding.vocabulary, context=model.decoding.context)
     for stage in ctx.find("describe", type(model))[:1]:
         assert stage.subject
         found: Description = ctx.submit(stage, **{stage.subject: model}).result()

@@ -77,11 +77,14 @@ def latency(timings: Sequence[Timing]) -> Chart:
             "name": ", ".join([row.name, *(f"{k} {getattr(row, k) or 'all'}" for k in varied)]),
             "median": spread[2],
             "p99": spread[4],
+            "first_token_ms": row.first_token_ms,
+            "tokens_per_second": row.tokens_per_second,
             "x": list(map(scale, spread)),
         }
         for row, spread in zip(timings, spreads, strict=True)
     ]
-    return {"rows": rows, "ticks": scale.ticks()}
+    new_tokens = next((row.new_tokens for row in timings), None)
+    return {"rows": rows, "ticks": scale.ticks(), "new_tokens": new_tokens}
 
 
 def trade_off(search: Search) -> Chart:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from convpipe.sdk.events import RunRecord
+from convpipe.sdk.generators.artifacts import Generator
 
 _PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
 _MOST = 6
@@ -17,11 +18,31 @@ def for_published(run: RunRecord) -> dict[str, str]:
 
 
 def _snippet(item: dict[str, Any], model: dict[str, Any]) -> str:
+    if f"{item['path']}/{Generator.entry}" in item["files"]:
+        return _generator(item, model)
     write = {"openvino": _openvino, "onnx": _onnx}.get(item["type"], _convpipe)
     module, opening, call = write(item, model)
     feed = [f"{spec['name']!r}: {_array(spec)}" for spec in model["signature"]["inputs"]]
     inputs = "".join(f"\n    {one}," for one in feed) + "\n" if len(feed) > 1 else "".join(feed)
     return "\n".join(["import numpy as np", module, "", *opening, f"inputs = {{{inputs}}}", call])
+
+
+def _generator(item: dict[str, Any], model: dict[str, Any]) -> str:
+    """`convpipe.load` applies the settings that the generator was judged with."""
+    path, main = item["path"], model["signature"]["inputs"][0]
+    opening = ["import convpipe", "", f"model = convpipe.load({path!r})"]
+    if main["name"] == "input_ids" and f"{path}/tokenizer_config.json" in item["files"]:
+        lines = [
+            "from transformers import AutoTokenizer",
+            *opening,
+            f"tokenizer = AutoTokenizer.from_pretrained({path!r})",
+            "inputs = tokenizer('Once upon a time', return_tensors='np')",
+            "tokens = model.generate(**inputs, max_new_tokens=20)",
+            "print(tokenizer.decode(tokens[0], skip_special_tokens=True))",
+        ]
+        return "\n".join(lines)
+    call = f"tokens = model.generate({_array(main, 'ones')}, max_new_tokens=20)"
+    return "\n".join(["import numpy as np", *opening, call])
 
 
 def _openvino(item: dict[str, Any], model: dict[str, Any]) -> tuple[str, list[str], str]:
@@ -60,9 +81,9 @@ def _convpipe(item: dict[str, Any], model: dict[str, Any]) -> tuple[str, list[st
     )
 
 
-def _array(spec: dict[str, Any]) -> str:
+def _array(spec: dict[str, Any], maker: str = "zeros") -> str:
     sizes = [1] if spec["shape"] is None else [1 if n is None else n for n in spec["shape"]]
     if spec["dtype"] == "string":
         return f"np.full({sizes}, 'text')"
     known = re.fullmatch(r"(u?int|float|complex)\d+|bool", spec["dtype"])
-    return f"np.zeros({sizes}, {spec['dtype'] if known else 'float32'!r})"
+    return f"np.{maker}({sizes}, {spec['dtype'] if known else 'float32'!r})"

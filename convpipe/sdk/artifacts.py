@@ -4,7 +4,7 @@ import importlib
 from dataclasses import field
 from functools import cache, reduce
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from pydantic import TypeAdapter
 
@@ -12,6 +12,8 @@ from convpipe.files.json_values import plain
 from convpipe.sdk import results
 from convpipe.sdk.frozen import Frozen
 from convpipe.sdk.signatures import Signature, TensorSpec
+
+Precision: TypeAlias = Literal["f32", "bf16", "f16", "int8", "int4"]
 
 
 class Artifact(Frozen):
@@ -44,7 +46,7 @@ class Model(Artifact):
     """Whether the type is a step on the way to a runtime, so that `optimize` passes over it."""
 
     signature: Signature
-    precision: Literal["f32", "bf16", "f16", "int8"] = "f32"
+    precision: Precision = "f32"
     """The lowest precision in the weights or the arithmetic that reach its outputs. A candidate's
     sets the limit of a check."""
     arithmetic: Literal["f32", "bf16", "f16", "int8"] = "f32"

@@ -185,6 +185,11 @@ class Timing(Frozen):
     speedup_interval: tuple[float, float] | None = None
     noisy: bool | None = None
     slowdown: float | None = None
+    new_tokens: int | None = None
+    """How many tokens a generator wrote in each call."""
+    first_token_ms: float | None = None
+    tokens_per_second: float | None = None
+    """Of the tokens after the first, over all rows of the batch."""
 
 
 class Benchmark(Result):

@@ -7,6 +7,7 @@ from convpipe_checks.diagnose import flow as diagnose_flow
 from convpipe_checks.diagnose import stages as diagnose_stages
 from convpipe_checks.evaluate import stages as evaluate_stages
 from convpipe_checks.generators import check as generator_check
+from convpipe_checks.generators import evaluation as generator_evaluation
 from convpipe_checks.infer import stages as infer_stages
 from convpipe_checks.optimize import stages as optimize_stages
 from convpipe_checks.validate import flows as validate_flows
@@ -19,6 +20,7 @@ def convpipe_stages() -> list[Stage]:
         validate_flows,
         validate_stages,
         generator_check,
+        generator_evaluation,
         infer_stages,
         data_stages,
         evaluate_stages,

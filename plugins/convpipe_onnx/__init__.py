@@ -113,15 +113,38 @@ def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel
 
 
 @stage("onnx.load_generator")
-def load_generator(ctx: Context, path: Path) -> OnnxGenerator:
-    """Load the folder of a generator that was published for ONNX Runtime."""
+def load_generator(
+    ctx: Context, path: Path, task: Literal["generate"] | None = None
+) -> OnnxGenerator:
+    """Load the folder of a generator that was published for ONNX Runtime. It needs no `task`."""
     return OnnxGenerator.from_folder(ctx.keep(path))
 
 
-def _open_generator(model: OnnxGenerator, *, device: str, settings: dict[str, Any]) -> Predict:
-    from convpipe_onnx import generators
+@stage("onnx_generator.int8", imports=IMPORTS, role="variant")
+def generator_int8(ctx: Context, model: OnnxGenerator) -> OnnxGenerator:
+    """Store the weights of a generator's matrix products as int8. It needs no data."""
+    from convpipe_onnx.generators import weights
 
-    return generators.open_generator(model, device, settings)
+    return weights.quantize(ctx, model, "int8")
+
+
+@stage("onnx_generator.int4", imports=IMPORTS, role="variant")
+def generator_int4(
+    ctx: Context, model: OnnxGenerator, group_size: Literal[16, 32, 64, 128] = 32
+) -> OnnxGenerator:
+    """Store them as int4, with a scale for each `group_size`, or for fewer if only that divides.
+
+    The layer that gives the logits gets int8.
+    """
+    from convpipe_onnx.generators import weights
+
+    return weights.quantize(ctx, model, "int4", group_size)
+
+
+def _open_generator(model: OnnxGenerator, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx.generators import steps
+
+    return steps.open_generator(model, device, settings)
 
 
 def _open(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> Predict:

@@ -132,7 +132,7 @@ def load(
     device = runtime.usable(device or ctx.device)
     ctx.result.update(runtime.in_use(runtime.compile_model(model, device, chosen)))
     ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
-    order = ["f32", "f16", "bf16", "int8"]
+    order = ["f32", "f16", "bf16", "int8", "int4"]
     used = ctx.result["precision"] if ctx.result["precision"] in order else precision
     computed = min(used, precision, key=order.index)
     lowest: Any = max(model.precision, computed, key=order.index)

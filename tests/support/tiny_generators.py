@@ -1,5 +1,6 @@
 """Tiny Transformers models that generate, with random weights."""
 
+import tokenizers
 import torch
 import transformers
 
@@ -68,6 +69,14 @@ def built(kind, **changes):
 def loaded(bench, model, folder):
     model.save_pretrained(folder)
     return bench.run("load", path=folder, task="generate")
+
+
+def save_tokenizer(folder):
+    """Its words are the numbers up to 96, each of which is its own token. A text begins with 1."""
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({str(n): n for n in range(97)}, "0"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    words.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", None, [("<s>", 1)])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
 
 
 def padded_batch(model):

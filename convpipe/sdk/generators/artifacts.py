@@ -1,6 +1,7 @@
 """A generator is one artifact with several graphs."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -38,8 +39,15 @@ class Generator(Model):
         """A published one. Each file that is no part of a graph is a companion."""
         files = (file.relative_to(folder).as_posix() for file in files_in(folder))
         companions = tuple(sorted(name for name in files if not re.match(_GRAPH_FILES, name)))
-        signature = Decoding.read(folder / cls.entry).signature
-        return cls(folder, signature=signature, companions=companions, **fields)
+        decoding = Decoding.read(folder / cls.entry)
+        fields = {"signature": decoding.signature, "precision": decoding.precision, **fields}
+        return cls(folder, companions=companions, **fields)
+
+    def recorded(self, decoding: Decoding) -> Self:
+        """Write its `generator.json`, by which the folder alone tells the precision."""
+        self.file.unlink(missing_ok=True)  # It may be a hard link to another artifact's.
+        replace(decoding, precision=self.precision).write(self.file)
+        return self
 
 
 class GeneratorGraph(Frozen):

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from convpipe.errors import InputError
 from convpipe.files.json_values import plain, read_json, write_json
+from convpipe.sdk.artifacts import Precision
 from convpipe.sdk.frozen import Frozen
 from convpipe.sdk.signatures import Signature
 
@@ -17,6 +18,8 @@ class Decoding(Frozen):
 
     version: Literal[1] = 1
     signature: Signature
+    precision: Precision = "f32"
+    """That of the weights in the graphs beside it."""
     vocabulary: int
     context: int | None = None
     """The most tokens that a sequence may have."""

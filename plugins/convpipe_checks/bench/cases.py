@@ -42,6 +42,7 @@ def rows(
     threads: Sequence[int],
     modes: Sequence[str],
     seconds: float,
+    new_tokens: int | None = None,
 ) -> Iterator[results.Timing]:
     """A batch size or a number of threads of 0 stands for the usual one."""
     first = next(iter(models.values()))
@@ -62,7 +63,7 @@ def rows(
         def progress(share: float, done: int = number) -> None:
             ctx.progress(round(100 * (done + min(share, 1))), 100 * len(settings))
 
-        timings = timed_blocks.measure(ctx, timed, count, callers, seconds, progress)
+        timings = timed_blocks.measure(ctx, timed, count, callers, seconds, progress, new_tokens)
         for index, (name, (model, inputs)) in enumerate(timed.items()):
             row = timings[name].timing(
                 name=name,

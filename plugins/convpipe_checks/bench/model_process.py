@@ -15,7 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from convpipe import Context, Model, Predict, Tensors
+from convpipe import Context, Generator, Model, Predict, Tensors
+from convpipe_checks.generators import timing
 
 
 def serve(orders: BinaryIO, replies: BinaryIO) -> None:
@@ -24,7 +25,7 @@ def serve(orders: BinaryIO, replies: BinaryIO) -> None:
         replies.flush()
 
     ctx: Context = pickle.load(orders)  # First, since it brings the plugins' types of model.
-    model, threads, callers, inputs = pickle.load(orders)
+    model, threads, callers, inputs, new_tokens = pickle.load(orders)
     try:
         for module in ctx.backend(model).imports:
             importlib.import_module(module)
@@ -32,6 +33,10 @@ def serve(orders: BinaryIO, replies: BinaryIO) -> None:
         pickle.load(orders)
         began = time.perf_counter()
         predicts = _opened(ctx, model, threads, callers)
+        writers = []
+        if isinstance(model, Generator):
+            writers = [timing.TimedWriter(model.decoding, own, new_tokens) for own in predicts]
+            predicts = [*writers]
         loaded = time.perf_counter()
         predicts[0](inputs)
         reply(
@@ -39,7 +44,7 @@ def serve(orders: BinaryIO, replies: BinaryIO) -> None:
         )
         while (seconds := pickle.load(orders)) is not None:
             reply(_block(predicts, inputs, seconds))
-        reply({"peak_memory_bytes": _peak_memory()})
+        reply({"peak_memory_bytes": _peak_memory(), **(timing.figures(writers) if writers else {})})
     except Exception as error:
         traceback.print_exc()
         reply(" ".join(str(error).split())[-400:] or repr(error))

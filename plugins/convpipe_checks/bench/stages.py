@@ -12,6 +12,7 @@ from convpipe import (
     DataPath,
     Dataset,
     FlowContext,
+    Generator,
     InputError,
     Model,
     Verdict,
@@ -23,6 +24,7 @@ from convpipe_checks.bench import tables
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate.stages import titles_for
+from convpipe_checks.generators.evaluation import are_generators
 
 
 def _share(value: Any) -> Any:
@@ -54,21 +56,27 @@ def bench(
     baseline: Path | None = None,
     max_slowdown: Share | None = None,
     names: list[str] | None = None,
+    prompt_tokens: Count | None = None,
+    new_tokens: Annotated[int, Field(ge=2)] | None = None,
 ) -> Verdict:
     """Measure models' speed, and compare each with the first.
 
     Each model is timed in each setting until its median is stable, or for `seconds`. The inputs
     are made up unless you give some. `baseline`, the run.json of an earlier `bench`, makes it a
     check: `max_slowdown` is 10% unless you set it. `names` are for the table and the baseline.
+    One call of a generator reads `prompt_tokens` (64) and writes `new_tokens` (32).
     """
     titles = titles_for(models, names)
+    if not are_generators(models) and (prompt_tokens or new_tokens):
+        raise InputError("--prompt-tokens and --new-tokens need a generator: --task generate.")
     if max_slowdown is not None and not baseline:
         raise InputError("'max_slowdown' needs a 'baseline' (--baseline run.json).")
     if baseline:
         tables.read_baseline(baseline)
     if data or dataset:
         dataset = data_stages.given(ctx, models[0], data, dataset, limit=32, labels=False)
-    call = ctx.submit(inputs, models=models, dataset=dataset, example=example).result()
+    lengths = {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens}
+    call = ctx.submit(inputs, models=models, dataset=dataset, example=example, **lengths).result()
     verdict: Verdict = ctx.submit(
         measure,
         models=models,
@@ -80,18 +88,29 @@ def bench(
         seconds=seconds,
         baseline=baseline,
         max_slowdown=0.1 if max_slowdown is None else max_slowdown,
+        new_tokens=new_tokens,
     ).result()
     return verdict
 
 
 @stage("bench.inputs", internal=True)
 def inputs(
-    ctx: Context, models: list[Artifact], dataset: Dataset | None, example: Path | None
+    ctx: Context,
+    models: list[Artifact],
+    dataset: Dataset | None,
+    example: Path | None,
+    prompt_tokens: int | None = None,
+    new_tokens: int | None = None,
 ) -> Dataset:
     """Part of `bench`: choose the inputs of the call that is timed."""
     from convpipe_checks.bench import cases
+    from convpipe_checks.generators import timing
 
-    call = cases.one_call(ctx, [m for m in models if isinstance(m, Model)], dataset, example)
+    if decodings := [model.decoding for model in models if isinstance(model, Generator)]:
+        written = timing.new_tokens(decodings, new_tokens)
+        call = timing.first_call(decodings, dataset, example, prompt_tokens, written)
+    else:
+        call = cases.one_call(ctx, [m for m in models if isinstance(m, Model)], dataset, example)
     return Dataset.of_call(ctx.out, call)
 
 
@@ -107,19 +126,28 @@ def measure(
     seconds: float,
     baseline: Path | None,
     max_slowdown: float,
+    new_tokens: int | None = None,
 ) -> Verdict:
     """Part of `bench`: time the models, while no other stage runs."""
     from convpipe_checks.bench import cases
+    from convpipe_checks.generators import timing
 
+    if decodings := [model.decoding for model in models if isinstance(model, Generator)]:
+        new_tokens = timing.new_tokens(decodings, new_tokens)
     named = {n: m for n, m in zip(names, models, strict=True) if isinstance(m, Model)}
     sizes, counts = batch_sizes or [0], threads or [0]
-    rows = list(cases.rows(ctx, named, call.call(), sizes, counts, modes or ["latency"], seconds))
+    modes = modes or ["latency"]
+    rows = list(cases.rows(ctx, named, call.call(), sizes, counts, modes, seconds, new_tokens))
     if not rows:
         raise InputError("No model takes a batch of that size. Leave --batch-size out.")
     if any(row.noisy for row in rows):
         ctx.warn("The machine was too noisy to tell some models apart. Raise --seconds.")
     status: Any = "passed"
     message = f"Timed {sum(row.calls for row in rows):,} calls on {platform.node()}."
+    if new_tokens:
+        main, shape = call.specs[0].name, rows[0].shapes[0][1:]
+        read = f"{shape[0]} tokens" if main == "input_ids" else f"{main}{shape}"
+        message += f" Each read {read} and wrote {new_tokens} tokens."
     if unstable := [row.name for row in rows if not row.stable]:
         message += f" Not stable within 2% in the time: {', '.join(dict.fromkeys(unstable))}."
     if baseline:

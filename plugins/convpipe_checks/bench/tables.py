@@ -8,19 +8,29 @@ from pathlib import Path
 from convpipe import InputError, read_text, results
 
 _SETTING = ("batch", "threads", "mode", "shapes")
+TOKEN_TITLES = ("First token ms", "Tokens/s")
 
 
 def table(rows: Sequence[results.Timing]) -> list[list[str]]:
     varied = [key for key in _SETTING[:3] if len({getattr(row, key) for row in rows}) > 1]
     compared = any(row.speedup for row in rows)
-    titles = ["p50 ms", "p90", "p99", "Samples/s", "First ms", "Load s", "Peak MB", "File MB"]
+    rates = TOKEN_TITLES if rows[0].new_tokens else ("Samples/s", "First ms")
+    titles = ["p50 ms", "p90", "p99", *rates, "Load s", "Peak MB", "File MB"]
     lines = [["Model", *map(str.title, varied), *titles, *["Speed-up"] * compared]]
     for row in rows:
-        speed = [row.p50_ms, row.p90_ms, row.p99_ms, row.samples_per_second, row.first_call_ms]
+        speed = [row.p50_ms, row.p90_ms, row.p99_ms]
+        speed += token_figures(row) or [row.samples_per_second, row.first_call_ms]
         costs = [row.load_seconds, (row.peak_memory_bytes or 0) / 1e6, row.file_bytes / 1e6]
         cells = [*map(short, speed + costs), *[speedup(row)] * compared]
         lines.append([row.name, *(str(getattr(row, key) or "all") for key in varied), *cells])
     return lines
+
+
+def token_figures(row: results.Timing | None) -> list[float]:
+    """Those under `TOKEN_TITLES`, which only a generator has."""
+    if row is None or row.first_token_ms is None or row.tokens_per_second is None:
+        return []
+    return [row.first_token_ms, row.tokens_per_second]
 
 
 def short(value: float) -> str:
@@ -59,10 +69,11 @@ def against(
         alike = (
             old
             for old in earlier
-            if all(getattr(old, key) == getattr(row, key) for key in _SETTING)
+            if all(getattr(old, key) == getattr(row, key) for key in (*_SETTING, "new_tokens"))
         )
         if (old := next((o for o in alike if only or o.name == row.name), None)) is None:
             setting = ", ".join(f"{key} {getattr(row, key) or 'all'}" for key in _SETTING)
+            setting += f", {row.new_tokens} new tokens" if row.new_tokens else ""
             raise InputError(f"The baseline has no timing of {row.name} with {setting}.")
         if row.mode == "throughput":
             ratio = old.samples_per_second / row.samples_per_second

@@ -60,12 +60,13 @@ def measure(
     callers: int,
     seconds: float,
     progress: Callable[[float], None],
+    new_tokens: int | None = None,
 ) -> dict[str, Timings]:
     """Go on until every median is stable, or each model has had `seconds`."""
     with contextlib.ExitStack() as stack:
         processes = {n: stack.enter_context(contextlib.closing(_ModelProcess(n))) for n in timed}
         for name, (model, inputs) in timed.items():
-            processes[name].tell(ctx, (model, threads, callers, inputs))
+            processes[name].tell(ctx, (model, threads, callers, inputs, new_tokens))
         for process in processes.values():
             process.ask()
         # They import together, but load one by one, since loading is timed too.

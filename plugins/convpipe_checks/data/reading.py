@@ -5,17 +5,28 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from convpipe import Context, Dataset, InputError, Model, Samples, check_file, describe_file
-from convpipe_checks.data import arrays, fitting, functions, images, rows, tables
+from convpipe import (
+    Context,
+    Dataset,
+    Generator,
+    InputError,
+    Model,
+    Samples,
+    check_file,
+    describe_file,
+)
+from convpipe_checks.data import arrays, fitting, functions, images, passages, rows, tables, texts
 from convpipe_checks.data.options import Options
 
 
 def read(ctx: Context, path: Path, model: Model, options: Options) -> Dataset:
-    raw, options = _reader(ctx, path, model, options)
+    if isinstance(model, Generator):
+        options = options.model_copy(update={"labels": False})
+    raw, options = _reader(ctx, path, passages.as_fed(model), options)
     parts = filter(len, raw)
     if (first := next(parts, None)) is None:
         raise InputError(f"{path} holds no samples. Save them along the first axis.")
-    fitter = fitting.Fitter(ctx, path, model.signature.inputs, options, first)
+    fitter = fitting.Fitter(ctx, path, passages.inputs_in(model, first), options, first)
     data = Dataset.write(ctx.out, map(fitter.fit, chain([first], parts)), whole_calls=fitter.whole)
     return replace(data, guessed_classes=ctx.result.get("guessed_classes"))
 
@@ -30,6 +41,8 @@ def _reader(
         raw = functions.read(ctx, path, model, options)
     elif path.is_file() and _holds_arrays(path):
         raw = arrays.read(path, model.signature.inputs, options)
+    elif isinstance(model, Generator) and texts.takes_text(model.signature.inputs):
+        raw = passages.read(ctx, path, model, options)
     elif path.is_file() and images.file_column(table := tables.Table.open(path, options)) is None:
         raw = rows.read(ctx, table, model, options)
     else:

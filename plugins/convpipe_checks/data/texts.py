@@ -26,7 +26,7 @@ def encoder(
     specs = model.signature.inputs
     if specs[0].dtype == "string":
         return lambda texts: {s.name: np.array(texts)[:, i] for i, s in enumerate(specs)}
-    tokenizer, settings = _tokenizer(model, options)
+    tokenizer, settings = tokenizer_of(model, options)
     token = settings.get("pad_token") or (tokenizer.padding or {}).get("pad_token", "[PAD]")
     fixed = next((spec.shape[-1] for spec in specs if spec.shape and spec.shape[1:]), None)
     if not (length := options.max_length or fixed):
@@ -55,7 +55,7 @@ def encoder(
     return encode
 
 
-def _tokenizer(model: Model, options: Options) -> tuple[Any, dict[str, Any]]:
+def tokenizer_of(model: Model, options: Options) -> tuple[Any, dict[str, Any]]:
     place = options.tokenizer or model.path
     file = place if options.tokenizer and place.is_file() else place / "tokenizer.json"
     if not file.is_file():

@@ -13,6 +13,8 @@ from convpipe import (
     Dataset,
     Files,
     FlowContext,
+    Generator,
+    InputError,
     Model,
     Trace,
     ValueRanges,
@@ -24,7 +26,7 @@ from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import origins, stages, summary
 from convpipe_checks.diagnose.findings import Layers
-from convpipe_checks.validate.options import Tolerance, limit_for, precision_of
+from convpipe_checks.validate.options import INTEGERS, Tolerance, limit_for, precision_of
 
 
 @flow("diagnose")
@@ -45,6 +47,11 @@ def diagnose(
     when a check fails. It gives a reproducer, if it found a layer. After `seconds`, it reports
     what it has.
     """
+    if isinstance(reference, Generator) or isinstance(candidate, Generator):
+        raise InputError(
+            "diagnose does not look inside a generator. compare names the first step that differs, "
+            "and evaluate measures what quantised weights lose."
+        )
     limit, deadline = limit_for(reference, candidate, tolerance), time.monotonic() + seconds
     rename = rename or {}
     names = pairing.leftovers(reference.signature, candidate.signature, rename) | rename
@@ -85,7 +92,7 @@ class _Diagnoser:
     def examine(self, example: Path | None, data: Path | None, options: dict[str, Any]) -> None:
         """`options` go to each check."""
         ctx = self.ctx
-        if example is None and data and self.candidate.precision == "int8":
+        if example is None and data and self.candidate.precision in INTEGERS:
             # Made-up inputs lie outside the calibrated range, and would decide the ranking.
             samples = data_stages.given(ctx, self.reference, data, None, limit=8, labels=False)
             example = (
@@ -114,7 +121,7 @@ class _Diagnoser:
             limit=self.limit,
         ).result()
         self.causes += seen.causes
-        quantised = self.candidate.precision == "int8"
+        quantised = self.candidate.precision in INTEGERS
         if seen.differs is None:
             return
         if not seen.differs and not quantised:

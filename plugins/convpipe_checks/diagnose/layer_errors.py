@@ -8,6 +8,7 @@ from convpipe import Samples, Step, Trace, results
 from convpipe_checks.diagnose import causes, operations, wrong_step
 from convpipe_checks.diagnose.findings import LayerFindings
 from convpipe_checks.diagnose.wrong_step import TraceComparison
+from convpipe_checks.validate.options import INTEGERS
 
 _RANKED = 10
 _EXACT = 1e-5
@@ -20,7 +21,7 @@ def examine(
     ours: Trace, theirs: Trace, limit: float, precision: str
 ) -> tuple[LayerFindings, list[Samples]]:
     """If a layer is wrong, also the inputs of its cut, with the right output as their label."""
-    quantised = precision == "int8"
+    quantised = precision in INTEGERS
     right = _EXACT if quantised else max(limit / 3, _ROUNDING[precision])
     comparison = TraceComparison(ours.read(), theirs.read(), right, overall=quantised)
     first = None if quantised else comparison.first()

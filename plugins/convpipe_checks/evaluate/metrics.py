@@ -24,6 +24,7 @@ def built_in() -> list[Metric]:
         Metric(name="iou", measure=partial(_overlap, dice=False), combine=_mean_overlap),
         Metric(name="agreement", measure=agreement, needs_labels=False),
         Metric(name="cosine", measure=_cosine, needs_labels=False),
+        Metric(name="kl", measure=_divergence, higher_is_better=False, needs_labels=False),
     ]
 
 
@@ -181,6 +182,19 @@ def _cosine(batch: Batch) -> Array:
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     same = (ours == theirs).all(1)
     return np.where(same, 1.0, (ours * theirs).sum(1) / np.maximum(lengths, 1e-300))
+
+
+def _divergence(batch: Batch) -> Array:
+    """Kullback-Leibler, in nats, from the reference's distribution over the classes."""
+    _demand_one_shape(batch, batch.output, batch.reference, "reference's answer")
+    ours, theirs = (_classes_last(x) for x in (batch.output, batch.reference))
+    if not is_float(theirs.dtype) or theirs.shape[-1] == 1:
+        raise InputError("kl needs a score for each class. Choose an output with --score.")
+    both = np.stack([ours, theirs]).astype(np.float64)
+    if theirs.min() >= 0 and np.allclose(theirs.sum(-1), 1, atol=0.05):
+        both = np.log(np.maximum(both, 1e-30))
+    own, wanted = both - np.logaddexp.reduce(both, axis=-1, keepdims=True)
+    return np.asarray(_flat((np.exp(wanted) * (wanted - own)).sum(-1)).mean(1))
 
 
 def _labels(batch: Batch) -> Array:

@@ -53,6 +53,21 @@ def output_names(ctx: Context, models: Sequence[Model], wanted: str | None) -> l
     return [pairing.output_like(first, model.signature, wanted or own[0]) for model in models]
 
 
+def chosen_metrics(
+    ctx: Context, names: Sequence[str] | None, dataset: Dataset, answers: Dataset, output: str
+) -> list[Metric]:
+    wanted = names or [usual_metric(dataset, answers, output)]
+    chosen = list({metric.name: metric for metric in map(ctx.metric, wanted)}.values())
+    if any(metric.needs_labels for metric in chosen):
+        demand_every_class(dataset, answers, output)
+    elif not names and wanted == ["agreement"]:
+        ctx.note(
+            "Without labels, scored agreement, which of a row of numbers sees only the largest. "
+            "For embeddings, pass --metric cosine."
+        )
+    return chosen
+
+
 def usual_metric(dataset: Dataset, answers: Dataset, output: str) -> str:
     spec = next(spec for spec in answers.specs if spec.name == output)
     axes = [size for size in spec.shape or () if size != 1]

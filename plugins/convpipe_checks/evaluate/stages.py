@@ -14,6 +14,7 @@ from convpipe import (
     DataPath,
     Dataset,
     FlowContext,
+    Generator,
     InputError,
     Model,
     Verdict,
@@ -24,6 +25,7 @@ from convpipe import (
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate import limits
+from convpipe_checks.generators import evaluation as generator_evaluation
 from convpipe_checks.infer import stages as infer_stages
 
 Drop = Annotated[float, Field(ge=0)]
@@ -48,24 +50,29 @@ def evaluate(
 
     `score` names the output. `max_drop`, `min` and `max` make it a check of the first metric; only
     `max_drop` vouches for a model. `names` are for the table. `held_out` leaves out the samples
-    that `optimize` calibrates with.
+    that `optimize` calibrates with. Generators are scored by their next tokens.
     """
     titles = titles_for(models, names)
     chosen = [ctx.metric(name) for name in metrics or []]
     if len(models) == 1 and max_drop is not None:
         raise InputError("'max_drop' (--max-drop) needs two models: the reference comes first.")
+    if generate := generator_evaluation.are_generators(models):
+        generator_evaluation.demand_comparable(models, metrics or [], score)
     samples = data_stages.given(ctx, models[0], data, dataset)
     if samples.labels is None:
         for metric in (metric for metric in chosen if metric.needs_labels):
             raise InputError(f"{metric.name} needs labels, and the data has none.")
     if len(models) == 1 and not (samples.labels and (not chosen or chosen[0].needs_labels)):
         raise InputError("Without labels, a model can only be compared. Name the reference first.")
-    if held_out:
-        samples = ctx.submit(data_stages.split, dataset=samples, held_out=True).result()
-    shares = [
-        infer_stages.answers(ctx, model, samples, infer_stages.devices_for(ctx, model), batch_size)
-        for model in models
-    ]
+    if generate:  # No sample calibrates a generator, so none is held out.
+        shares = generator_evaluation.answers(ctx, models, samples)
+    else:
+        if held_out:
+            samples = ctx.submit(data_stages.split, dataset=samples, held_out=True).result()
+        shares = [
+            infer_stages.answers(ctx, one, samples, infer_stages.devices_for(ctx, one), batch_size)
+            for one in models
+        ]
     verdict: Verdict = ctx.submit(
         judge,
         models=models,
@@ -105,20 +112,19 @@ def judge(
 ) -> Verdict:
     """Part of `evaluate`: score the recorded answers."""
     from convpipe_checks.evaluate import scoring, unscored_outputs
+    from convpipe_checks.generators import next_tokens
 
     judged, flat = [model for model in models if isinstance(model, Model)], iter(answers)
     shares = [[share for share in islice(flat, count) if share.samples] for count in replicas]
     outputs = scoring.output_names(ctx, judged, score)
-    wanted = metrics or [scoring.usual_metric(dataset, shares[0][0], outputs[0])]
-    chosen = list({metric.name: metric for metric in map(ctx.metric, wanted)}.values())
-    if any(metric.needs_labels for metric in chosen):
-        scoring.demand_every_class(dataset, shares[0][0], outputs[0])
-    elif not metrics and wanted == ["agreement"]:
-        ctx.note(
-            "Without labels, scored agreement, which of a row of numbers sees only the largest. "
-            "For embeddings, pass --metric cosine."
-        )
-    scored, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
+    amount, generate = f"{dataset.samples:,} samples", isinstance(judged[0], Generator)
+    if isinstance(judged[0], Generator):
+        chosen = next_tokens.metrics(ctx, metrics or [])
+        scored, constant = next_tokens.score(judged[0], answers)
+        amount = f"{scored[0].of(chosen[0])[:, 1].sum():,.0f} next tokens in {amount}"
+    else:
+        chosen = scoring.chosen_metrics(ctx, metrics, dataset, shares[0][0], outputs[0])
+        scored, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
     rows = [
         scoring.accuracy(name, own, scored[0], constant, chosen, ctx.seed)
         for name, own in zip(names, scored, strict=True)
@@ -131,7 +137,7 @@ def judge(
     )
     faults = [*broken, *limits.Limits(max_drop, min, max).faults(rows, first)]
     status: Any = "failed" if faults else "passed"
-    message = "\n".join(faults) or f"Scored {dataset.samples:,} samples."
+    message = "\n".join(faults) or f"Scored {amount}."
     if not faults and max_drop is not None:
         message += f" No model lost more than {max_drop:g} of {first.name}."
         most = builtins.max(limits.drops(row.metrics[first.name], first)[2] for row in rows)
@@ -148,7 +154,7 @@ def judge(
             if max_drop >= 1 and first.higher_is_better:
                 message += " The drop is absolute: for one point, write --max-drop 0.01."
     vouched = tuple(model.digest for model in judged[1:] if max_drop is not None)
-    for i in range(1, len(judged)) if vouched and status == "passed" else ():
+    for i in range(1, len(judged)) if vouched and status == "passed" and not generate else ():
         pair, share = (judged[0], judged[i]), len(scored[i].changed) / dataset.samples
         if name := unscored_outputs.changed_output(pair, (shares[0], shares[i]), outputs[0], share):
             rows[i] = replace(rows[i], changed_output=name)
@@ -159,7 +165,8 @@ def judge(
         lost = [limits.drops(row.metrics[first.name], first) for row in rows]
         worst = builtins.max(range(1, len(rows)), key=lost.__getitem__)
         vouched = (judged[worst].digest,)
-        scoring.save_example(ctx, dataset, judged[0], scored[worst])
+        if not generate:
+            scoring.save_example(ctx, dataset, judged[0], scored[worst])
     found = results.Evaluation(
         samples=dataset.samples,
         metric=first.name,

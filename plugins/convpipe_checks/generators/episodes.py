@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from convpipe import Decoding, Tensors, TensorSpec
+from convpipe import Decoding, InputError, Tensors, TensorSpec
 from convpipe_checks.arrays import Array
 
 DECODER_IDS = "decoder_input_ids"
@@ -71,6 +71,19 @@ def of_sample(decoding: Decoding, label: str, tensors: Tensors) -> Episode:
     specs = decoding.signature.inputs
     first = {spec.name: inputs[spec.name].astype(spec.dtype) for spec in specs}
     return Episode(label=label, first=first, made_up=False)
+
+
+def first_call(decoding: Decoding, label: str, tensors: Tensors) -> Tensors:
+    """The call that begins with a sample. OpenVINO would take a token that no table has."""
+    main = decoding.signature.inputs[0]
+    if main.name not in tensors or not main.takes(tensors[main.name].shape):
+        raise InputError(f"{label} needs {main}.")
+    call = of_sample(decoding, label, tensors).first
+    if not (values := call[main.name]).size:
+        raise InputError(f"{label} is empty. Leave it out.")
+    if main.bounds and not main.bounds[0] <= values.min() <= values.max() <= main.bounds[1]:
+        raise InputError(f"{label} has a token that the model lacks. Use the model's tokenizer.")
+    return call
 
 
 @dataclass

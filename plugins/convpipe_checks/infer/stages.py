@@ -5,7 +5,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from convpipe import Context, DataPath, Dataset, Files, FlowContext, Model, flow, stage
+from convpipe import (
+    Context,
+    DataPath,
+    Dataset,
+    Files,
+    FlowContext,
+    Generator,
+    InputError,
+    Model,
+    flow,
+    stage,
+)
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
 
@@ -25,6 +36,11 @@ def infer(
     `batch_size`. The result has one .npy file for each output, in the order of the samples, and
     `outputs.json`, which names them.
     """
+    if isinstance(model, Generator):
+        raise InputError(
+            "infer does not run a generator. To write with one, call "
+            "convpipe.load(FOLDER).generate(...). To compare two, use evaluate."
+        )
     samples = data_stages.given(ctx, model, data, dataset, labels=False)
     chosen = devices_for(ctx, model) if devices is None else ctx.resolve_devices(devices)
     ctx.result.update(devices=list(chosen), samples=samples.samples)

@@ -10,6 +10,7 @@ from convpipe import (
     DataPath,
     Dataset,
     FlowContext,
+    Generator,
     Model,
     StageError,
     Verdict,
@@ -24,6 +25,7 @@ from convpipe_checks.evaluate import limits
 from convpipe_checks.evaluate.stages import Drop
 from convpipe_checks.optimize import variants
 from convpipe_checks.optimize.variants import Make, Variant
+from convpipe_checks.validate.options import INTEGERS
 
 _TIE = 1.02
 _NO_TIME = "the time budget ran out"
@@ -50,20 +52,24 @@ def optimize(
     timed for up to `seconds` each. Variants may fix the input shapes, unless `keep_shapes` is set.
     After `time_budget` seconds, no more are built. To publish the result, add an `evaluate` stage
     with the source and the result as its models, the same `max_drop`, and `held_out: true`.
+    A generator keeps its shapes, and its variants get no data, so that all samples judge.
     """
     deadline = time_budget and time.monotonic() + time_budget
     runtimes = variants.targets(ctx, model, to)
     samples = data_stages.given(ctx, model, data, dataset)
     batch_size = variants.batch_size(model.signature, samples, batch_size)
-    calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
+    if is_generator := isinstance(model, Generator):
+        calibration, keep_shapes = None, True
+    else:
+        calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
     judging = {"dataset": samples, "metrics": metric, "score": score, "max_drop": max_drop}
-    search = _VariantSearch(ctx, model, judging, calibration, deadline)
+    search = _VariantSearch(ctx, model, judging, calibration or samples, deadline)
     shapes = (
         model.signature if keep_shapes else variants.fixed(model.signature, samples, batch_size)
     )
     options = {"dataset": calibration, "max_drop": max_drop, "metric": metric, "score": score}
     for runtime in runtimes:
-        arguments = {"model": model, "to": runtime, "dataset": calibration}
+        arguments = {"model": model, "to": runtime, "dataset": search.checked_on}
         base = search.add(runtime, lambda ctx, a=arguments: ctx.submit("convert", **a))  # type: ignore[misc]
         base.is_plain = True
         if base.model and shapes != model.signature:
@@ -73,6 +79,7 @@ def optimize(
         if base.model:
             for name, make in variants.offered(ctx, base.model, searching=False, **options):
                 search.add(f"{base.name} {name}", make, base.is_static).made_from = base
+        if base.model and not is_generator:
             own = shapes if base.is_static else model.signature
             make = variants.converted_again(model, base.model, own, "f16")
             search.add(f"{base.name} f16", make, base.is_static)
@@ -100,7 +107,7 @@ class _VariantSearch:
     ctx: FlowContext
     source: Model
     judging: dict[str, Any]
-    calibration: Dataset
+    checked_on: Dataset
     deadline: float | None
     found: list[Variant] = field(default_factory=list)
     original: Variant = field(default_factory=lambda: Variant("source"))
@@ -132,6 +139,7 @@ class _VariantSearch:
         evaluation = results.Evaluation.from_json(verdict.figures)
         self.metric, rows = evaluation.metric, evaluation.accuracy
         self.original.accuracy, variant.accuracy = (row.metrics[self.metric] for row in rows)
+        self.original.scores, variant.scores = (row.metrics for row in rows)
         variant.model = model
         if verdict.status == "failed":
             variant.over_budget = not any(row.broken_sample for row in rows)
@@ -156,10 +164,10 @@ class _VariantSearch:
             clear = [v for v in fit[1:] if _is_clearly_faster(v.latency)]
             field_ = [plain, *(v for v in clear if not v.lost)]
             best = next(v for v in field_ if _time(v) <= _TIE * min(map(_time, field_)))
-            if best.is_plain or (best.model and best.model.precision == "int8"):
+            if best.is_plain or (best.model and best.model.precision in INTEGERS):
                 return best
             pair = {"reference": self.source, "candidate": best.model}
-            verdict = self.ctx.submit("validate", **pair, dataset=self.calibration).result()
+            verdict = self.ctx.submit("validate", **pair, dataset=self.checked_on).result()
             if verdict.status == "passed":
                 return best
             best.lost = verdict.message.splitlines()[0][:160]
@@ -169,9 +177,10 @@ class _VariantSearch:
     def report(self, best: Variant) -> None:
         plain = next(v for v in self.found if v.model and not v.lost)
         metric = self.ctx.metric(self.metric)
-        table = [
-            ["Variant", "p50 ms", "Speed-up", self.metric, "Drop (95% interval)", "MB", "Outcome"]
-        ]
+        rates = tables.TOKEN_TITLES if isinstance(self.source, Generator) else ()
+        also = [name for name in best.scores if name != self.metric]
+        accuracy = [self.metric, "Drop (95% interval)", *also]
+        table = [["Variant", "p50 ms", *rates, "Speed-up", *accuracy, "MB", "Outcome"]]
         rows = []
         for variant in (self.original, *self.found):
             speed, own = variant.latency, variant.accuracy
@@ -187,9 +196,11 @@ class _VariantSearch:
                 [
                     variant.name,
                     tables.short(speed.p50_ms) if speed else "",
+                    *([*map(tables.short, tables.token_figures(speed))] or [""] * len(rates)),
                     tables.speedup(speed) or "1" * bool(speed),
                     f"{own.value:.4f}" if own else "",
                     "{:.4f} ({:.4f} to {:.4f})".format(*drop) if drop else "",
+                    *(f"{variant.scores[name].value:.4f}" if own else "" for name in also),
                     tables.short(speed.file_bytes / 1e6) if speed else "",
                     outcome,
                 ]

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from convpipe import Dataset, FlowContext, InputError, Model, Signature, Stage, results, suggest
+from convpipe import (
+    Dataset,
+    FlowContext,
+    Generator,
+    InputError,
+    Model,
+    Signature,
+    Stage,
+    results,
+    suggest,
+)
 
 _FIRST = ("openvino", "onnx")
 
@@ -14,6 +24,8 @@ class Variant:
     name: str
     model: Model | None = None
     accuracy: results.Score | None = None
+    scores: dict[str, results.Score] = field(default_factory=dict)
+    """By metric: the judged one, and any other that `evaluate` gave."""
     latency: results.Timing | None = None
     lost: str | None = None
     """Why it cannot win."""
@@ -37,6 +49,9 @@ def targets(ctx: FlowContext, model: Model, wanted: Sequence[str] | None) -> lis
                 pending.append(kinds.setdefault(made.kind, made))
     made_here = {s.returns for kind in kinds.values() for s in ctx.find("convert", kind)}
     known = [name for name, kind in kinds.items() if kind in made_here and not kind.intermediate]
+    if isinstance(model, Generator):
+        generators = (kind for kind in kinds.values() if issubclass(kind, Generator))
+        known = [kind.runtime for kind in generators if kind.runtime]
     for name in (name for name in wanted or [] if name not in known):
         raise InputError(f"'{name}' is no runtime that the model can reach. {suggest(name, known)}")
     return list(wanted or sorted(known, key=lambda name: (*_FIRST, name).index(name)))

@@ -15,9 +15,10 @@ from convpipe import Context, Model, Nudge, Predict, Tensors
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, as_real, is_float
 from convpipe_checks.validate import logits, recorded_calls
+from convpipe_checks.validate.options import INTEGERS
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
-_STEPS = {"f32": 2.0**-18, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9}
+_STEPS = {"f32": 2.0**-18, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9, "int4": 2.0**-9}
 """The largest share by which a value moves. That of f32 allows for the rounding of long sums."""
 _INT8_STEP = 2.0**-7
 """What a quantised value moves besides, as a share of the largest one beside it."""
@@ -210,7 +211,7 @@ class _Nudger:
         wide = values if own == "f32" else values.astype(np.float32)
         size = np.where(np.isfinite(wide), np.abs(wide), 0)
         step = size * max(_STEPS[self.precision], _STEPS[own])
-        if quantised and self.precision == "int8":
+        if quantised and self.precision in INTEGERS:
             step = step + _INT8_STEP * size.max(initial=0) * (size > 0)
         with np.errstate(over="ignore"):
             random = 2 * self.rng.random(values.shape, np.float32) - 1

@@ -13,7 +13,9 @@ SampleCount = Annotated[int, Field(ge=2)]
 SAMPLES = 64
 TRIES = 8
 """How often the reference is nudged, to measure its rounding."""
-_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1}
+_LIMITS = {"f32": 1e-4, "f16": 1e-2, "bf16": 5e-2, "int8": 1e-1, "int4": 1e-1}
+"""A limit that int4 kept would prove nothing, so `evaluate` is what judges it."""
+INTEGERS = ("int8", "int4")
 
 
 def precision_of(reference: Model, candidate: Model) -> str:

@@ -18,6 +18,7 @@ from convpipe_checks import pairing
 from convpipe_checks.validate import input_plan
 from convpipe_checks.validate.input_plan import GraphUses, InputPlan
 from convpipe_checks.validate.options import (
+    INTEGERS,
     SAMPLES,
     TRIES,
     SampleCount,
@@ -159,7 +160,7 @@ def judge(
         limits = Limits(limit=limit, unmeasured=limit / 10)
     # Values within a stated range are the user's word, and the candidate must take them.
     # A reference that is quantised itself clips where the candidate does.
-    may_clip = candidate.precision == "int8" != reference.arithmetic and not ranges
+    may_clip = candidate.precision in INTEGERS and reference.arithmetic != "int8" and not ranges
     closer = verdict.CloserLook(
         noise=noise, expected_logits=expected_logits, actual_logits=actual_logits, may_clip=may_clip
     )

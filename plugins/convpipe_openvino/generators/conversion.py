@@ -41,7 +41,7 @@ def to_ir(
         ov.save_model(network, ctx.out / name, compress_to_fp16=False)
     return OpenVINOGenerator(
         ctx.out, signature=captured.signature, precision=precision, settings=dict(files.PINNED)
-    )
+    ).recorded(captured.decoding)
 
 
 def _stateful(decoder: Any, projection: Any) -> Any:

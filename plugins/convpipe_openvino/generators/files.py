@@ -1,5 +1,7 @@
 """A generator's files, and the settings under which it is checked."""
 
+from convpipe import OpenVINOGenerator
+
 CAUSAL = "openvino_model.xml"
 ENCODER = "openvino_encoder_model.xml"
 DECODER = "openvino_decoder_model.xml"
@@ -11,3 +13,10 @@ PINNED = {
 """Left alone, OpenVINO keeps the cache in 8 bits, and rounds what quantised weights multiply."""
 IN_THE_IR = ("KV_CACHE_PRECISION", "DYNAMIC_QUANTIZATION_GROUP_SIZE")
 """The settings that an IR can hold itself."""
+FOR_INTEGER_WEIGHTS = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"}
+"""Products of integers are faster. The cache stays exact, so a long context loses no more."""
+
+
+def graphs_of(model: OpenVINOGenerator) -> tuple[str, ...]:
+    """The decoder comes last."""
+    return (ENCODER, DECODER) if model.decoding.has_encoder else (CAUSAL,)

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 from convpipe import CapturedGenerator, Context, OpenVINOGenerator, stage
-from convpipe_openvino.generators import files
 
 
 @stage("openvino.convert_generator", imports=["torch", "torch._dynamo", "openvino"], role="convert")
@@ -17,7 +16,30 @@ def convert(
     return conversion.to_ir(ctx, model, precision)
 
 
-@stage("openvino.read_generator")
-def read(ctx: Context, path: Path) -> OpenVINOGenerator:
-    """Read the folder of a generator that was published for OpenVINO."""
-    return OpenVINOGenerator.from_folder(ctx.keep(path), settings=dict(files.PINNED))
+@stage("openvino.read_generator", imports=["openvino"])
+def read(ctx: Context, path: Path, task: Literal["generate"] | None = None) -> OpenVINOGenerator:
+    """Read the folder of a generator that was published for OpenVINO. It needs no `task`."""
+    from convpipe_openvino.generators import reading
+
+    return reading.read(ctx, path)
+
+
+@stage("openvino_generator.int8", imports=["openvino", "nncf"], role="variant")
+def int8(ctx: Context, model: OpenVINOGenerator) -> OpenVINOGenerator:
+    """Store a generator's weights as int8. It needs no data."""
+    from convpipe_openvino.generators import weights
+
+    return weights.quantize(ctx, model, "int8")
+
+
+@stage("openvino_generator.int4", imports=["openvino", "nncf"], role="variant")
+def int4(
+    ctx: Context, model: OpenVINOGenerator, group_size: Literal[16, 32, 64, 128] = 32
+) -> OpenVINOGenerator:
+    """Store them as int4, with a scale for each `group_size`, or for fewer if only that divides.
+
+    Embeddings and the last layer get int8, and so does a layer that no group of 16 divides.
+    """
+    from convpipe_openvino.generators import weights
+
+    return weights.quantize(ctx, model, "int4", group_size)

@@ -1,4 +1,4 @@
-"""Read a generator's folder, and run it step by step in ONNX Runtime."""
+"""Run a generator step by step in ONNX Runtime."""
 
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""Generators with past and present tensors: running them, and quantising their weights."""
