@@ -31,6 +31,12 @@ class TensorSpec:
     axes: tuple[str | None, ...] = ()
     """The name of each axis, such as `batch`, if any has one. Axes of one name have one size."""
 
+    def __post_init__(self) -> None:
+        # An axis loses its name when its size is fixed.
+        sizes = self.shape if self.shape and len(self.shape) == len(self.axes) else ()
+        names = (name if n is None else None for name, n in zip(self.axes, sizes, strict=False))
+        object.__setattr__(self, "axes", tuple(names))
+
     def takes(self, shape: tuple[int, ...]) -> bool:
         """Whether a tensor of this shape fits."""
         if self.shape is None:

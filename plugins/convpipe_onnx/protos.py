@@ -14,6 +14,7 @@ FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOA
 ONE_FILE = (2 << 30) - (64 << 20)
 """Protobuf's limit, less room for the graph."""
 _SMALL = 1024
+_NO_NAMES = ("", "?", "-1", "None")
 
 
 def graphs(graph: Any) -> Iterator[Any]:
@@ -118,9 +119,11 @@ def _spec(value: Any) -> TensorSpec:
         d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None
         for d in kind.shape.dim
     )
+    names = tuple(None if d.dim_param in _NO_NAMES else d.dim_param for d in kind.shape.dim)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type).name
     return TensorSpec(
         name=value.name,
         dtype="string" if dtype == "object" else dtype,
         shape=tuple(sizes) if kind.HasField("shape") else None,
+        axes=names if any(names) else (),
     )

@@ -9,7 +9,7 @@ from convpipe_onnx import protos, size_guard
 
 
 def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = False) -> None:
-    """Give the graph the signature's inputs, in order, and its conditions. Write it and check it.
+    """Give the graph the signature's inputs, axis names and conditions. Write it and check it.
 
     `redeclare` takes the types and shapes of inputs and outputs from the signature too.
     `fold` folds constants.
@@ -22,6 +22,7 @@ def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = 
     inputs = [present.get(s.name) or _declaration(s, s.shape) for s in model.signature.inputs]
     proto.graph.ClearField("input")
     proto.graph.input.extend(inputs)
+    _name_axes(proto.graph, model.signature)
     if fold:  # Only this needs ONNX Runtime, which the torch extra lacks.
         from convpipe_onnx.rewrites.folding import folded
 
@@ -41,6 +42,22 @@ def _redeclare(graph: Any, signature: Signature) -> None:
             shape = (None,) * ranks.get(spec.name, 0) if spec.shape is None else spec.shape
             sizes = [f"{spec.name}_{axis}" if n is None else n for axis, n in enumerate(shape)]
             values.append(_declaration(spec, sizes))
+
+
+def _name_axes(graph: Any, signature: Signature) -> None:
+    """A name also takes the place of the exporter's own symbol, wherever that is used."""
+    named = []
+    for specs, values in ((signature.inputs, graph.input), (signature.outputs, graph.output)):
+        declared = {value.name: value.type.tensor_type.shape.dim for value in values}
+        for spec in (spec for spec in specs if len(declared.get(spec.name, ())) == len(spec.axes)):
+            pairs = zip(declared.get(spec.name, ()), spec.axes, strict=True)
+            named += [(dim, name) for dim, name in pairs if name and not dim.HasField("dim_value")]
+    symbols = {dim.dim_param: name for dim, name in reversed(named) if dim.dim_param}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        for dim in (dim for dim in value.type.tensor_type.shape.dim if dim.dim_param in symbols):
+            dim.dim_param = symbols[dim.dim_param]
+    for dim, name in named:
+        dim.dim_param = name
 
 
 def _declaration(spec: TensorSpec, sizes: Any) -> Any:

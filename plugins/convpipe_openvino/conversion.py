@@ -24,7 +24,7 @@ from convpipe import (
     UnsupportedError,
     suggest,
 )
-from convpipe_openvino import exact_division, extensions, f16_weights, runtime, size_guard
+from convpipe_openvino import exact_division, extensions, f16_weights, metadata, runtime, size_guard
 
 
 def to_ir(
@@ -173,7 +173,10 @@ def _with_interface(network: Any, signature: Signature) -> Any:
     for source, spec in zip(sources, signature.outputs, strict=True):
         source.get_tensor().set_names({spec.name})
     results = [ov.opset13.result(source) for source in sources]
-    return ov.Model(results, network.get_sinks(), parameters, "model")
+    rebuilt = ov.Model(results, network.get_sinks(), parameters, "model")
+    metadata.copy(network, rebuilt)
+    metadata.set_axis_names(rebuilt, signature)
+    return rebuilt
 
 
 def _port(ports: list[Any], specs: Sequence[TensorSpec], spec: TensorSpec) -> Any:

@@ -21,7 +21,7 @@ from convpipe import (
     Tensors,
     TensorSpec,
 )
-from convpipe_openvino import nudging, size_guard
+from convpipe_openvino import metadata, nudging, size_guard
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -40,18 +40,22 @@ def libraries_in(folder: Path) -> list[Path]:
 
 
 def signature_of(network: Any) -> Signature:
+    axis_names = metadata.axis_names(network)
+
     def specs(ports: list[Any], side: str) -> tuple[TensorSpec, ...]:
         found = []
         for index, port in enumerate(ports):
             shape, kind = port.get_partial_shape(), port.get_element_type()
             sizes = (d.get_length() if d.is_static else None for d in shape)
             named = {ov.Type.string: "string", ov.Type.bf16: "bfloat16"}
+            name = min(port.get_names(), default=f"{side}_{index}")
             found.append(
                 TensorSpec(
-                    name=min(port.get_names(), default=f"{side}_{index}"),
+                    name=name,
                     dtype=named.get(kind) or kind.to_dtype().name,
                     shape=tuple(sizes) if shape.rank.is_static else None,
                     aliases=tuple(sorted(port.get_names())[1:]),
+                    axes=axis_names.get(name, ()),
                 )
             )
         return tuple(found)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,7 @@ class Adapter:
         with self._inferring(), flat.quietly():
             if route == "torch.export":
                 module.model = self.model
-                return _exported(module, axes)
+                return _with_config(_exported(module, axes), self.model)
             model = self.model
             try:
                 self.model = graphs.script(model, axes) if route == "scripting" else model
@@ -85,7 +86,7 @@ class Adapter:
                 module.weights = torch.nn.ParameterList(self.model.parameters())
                 scripts = (m for m in self.model.modules() if isinstance(m, torch.jit.ScriptModule))
                 module.scripts = torch.nn.ModuleList(scripts)
-                return _traced(module, axes)
+                return _with_config(_traced(module, axes), model)
             finally:
                 self.model = model
 
@@ -136,6 +137,20 @@ def _live_export(parts: list[Any], graph: graphs.Exported | graphs.Traced, name:
         hints={"inputs": {spec.name: list(spec.shape or ()) for spec in graph.axes.specs}},
         conditions=tuple(graph.conditions),
     )
+
+
+def _with_config(export: LiveExport, model: Any) -> LiveExport:
+    """`load` takes a Transformers config beside the file for a companion. It has class names."""
+    try:
+        config: str = model.config.to_json_string()
+    except (AttributeError, TypeError, ValueError):  # It has none, or one that is no JSON.
+        return export
+
+    def save(folder: Path) -> Path:
+        (folder / "config.json").write_text(config, encoding="utf-8")
+        return export.save(folder)
+
+    return replace(export, fingerprint=_fingerprint([export.fingerprint, config]), save=save)
 
 
 def _flat_module(function: Function, names: Sequence[str]) -> Any:

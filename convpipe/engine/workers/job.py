@@ -22,6 +22,7 @@ from convpipe.files.json_values import plain, read_json, write_json
 from convpipe.registry.plugins import Registry, core_folder
 from convpipe.sdk.artifacts import Artifact, Model, decode, encode
 from convpipe.sdk.parameters import find, swap
+from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import CHANGING_ROLES, Stage, bind, parameters_of
 from convpipe.system.devices import is_cuda
 
@@ -153,6 +154,8 @@ def settle(
         given := arguments.get(stage.subject or ""), Model
     ):
         artifact = _with_companions(artifact, given, ctx)
+        if stage.role in CHANGING_ROLES:
+            artifact = _with_axis_names(artifact, given)
     if stage.role in CHANGING_ROLES and isinstance(artifact, Model):
         artifact = replace(artifact, converted=True)
     if isinstance(artifact, Model) and type(artifact) is not Model and not artifact.file.exists():
@@ -166,3 +169,15 @@ def _with_companions(made: Model, given: Model, ctx: RunningStage) -> Model:
         if not (ctx.out / name).exists():
             ctx.keep(given.path / name, name)
     return replace(made, companions=tuple(sorted({*given.companions, *made.companions})))
+
+
+def _with_axis_names(made: Model, given: Model) -> Model:
+    """Most formats have no place for them, so a converter need not pass them on."""
+
+    def named(specs: tuple[TensorSpec, ...], old: tuple[TensorSpec, ...]) -> tuple[TensorSpec, ...]:
+        names = {spec.name: spec.axes for spec in old}
+        return tuple(replace(spec, axes=spec.axes or names.get(spec.name, ())) for spec in specs)
+
+    inputs = named(made.signature.inputs, given.signature.inputs)
+    outputs = named(made.signature.outputs, given.signature.outputs)
+    return replace(made, signature=replace(made.signature, inputs=inputs, outputs=outputs))

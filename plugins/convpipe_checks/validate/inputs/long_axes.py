@@ -9,7 +9,7 @@ from convpipe_checks.validate.inputs.trials import Budget, Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
 _SECONDS_FOR_LENGTHS, _SECONDS_FOR_THE_BATCH = 1.5, 0.5
-_LONG, _LONG_BATCH = 2048, 64
+LONG, _LONG_BATCH = 2048, 64
 _TIMES_THE_EXAMPLE = 16
 _MOST_BEYOND_AN_EDGE, _TRIES_BEYOND_AN_EDGE = 1 << 21, 6
 
@@ -23,15 +23,15 @@ def add_calls(trials: Trials) -> None:
     groups += [inner] if len(groups) > 1 else []
     for group in groups:
         budget = Budget(trials, _SECONDS_FOR_LENGTHS / len(groups))
-        if not _lengthen(trials, start, group, budget, _LONG) and len(group) > 1:
+        if not lengthen(trials, start, group, budget, LONG) and len(group) > 1:
             for axis in group:
-                _lengthen(trials, start, [axis], budget, _LONG)
+                lengthen(trials, start, [axis], budget, LONG)
     if batch := [axis for axis in axes if axis[1] == 0]:
         # The only axis of an input may well be time.
-        goal = _LONG if all(len(size) == 1 for size in start.values()) else _LONG_BATCH
+        goal = LONG if all(len(size) == 1 for size in start.values()) else _LONG_BATCH
         if all(start[name][0] == 1 for name, _ in batch):  # Batches of 2 and 3 have been tried.
             start = sizes.changed(start, batch, lambda size, axis: 4)
-        _lengthen(trials, start, batch, Budget(trials, _SECONDS_FOR_THE_BATCH), goal)
+        lengthen(trials, start, batch, Budget(trials, _SECONDS_FOR_THE_BATCH), goal)
 
 
 def add_calls_beyond_edges(trials: Trials) -> None:
@@ -46,7 +46,7 @@ def add_calls_beyond_edges(trials: Trials) -> None:
         trials.calls += list(islice(filter(None, calls), 2))
 
 
-def _lengthen(
+def lengthen(
     trials: Trials, start: Sizes, group: Sequence[Axis], budget: Budget, goal: int
 ) -> bool:
     """Grow these axes in proportion. Returns whether the reference took any longer call."""

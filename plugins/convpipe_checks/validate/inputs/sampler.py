@@ -16,6 +16,7 @@ from convpipe_checks.validate.input_plan import InputPlan
 from convpipe_checks.validate.inputs import (
     inner_thresholds,
     long_axes,
+    named_axes,
     ordinary,
     sizes,
     special_values,
@@ -36,6 +37,7 @@ _BEYOND_THE_LEAST = (
     special_values.add_table_rows,
     long_axes.add_calls,
     long_axes.add_calls_beyond_edges,
+    named_axes.add_calls,
 )
 
 
@@ -54,7 +56,7 @@ def record_reference(
         recorded_calls.save(ctx.out, [])
         return {"problem": sampler.refusal}
     sampler.vary_values()
-    one_size = sampler.vary_sizes()
+    sampler.vary_sizes()
     sampler.vary_until_it_shows()
     for add in _BEYOND_THE_LEAST:
         sampler.rng = np.random.default_rng(ctx.seed + 1)  # A budget must not shift later values.
@@ -81,7 +83,7 @@ def record_reference(
     return {
         "repeatable": repeatable,
         "has_scores": has_scores,
-        "one_size": tuple(one_size),
+        "one_size": tuple(sampler.axes_of_one_size()),
         "bounds": {name: ends for name, one in sampler.limits.items() if (ends := one.known())},
         "large_calls": large_calls,
     }
@@ -164,8 +166,8 @@ class _Sampler(Trials):
             for name, x in firsts.items()
         )
 
-    def vary_sizes(self) -> list[str]:
-        """Try a batch of one, and two sizes of each dynamic axis. Returns those that take one."""
+    def vary_sizes(self) -> None:
+        """Try a batch of one, and two sizes of each dynamic axis."""
         base, usual = self.base, self.styles[0]
         axes = sizes.dynamic_axes(self.specs, base)
         has_batch = any(axis == 0 for _, axis in axes)
@@ -176,6 +178,9 @@ class _Sampler(Trials):
         for axis in axes:
             if not self.took_two_sizes(axis):
                 self.add(sizes.varying(base, axes, axis), [usual])
+
+    def axes_of_one_size(self) -> list[str]:
+        axes = sizes.dynamic_axes(self.specs, self.base)
         return [f"axis {a[1]} of {a[0]}" for a in axes if not self.took_two_sizes(a)]
 
     def vary_until_it_shows(self) -> None:

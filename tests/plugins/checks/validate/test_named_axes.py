@@ -1,0 +1,43 @@
+import pytest
+
+from onnx_models import saved
+
+pytestmark = pytest.mark.usefixtures("short_budgets")
+
+
+@pytest.fixture
+def short_budgets(monkeypatch):
+    monkeypatch.setattr("convpipe_checks.validate.inputs.long_axes.LONG", 1)
+
+
+def checked(bench, signature, right, wrong=None):
+    reference = bench.run("load", path=saved("right.onnx", signature, right))
+    candidate = bench.run("load", path=saved("other.onnx", signature, wrong or right))
+    return bench.run("validate", reference=reference, candidate=candidate)
+
+
+def test_a_candidate_that_ties_axes_of_different_names_fails(bench):
+    signature = "(float[texts,4] a, float[images,4] b) => (float[texts,images] y)"
+    product = "t = Transpose(b) p = MatMul(a, t)"
+    tied = "n = Shape<end=1>(a) m = Shape<end=1>(b) s = Concat<axis=0>(m, n) y = Reshape(p, s)"
+    assert checked(bench, signature, f"{product} y = Identity(p)").status == "passed"
+    verdict = checked(bench, signature, f"{product} y = Identity(p)", f"{product} {tied}")
+    assert verdict.status == "failed"
+
+
+def test_axes_of_one_name_vary_together_wherever_they_lie(bench):
+    signature = "(float[batch,time] a, float[time,batch] b) => (float[batch,time] y)"
+    verdict = checked(bench, signature, "t = Transpose(b) y = PRelu(a, t)")
+    shapes = [call["shapes"]["a"] for call in verdict.figures["calls"]]
+    assert verdict.status == "passed"
+    assert any(batch > 8 * time > 8 for batch, time in shapes)
+    assert any(time > 8 * batch > 8 for batch, time in shapes)
+
+
+@pytest.mark.parametrize("inputs", ["float[k,l] a, float[m,n] b", "float[n,n] a, float[n,n] b"])
+def test_names_that_mislead_neither_refuse_a_model_nor_narrow_its_check(bench, inputs):
+    source = bench.run("load", path=saved("m.onnx", f"({inputs}) => (float[?,?] y)", "y = Add(a, b)"))
+    ir = bench.run("openvino.convert", model=source)
+    verdict = bench.run("validate", reference=source, candidate=ir)
+    assert verdict.status == "passed"
+    assert any(len(set(call["shapes"]["a"])) == 2 for call in verdict.figures["calls"])
