@@ -171,6 +171,7 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
         cut.graph.input.remove(value)
     cut.ClearField("metadata_props")
     cut.metadata_props.extend(proto.metadata_props)
+    cut.doc_string, cut.model_version = proto.doc_string, proto.model_version
     return cut
 
 

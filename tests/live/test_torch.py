@@ -191,3 +191,19 @@ def test_state_that_only_some_inputs_change_stops_the_publishing(tmp_path):
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(convpipe.InputError, match=message):
         mistake(torch.nn.Linear(4, 2))
+
+
+def test_a_live_models_config_is_saved_beside_its_export_and_enters_the_fingerprint(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    from convpipe_torch import live
+
+    model, x = torch.nn.Linear(4, 2), np.ones((2, 4), "float32")
+    spec = convpipe.TensorSpec(name="x", dtype="float32", shape=(2, 4))
+
+    def export(labels):
+        model.config = transformers.BertConfig(id2label=dict(enumerate(labels)))
+        return live.adapt(model).export("tracing", lambda t: {"y": model(t["x"])}, [spec], {"x": x})
+
+    first, second = export(["up", "down"]), export(["down", "up"])
+    assert first.fingerprint != second.fingerprint
+    assert '"0": "up"' in first.save(tmp_path).with_name("config.json").read_text()

@@ -19,7 +19,9 @@ AXES = [("batch", None), ("batch", None)]
 def source(bench):
     signature = "(float[batch,64] x) => (float[batch,64] y)"
     body = "p = MatMul(x, w) d = Det(m) y = Add(p, d)"
-    file = saved("m.onnx", signature, body, w=np.random.default_rng(0).random((64, 64)), m=np.eye(2))
+    file = saved(
+        "m.onnx", signature, body, w=np.random.default_rng(0).random((64, 64)), m=np.eye(2)
+    )
     onnx.helper.set_model_props(proto := onnx.load(file), PROPS)
     proto.doc_string = "mine"
     onnx.save(proto, file)
@@ -46,7 +48,8 @@ def test_an_onnx_model_keeps_them_through_every_stage(bench, source):
 
 
 def test_an_ir_takes_them_over_and_keeps_its_own(bench, source, tmp_path):
-    network = ov.Core().read_model(bench.run("openvino.convert", model=source).file)
+    repaired = bench.run("onnx.rewrite", model=source)
+    network = ov.Core().read_model(bench.run("openvino.convert", model=repaired).file)
     network.set_rt_info("cat dog", ["model_info", "labels"])
     network.get_results()[0].set_layout(ov.Layout("NC"))
     ov.save_model(network, tmp_path / "own.xml", compress_to_fp16=False)

@@ -28,7 +28,7 @@ def to_onnx(
 
 def test_an_input_that_the_converter_dropped_is_given_back_in_its_place(bench):
     graph = onnx.load(bench.run(to_onnx).file).graph
-    assert protos.signature_of(graph) == SIGNATURE
+    assert str(protos.signature_of(graph)) == str(SIGNATURE)
     assert graph.input[1].type.tensor_type.shape.dim[0].dim_param == "N"
 
 

@@ -36,7 +36,9 @@ def test_axes_of_one_name_vary_together_wherever_they_lie(bench):
 
 @pytest.mark.parametrize("inputs", ["float[k,l] a, float[m,n] b", "float[n,n] a, float[n,n] b"])
 def test_names_that_mislead_neither_refuse_a_model_nor_narrow_its_check(bench, inputs):
-    source = bench.run("load", path=saved("m.onnx", f"({inputs}) => (float[?,?] y)", "y = Add(a, b)"))
+    source = bench.run(
+        "load", path=saved("m.onnx", f"({inputs}) => (float[?,?] y)", "y = Add(a, b)")
+    )
     ir = bench.run("openvino.convert", model=source)
     verdict = bench.run("validate", reference=source, candidate=ir)
     assert verdict.status == "passed"
