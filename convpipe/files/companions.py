@@ -21,6 +21,8 @@ _USUAL_NAMES = (
     "chat_template.jinja",
     "chat_template.json",
     "normalizer.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
     "vocab.txt",
     "vocab.json",
     "merges.txt",

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from convpipe import (
+    Companions,
     Context,
     Dataset,
     Description,
@@ -24,7 +25,7 @@ from convpipe import (
     stage,
 )
 from convpipe_torch.generators.artifact import TorchGenerator
-from convpipe_torch.hub import revisions
+from convpipe_torch.hub import revisions, source_files
 
 _EXPORT = ["torch", "torch._dynamo"]
 
@@ -88,7 +89,7 @@ def read_transformers(
     ctx: Context,
     name: str | None = None,
     commit: str | None = None,
-    path: Path | None = None,
+    path: Annotated[Path, Companions(source_files.within)] | None = None,
     partial: bool = False,
     inputs: InputShapes | None = None,
     outputs: list[str] | None = None,

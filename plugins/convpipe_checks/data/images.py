@@ -156,7 +156,7 @@ def _layout(spec: TensorSpec) -> str:
 def _hub_settings(model: Model) -> dict[str, Any]:
     within = settings_in(model, "processor_config.json").get("image_processor")
     if not (saved := within or settings_in(model, "preprocessor_config.json")):
-        return {}
+        return _timm_settings(settings_in(model, "config.json").get("pretrained_cfg") or {})
 
     def sides(size: Any, square: bool) -> list[int]:
         if isinstance(size, int):
@@ -176,3 +176,19 @@ def _hub_settings(model: Model) -> dict[str, Any]:
     if saved.get("do_normalize", True):
         found |= {"mean": saved.get("image_mean"), "std": saved.get("image_std")}
     return found
+
+
+def _timm_settings(saved: dict[str, Any]) -> dict[str, Any]:
+    if "input_size" not in saved:
+        return {}
+    crop = list(saved["input_size"][1:])
+    resize = [int(side / (saved.get("crop_pct") or 0.875)) for side in crop]
+    keeps_ratio = crop[0] == crop[1] and saved.get("crop_mode") != "squash"
+    filters = Image.Resampling.__members__
+    return {
+        "resample": filters.get(saved.get("interpolation", "").upper(), Image.Resampling.BILINEAR),
+        "resize": resize[:1] if keeps_ratio else resize,
+        "crop": crop,
+        "mean": saved.get("mean"),
+        "std": saved.get("std"),
+    }

@@ -47,5 +47,6 @@ def number(text: str) -> float | None:
 
 
 def _classes_of(model: Model) -> dict[str, int]:
-    names = settings_in(model, "config.json").get("id2label") or {}
+    config = settings_in(model, "config.json")
+    names = config.get("id2label") or dict(enumerate(config.get("label_names") or ()))  # timm's.
     return {name.lower(): int(index) for index, name in names.items()}

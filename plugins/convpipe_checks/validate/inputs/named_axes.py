@@ -60,7 +60,9 @@ def _groups(trials: Trials) -> dict[str, list[Axis]]:
         for index, title in enumerate(spec.axes):
             if title:
                 groups.setdefault(title, []).append((spec.name, index))
-    return groups
+    # A model may take a mask that is larger than what it masks, but that means nothing.
+    masks = {spec.name for spec in ordinary.masks(trials)}
+    return {title: axes for title, axes in groups.items() if {name for name, _ in axes} - masks}
 
 
 def _taken(trials: Trials) -> list[Sizes]:

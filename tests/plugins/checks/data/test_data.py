@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -247,3 +248,14 @@ def test_what_is_left_out_gets_a_warning(bench, read):
     write("pets/b.HEIC", "")
     read("pets", "x[?,3,4,4]", "uint8", mean=128)
     assert "b.HEIC" in bench.warnings[0] and "are for floats" in bench.warnings[1]
+
+
+def test_a_timm_config_gives_the_image_settings_and_the_classes(bench, read):
+    image("photos/cat/a.png", (255, 255, 255), size=(30, 20))
+    settings = {"input_size": [3, 8, 8], "crop_pct": 0.5, "mean": [0.5] * 3, "std": [0.25] * 3}
+    model = bench.run("np.model", inputs="x[?,3,8,8]")
+    config = {"pretrained_cfg": settings, "label_names": ["dog", "cat"]}
+    write(model.path / "config.json", json.dumps(config))
+    samples = read("photos", model=replace(model, companions=("config.json",)))
+    np.testing.assert_allclose(samples.tensors["x"], 2, rtol=1e-6)
+    assert samples.labels.tolist() == [1] and "resize [16], crop [8, 8]" in bench.notes[-1]

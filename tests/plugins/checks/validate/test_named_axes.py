@@ -43,3 +43,9 @@ def test_names_that_mislead_neither_refuse_a_model_nor_narrow_its_check(bench, i
     verdict = bench.run("validate", reference=source, candidate=ir)
     assert verdict.status == "passed"
     assert any(len(set(call["shapes"]["a"])) == 2 for call in verdict.figures["calls"])
+
+
+def test_a_mask_is_not_made_larger_than_what_it_masks(bench):
+    signature = "(float[rows,4] x, float[others,4] mask) => (float[rows,4] y)"
+    cut = "z = Constant<value_ints=[0]>() n = Shape<end=1>(x) m = Slice(mask, z, n) y = Mul(x, m)"
+    assert checked(bench, signature, cut, "y = Mul(x, mask)").status == "passed"
