@@ -30,6 +30,8 @@ class TensorSpec:
     """Other names that the file has for it."""
     axes: tuple[str | None, ...] = ()
     """The name of each axis, such as `batch`, if any has one. Axes of one name have one size."""
+    end_token: int | None = None
+    """A token that the model looks for in each row of this input, so made-up rows hold it too."""
 
     def __post_init__(self) -> None:
         # An axis loses its name when its size is fixed.

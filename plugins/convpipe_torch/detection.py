@@ -61,4 +61,5 @@ def _is_transformers(folder: Path) -> bool:
     has_weights = ".safetensors" in suffixes or any(folder.glob("pytorch_model*"))
     if suffixes & _CONVERTED and not has_weights:  # The config is a published model's companion.
         return False
-    return config.is_file() and config.stat().st_size > 0 and '"model_type"' in read_text(config)
+    text = read_text(config) if config.is_file() and config.stat().st_size else ""
+    return '"model_type"' in text or '"pretrained_cfg"' in text  # The second is timm's.

@@ -70,13 +70,15 @@ def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None)
     if isinstance(model, ExportedProgram):
         torch.onnx.export(programs.read(model), f=file, verbose=False, **options)
         return
-    example = tuple(
-        examples.made_up(list(size), getattr(torch, spec.dtype))
-        for spec, size in zip(inputs, model.sizes, strict=True)
-    )
+    example = tuple(map(_made_up, inputs, model.sizes))
     axes = {spec.name: _axis_names(spec) for spec in (*inputs, *outputs)}
     module = programs.unguarded_script(programs.read(model))
     torch.onnx.export(module, example, str(file), dynamo=False, dynamic_axes=axes, **options)
+
+
+def _made_up(spec: TensorSpec, size: tuple[int, ...]) -> Any:
+    tensor = examples.made_up(list(size), getattr(torch, spec.dtype))
+    return tensor if spec.end_token is None else tensor.fill_(spec.end_token)
 
 
 def _axis_names(spec: TensorSpec) -> dict[int, str]:

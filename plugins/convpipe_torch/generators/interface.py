@@ -2,17 +2,17 @@
 
 import contextlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
 
 from convpipe import InputError, Signature, TensorSpec, read_arrays
 from convpipe_torch import flat
 from convpipe_torch.generators import steps
-from convpipe_torch.load import examples
+from convpipe_torch.load import examples, processors
 
 
 def tokens(name: str, axis: str, highest: int | None) -> TensorSpec:
@@ -73,20 +73,12 @@ def _shapes(model: Any, folder: Path, given: Path | None) -> Iterator[tuple[int,
     if given:
         arrays = read_arrays(given)
         yield arrays.get(name, next(iter(arrays.values()))).shape[1:]
-    with contextlib.suppress(Exception):
-        listen = transformers.AutoFeatureExtractor.from_pretrained(folder)
-        second = np.sin(np.arange(listen.sampling_rate, dtype=np.float32))
-        yield listen(second, sampling_rate=listen.sampling_rate, return_tensors="np")[name].shape[
-            1:
-        ]
-    with contextlib.suppress(Exception):
-        look = transformers.AutoImageProcessor.from_pretrained(folder)
-        yield look(np.zeros((240, 320, 3), np.uint8), return_tensors="np")[name].shape[1:]
     config = model.get_encoder().config
-    if (bins := getattr(config, "num_mel_bins", 0)) and hasattr(config, "max_source_positions"):
-        yield from ((bins, stride * config.max_source_positions) for stride in (1, 2, 4))
-    if isinstance(side := getattr(config, "image_size", None), int):
-        yield (getattr(config, "num_channels", 3), side, side)
+    for maker in chain(
+        processors.for_sounds(config, folder), processors.for_images(config, folder)
+    ):
+        with contextlib.suppress(Exception):
+            yield tuple(maker.usual(1)[name].shape[1:])
 
 
 def _signal(model: Any, name: str, x: Any) -> TensorSpec:

@@ -5,10 +5,17 @@ from pathlib import Path
 import transformers
 
 from convpipe import Context
+from convpipe_torch.hub import load_errors
 from convpipe_torch.hub.repository import Repository
 
 # These are copied, since the class that would save them may need a package that is missing.
-_SETTINGS = ("preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json")
+_SETTINGS = (
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+)
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
 _TOKENIZER_PARTS = (
     "merges.txt",
@@ -29,12 +36,22 @@ def save(ctx: Context, repository: Repository, folder: Path) -> None:
     for name in _SETTINGS if has_tokenizer else (*_SETTINGS, *_TOKENIZER, *_TOKENIZER_PARTS):
         if (file := repository.file(name)) and not (folder / name).exists():
             ctx.keep(file, str(folder.relative_to(ctx.out) / name))
+    if any(folder.glob("*processor_config.json")):
+        _warn_of_missing_packages(ctx, folder)
 
 
 def keep(ctx: Context, folder: Path) -> tuple[str, ...]:
     """All that was saved but the weights. The class names are in config.json."""
     files = (file for file in sorted(folder.iterdir()) if file.is_file())
     return tuple(ctx.keep(file).name for file in files if ".safetensors" not in file.name)
+
+
+def _warn_of_missing_packages(ctx: Context, folder: Path) -> None:
+    try:
+        transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:
+        if load_errors.missing_packages(error):
+            ctx.warn(f"The model's processor does not load: {load_errors.explained(error)}")
 
 
 def _save_tokenizer(ctx: Context, repository: Repository, folder: Path) -> bool:
@@ -46,7 +63,6 @@ def _save_tokenizer(ctx: Context, repository: Repository, folder: Path) -> bool:
         )
         tokenizer.save_pretrained(folder)
     except Exception as error:  # The model can do without.
-        cause = " ".join(str(error).split())[:300]
-        ctx.warn(f"The tokenizer's files were copied as they are, since it does not load: {cause}")
+        ctx.warn(f"The tokenizer was copied, but does not load: {load_errors.explained(error)}")
         return False
     return True

@@ -1,23 +1,27 @@
 """From a Transformers model's name or folder to a model artifact."""
 
-import contextlib
-import json
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 
-from convpipe import Context, InputError, Model, Shape, TorchModel, import_object
+from convpipe import Context, InputError, Model, TorchModel, import_object
 from convpipe_torch.generators import loading as generators
-from convpipe_torch.hub import companions, heads, revisions
+from convpipe_torch.hub import (
+    axis_names,
+    companions,
+    example_call,
+    heads,
+    load_errors,
+    revisions,
+    sentence_modules,
+)
 from convpipe_torch.hub.repository import Repository
-from convpipe_torch.load import examples, interface, loader, pretrained
+from convpipe_torch.load import interface, loader, pretrained
 from convpipe_torch.load.builder import BuiltModel
 
-_IMAGE_SETTINGS = "preprocessor_config.json"
 _CLASS = "transformers:BertModel"
 _NAME_THE_CLASS = (
     "Name its class with --model-class FILE.py:NAME or transformers:NAME, and check the labels "
@@ -45,10 +49,16 @@ def load(
         try:
             return pretrained.read(source, ctx.trust_code, kind, **repository.options)
         except Exception as error:
-            raise InputError(f"{source} cannot be loaded: {_why(error)}") from error
+            raise InputError(
+                f"{source} cannot be loaded: {load_errors.explained(error)}"
+            ) from error
 
     model, report = read(kind)
     fit, choices = heads.fit_of(model, report), []
+    if fit.initial and not (kind or partial) and repository.file(sentence_modules.FILE):
+        # Its config may name the class that it was trained from, though that head is gone.
+        model, report = read(transformers.AutoModel)
+        fit = heads.fit_of(model, report)
     # Where the config names a class, missing weights alone are no reason to take a smaller one.
     if not kind and (fit.lost or (fit.initial and not model.config.architectures)):
         choices = heads.fitting_classes(model.config, read)
@@ -67,8 +77,6 @@ def load(
     model.save_pretrained(folder)
     companions.save(ctx, repository, folder)
     kept = companions.keep(ctx, folder)
-    if repository.file("modules.json"):
-        ctx.warn("This is the encoder alone. Pool and normalise its output as modules.json says.")
     recipe = {
         "format": "transformers",
         "file": TorchModel.entry,
@@ -87,13 +95,19 @@ def load(
     if model.can_generate():
         ctx.note("It is converted without a cache. For generating text, pass --task generate.")
     pretrained.without_cache(model)
-    suited = _example(model, _text_inputs(model, folder), folder)
-    if suited and (shaped := [hints.inputs[n] for n in suited.arguments if hints.inputs.get(n)]):
-        # A text's inputs all have one shape.
-        inputs = {**dict.fromkeys(suited.arguments, shaped[0]), **hints.inputs}
-        hints = replace(hints, inputs=inputs)
-    found = interface.find(ctx, BuiltModel(model.requires_grad_(False)), hints, suited)
+    if modules := sentence_modules.add_embedding(ctx, repository, model):
+        recipe["sentence_modules"] = modules
+    found = _interface(ctx, model.requires_grad_(False), folder, hints)
     return replace(loader.artifact(ctx, recipe, found, bool(fit.initial)), companions=kept)
+
+
+def _interface(
+    ctx: Context, model: Any, folder: Path, hints: interface.Hints
+) -> interface.Interface:
+    if (call := example_call.find(ctx, model, folder, hints)) is None:
+        return interface.find(ctx, BuiltModel(model), hints)
+    found = interface.find(ctx, BuiltModel(model), call.spread(hints), call.for_interface(hints))
+    return found if found.state else axis_names.added(model, found, call)
 
 
 def _changed_class(config: Any, match: heads.Fit, choices: list[heads.Fit]) -> str:
@@ -127,45 +141,3 @@ def _refuse_a_misfit(source: str, model: Any, fit: heads.Fit, choices: list[head
 
 def _unnumbered(name: str, model: Any) -> str:
     return re.sub(r"\.\d+\.", ".N.", name.removeprefix(f"{model.base_model_prefix}."))
-
-
-def _text_inputs(model: Any, folder: Path) -> list[str]:
-    if (folder / "tokenizer_config.json").is_file():
-        with contextlib.suppress(Exception):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            return list(tokenizer.model_input_names)
-    segments = ["token_type_ids"] * (getattr(model.config, "type_vocab_size", 0) > 1)
-    return ["input_ids", "attention_mask", *segments]
-
-
-def _example(model: Any, text_inputs: list[str], folder: Path) -> examples.Example | None:
-    config, taken = model.config, examples.parameters_of(model).names
-    shapes: dict[str, Shape]
-    if model.main_input_name == "input_ids":
-        length = min(12, getattr(config, "max_position_embeddings", 12) - 2)
-        names = [name for name in taken if name in text_inputs]
-        tensors = {name: examples.made_up([2, length], torch.int64) for name in names}
-        shapes = dict.fromkeys(names, (None, None))
-    elif model.main_input_name == "pixel_values":
-        size = [getattr(config, "num_channels", 3), *_image_size(config, folder)]
-        tensors = {"pixel_values": examples.made_up([2, *size], torch.float32)}
-        shapes = {"pixel_values": (None, *size)}
-    else:
-        return None
-    return examples.Example(tensors, "its config", shapes)
-
-
-def _image_size(config: Any, folder: Path) -> tuple[int, int]:
-    file = folder / _IMAGE_SETTINGS
-    settings = json.loads(file.read_bytes()) if file.is_file() else {}
-    cropped = settings.get("do_center_crop") and settings.get("crop_size")
-    size = cropped or settings.get("size") or getattr(config, "image_size", 224)
-    if isinstance(size, dict):
-        size = [size.get(side) or size.get("shortest_edge", 224) for side in ("height", "width")]
-    return (size, size) if isinstance(size, int) else (size[0], size[1])
-
-
-def _why(error: Exception) -> str:
-    if "trust_remote_code" in str(error):
-        return "it brings code of its own. If you trust its author, pass --trust-code."
-    return " ".join(str(error).split())[:400]

@@ -46,10 +46,15 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
             programs.unguarded_script(script) if stored else script, conditions=stored
         )
     elif recipe["format"] == "transformers":
-        from convpipe_torch.load import pretrained  # Transformers may not be installed.
+        from convpipe_torch.load import (  # Transformers may not be installed.
+            pretrained,
+            sentence_embedding,
+        )
 
         kind = (named := recipe.get("model_class")) and import_object(named, folder=folder)
         model, _ = pretrained.read(str(file), recipe["trusted"], kind, local_files_only=True)
+        if modules := recipe.get("sentence_modules"):
+            sentence_embedding.add_output(model, modules, folder)
         built = BuiltModel(pretrained.without_cache(model))
     else:
         with _seeded(recipe["seed"]):

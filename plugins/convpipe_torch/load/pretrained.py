@@ -40,4 +40,7 @@ def read(source: str, trusted: bool, kind: Any = None, **options: Any) -> tuple[
 def without_cache(model: Any) -> Any:
     """Its outputs are then tensors alone."""
     model.config.use_cache = False
+    for part in model.modules():
+        if getattr(getattr(part, "config", None), "use_cache", False):
+            part.config.use_cache = False
     return model

@@ -15,7 +15,8 @@ _TORCH = Path(torch.__file__).parent
 _LAYERS = str(_TORCH / "nn" / "modules")
 _REWRITES = Path(__file__).parents[1] / "rewrites"
 _PASS_CALLS_ON = (str(_REWRITES / "rewriting.py"), str(_REWRITES / "packed_sequences.py"))
-_ONLY_TELL = ("print", "warn", "warning", "warning_once", "info", "debug", "_assert", "_check")
+_ONLY_TELL = ("print", "warn", "warning", "warning_once", "info", "debug", "_assert")
+_CHECKS = ("_check", "_check_with", "_check_tensor_all", "_check_tensor_all_with")
 
 
 @dataclass(frozen=True)
@@ -78,5 +79,5 @@ def _only_tells(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.If):
         return all(map(_only_tells, [*statement.body, *statement.orelse]))
     if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        return ast.unparse(statement.value.func).rpartition(".")[2] in _ONLY_TELL
+        return ast.unparse(statement.value.func).rpartition(".")[2] in (*_ONLY_TELL, *_CHECKS)
     return isinstance(statement, ast.Assert | ast.Raise)

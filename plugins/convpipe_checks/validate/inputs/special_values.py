@@ -102,7 +102,9 @@ def _try_integers(trials: Trials, label: str, low: int, high: int) -> None:
 def _is_index(trials: Trials, name: str) -> bool:
     """Whether only its signature says so, and no graph."""
     known = any(use.input == name for use in trials.plan.of_kind("table", "rows"))
-    return bool(trials.limits[name].spec.bounds) and not known
+    spec = trials.limits[name].spec
+    is_mask = "mask" in name.lower() and spec.bounds == (0, 1)  # A row of zeros has no answer.
+    return bool(spec.bounds) and not known and not is_mask
 
 
 def _survives_rounding(value: float) -> bool:

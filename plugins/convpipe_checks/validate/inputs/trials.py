@@ -73,6 +73,12 @@ class Trials:
         return self.confined(drawn)
 
     def confined(self, inputs: Tensors) -> Tensors:
+        ended = {
+            spec.name: values.with_end_token(self.rng, inputs[spec.name], spec.end_token)
+            for spec in self.specs
+            if spec.end_token is not None
+        }
+        inputs = {**inputs, **ended}
         return {name: self.limits[name].applied(x) for name, x in inputs.items()}
 
     def attempt(self, size: Sizes, style: Style) -> RecordedCall | None:

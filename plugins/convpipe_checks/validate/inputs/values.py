@@ -83,6 +83,13 @@ def draw(
         return np.asarray(value).astype(numpy_dtype(spec.dtype))
 
 
+def with_end_token(rng: Rng, ids: Array, token: int) -> Array:
+    """Every row holds it once, or every row twice as a pair of texts does, at places of its own."""
+    places = rng.random(ids.shape).argsort(-1) < rng.integers(1, 2, endpoint=True)
+    others = np.where(ids == token, abs(token - 1), ids)
+    return np.where(places, token, others).astype(ids.dtype)
+
+
 def spots(rng: Rng, size: Size) -> Array:
     """From 0 to 1, with a few smooth peaks. Unlike in noise, a detector finds few things in it."""
     field = rng.normal(size=size)
