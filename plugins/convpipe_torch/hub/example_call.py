@@ -78,7 +78,7 @@ def sizes_by_axis(tensors: Inputs, axes: AxisNames) -> dict[str, int]:
 
 def resized(tensors: Inputs, axes: AxisNames, sizes: Mapping[str, int]) -> Inputs:
     return {
-        name: flat.resized(x, {i: sizes[a] for i, a in enumerate(axes[name]) if a in sizes})
+        name: flat.resized(x, {i: sizes[a] for i, a in enumerate(axes[name]) if a and a in sizes})
         for name, x in tensors.items()
     }
 
@@ -199,7 +199,8 @@ def _ordinary(name: str, tensor: Any) -> Any:
 def _axis_names(shapes: Mapping[str, list[Shape]], names: tuple[str, ...]) -> AxisNames:
     """Axes have one name if they have one size in every call. The first call has two samples."""
     seen = {name: list(zip(*own, strict=False)) for name, own in shapes.items()}
-    titles, moving = {}, {}
+    titles: dict[Shape, str] = {}
+    moving: dict[Shape, str] = {}
     for name, axes in seen.items():
         for index, sizes in enumerate(axes):
             if sizes[0] == 2 and set(sizes[1:]) == {1}:

@@ -101,7 +101,8 @@ def _text_settings(settings: dict[str, Any]) -> dict[str, Any]:
 def _read(repository: Repository, modules: list[_Module]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of `SentenceModules`, and its weights."""
     pooling = _pooling_modes(repository.read_json(str(modules[1].folder / "config.json")))
-    layers, weights = [], {}
+    layers = []
+    weights: dict[str, Any] = {}
     for index, module in enumerate(m for m in modules[2:] if m.kind != "Dropout"):
         settings = repository.read_json(str(module.folder / "config.json")) or {}
         ends = (settings.pop(f"module_{end}_name", None) for end in ("input", "output"))
