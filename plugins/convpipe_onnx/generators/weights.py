@@ -13,7 +13,8 @@ from convpipe import Context, OnnxGenerator, UnsupportedError
 
 _DOMAIN = "com.microsoft"
 _SMALLEST_GROUP = 16
-_INT8_GROUP = 128
+_INT8_GROUP = 32
+"""Inputs are rounded in groups of the same size, where one large value spoils the rest."""
 _INT8_PRODUCTS = 4
 """The `accuracy_level` at which the runtime does not turn the weights back into floats."""
 _SMALL = 1024

@@ -13,8 +13,8 @@ PINNED = {
 """Left alone, OpenVINO keeps the cache in 8 bits, and rounds what quantised weights multiply."""
 IN_THE_IR = ("KV_CACHE_PRECISION", "DYNAMIC_QUANTIZATION_GROUP_SIZE")
 """The settings that an IR can hold itself."""
-FOR_INTEGER_WEIGHTS = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"}
-"""Products of integers are faster. The cache stays exact, so a long context loses no more."""
+INTEGER_PRODUCTS = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"}
+"""What quantised weights multiply is rounded to int8 too."""
 
 
 def graphs_of(model: OpenVINOGenerator) -> tuple[str, ...]:

@@ -25,16 +25,22 @@ def read(ctx: Context, path: Path, task: Literal["generate"] | None = None) -> O
 
 
 @stage("openvino_generator.int8", imports=["openvino", "nncf"], role="variant")
-def int8(ctx: Context, model: OpenVINOGenerator) -> OpenVINOGenerator:
-    """Store a generator's weights as int8. It needs no data."""
+def int8(ctx: Context, model: OpenVINOGenerator, round_inputs: bool = False) -> OpenVINOGenerator:
+    """Store a generator's weights as int8. It needs no data.
+
+    `round_inputs` also rounds what they multiply. That reads a prompt faster, and loses more.
+    """
     from convpipe_openvino.generators import weights
 
-    return weights.quantize(ctx, model, "int8")
+    return weights.quantize(ctx, model, "int8", round_inputs)
 
 
 @stage("openvino_generator.int4", imports=["openvino", "nncf"], role="variant")
 def int4(
-    ctx: Context, model: OpenVINOGenerator, group_size: Literal[16, 32, 64, 128] = 32
+    ctx: Context,
+    model: OpenVINOGenerator,
+    group_size: Literal[16, 32, 64, 128] = 32,
+    round_inputs: bool = True,
 ) -> OpenVINOGenerator:
     """Store them as int4, with a scale for each `group_size`, or for fewer if only that divides.
 
@@ -42,4 +48,4 @@ def int4(
     """
     from convpipe_openvino.generators import weights
 
-    return weights.quantize(ctx, model, "int4", group_size)
+    return weights.quantize(ctx, model, "int4", round_inputs, group_size)

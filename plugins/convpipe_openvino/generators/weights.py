@@ -18,12 +18,16 @@ _TYPES = {"int8": ov.Type.u8, "int4": ov.Type.u4}
 
 
 def quantize(
-    ctx: Context, model: OpenVINOGenerator, precision: Literal["int8", "int4"], group_size: int = -1
+    ctx: Context,
+    model: OpenVINOGenerator,
+    precision: Literal["int8", "int4"],
+    round_inputs: bool,
+    group_size: int = -1,
 ) -> OpenVINOGenerator:
     if model.precision in _TYPES:
         raise UnsupportedError(f"Its weights are {model.precision} already. Start from the source.")
     count = 0
-    settings = {**files.PINNED, **files.FOR_INTEGER_WEIGHTS}
+    settings = files.PINNED | (files.INTEGER_PRODUCTS if round_inputs else {})
     for name in files.graphs_of(model):
         network = _compressed(runtime.read(model.path / name), precision, group_size)
         constants = (node for node in network.get_ops() if node.get_type_name() == "Constant")
