@@ -12,6 +12,8 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 _PRETRAINING = ("ForPreTraining", "ForMaskedLM", "ForMaskedImageModeling")
+# Training puts it in the place of stretches of a sound, and many files leave it out.
+_AUGMENTATION = "masked_spec_embed"
 _NO_PART_OF_AN_ANSWER = re.compile(
     # Heads that only pretraining uses, though no class of the library shows that.
     r"(^|\.)(pooler|lm_predictions|mask_predictions|mask_token|masked_spec_embed)(\.|$)"
@@ -39,7 +41,8 @@ class Fit:
 
 
 def fit_of(model: Any, report: Any) -> Fit:
-    initial = sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+    missing = (name for name in report["missing_keys"] if not name.endswith(_AUGMENTATION))
+    initial = sorted({*missing, *(key for key, *_ in report["mismatched_keys"])})
     ignored = sorted(report["unexpected_keys"])
     lost = [name for name in ignored if not _NO_PART_OF_AN_ANSWER.search(name)]
     if lost:

@@ -42,7 +42,9 @@ def listener(tmp_path):
     layers = {"conv_dim": (8, 8), "conv_stride": (8, 8), "conv_kernel": (8, 8)}
     config = transformers.Wav2Vec2Config(vocab_size=12, **layers, **SMALL)
     extractor = transformers.Wav2Vec2FeatureExtractor(return_attention_mask=True)
-    return saved(tmp_path / "m", transformers.Wav2Vec2ForCTC(config), extractor)
+    model = transformers.Wav2Vec2ForCTC(config)
+    del model.wav2vec2.masked_spec_embed  # It serves training only, and real files lack it.
+    return saved(tmp_path / "m", model, extractor)
 
 
 def test_a_sound_has_any_length_and_the_inputs_that_its_extractor_makes(bench, listener):
