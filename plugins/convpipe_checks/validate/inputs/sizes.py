@@ -31,6 +31,16 @@ def dynamic_axes(specs: Sequence[TensorSpec], sizes: Sizes) -> list[Axis]:
 
 
 def first_guesses(specs: Sequence[TensorSpec]) -> Iterator[Sizes]:
+    """Those that give the axes of one name one size come first."""
+
+    def breaks_a_name(guess: Sizes) -> bool:
+        named = {p for s in specs for p in zip(s.axes, guess[s.name], strict=False) if p[0]}
+        return len(named) > len(dict(named))
+
+    return iter(sorted(_guesses(specs), key=breaks_a_name))
+
+
+def _guesses(specs: Sequence[TensorSpec]) -> Iterator[Sizes]:
     """Likely sizes first. One input may have to be a multiple of another, as in upscaling."""
     ranks = (2, 4, 3, 1, 0) if any(spec.shape is None for spec in specs) else (0,)
     stretchy = [spec.name for spec in specs if None in (spec.shape or ())[1:]]

@@ -49,3 +49,13 @@ def test_a_mask_is_not_made_larger_than_what_it_masks(bench):
     signature = "(float[rows,4] x, float[others,4] mask) => (float[rows,4] y)"
     cut = "z = Constant<value_ints=[0]>() n = Shape<end=1>(x) m = Slice(mask, z, n) y = Mul(x, m)"
     assert checked(bench, signature, cut, "y = Mul(x, mask)").status == "passed"
+
+
+def test_the_first_call_keeps_to_the_names_though_the_model_takes_others(bench):
+    signature = "(float[batch,time] x, float[batch,time] y) => (float[batch] z)"
+    body = (
+        "i = Constant<value_int=40>() late = Gather<axis=1>(x, i) "
+        "most = ReduceMax(y) z = Mul(late, most)"
+    )
+    first = checked(bench, signature, body).figures["calls"][0]["shapes"]
+    assert first["x"] == first["y"]
