@@ -1,9 +1,12 @@
 """From a .tflite file to ONNX, through tf2onnx."""
 
+import contextlib
 import logging
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import tf2onnx
 
@@ -13,6 +16,7 @@ from convpipe_tflite.flatbuffer import Flatbuffer
 
 _DEFAULT_OPSET = 17
 _OPSETS = range(13, 19)
+_BACKUPS = "TF2ONNX_CATCH_ERRORS"
 
 
 def to_onnx(ctx: Context, model: TFLiteModel, opset: int | None) -> OnnxModel:
@@ -34,7 +38,7 @@ def to_onnx(ctx: Context, model: TFLiteModel, opset: int | None) -> OnnxModel:
     with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
         (draft := Path(scratch, "model.tflite")).write_bytes(file.to_bytes())
         try:
-            proto, _ = tf2onnx.convert.from_tflite(str(draft), opset=opset)
+            proto = _through_tf2onnx(draft, opset)
         except Exception as error:
             raise ctx.refusal(model, "tf2onnx", (), obstacles.gist(error)) from error
     proto, lacking = onnx_functions.fill_in(proto, opset)
@@ -46,6 +50,17 @@ def to_onnx(ctx: Context, model: TFLiteModel, opset: int | None) -> OnnxModel:
     ctx.save(result, proto, redeclare=True)
     ctx.result["opset"] = opset
     return result
+
+
+def _through_tf2onnx(file: Path, opset: int) -> Any:
+    """It copies the graph before each optimiser, in case that fails. Pay only if one does."""
+    os.environ[_BACKUPS] = "false"
+    try:
+        with contextlib.suppress(Exception):
+            return tf2onnx.convert.from_tflite(str(file), opset=opset)[0]
+    finally:
+        del os.environ[_BACKUPS]
+    return tf2onnx.convert.from_tflite(str(file), opset=opset)[0]
 
 
 def _with_state(ctx: Context, model: TFLiteModel) -> Signature:
