@@ -43,7 +43,7 @@ class Stage:
             raise TypeError(f"an annotation cannot be resolved: {error}") from error
 
     @cached_property
-    def _parameters(self) -> dict[str, Parameter]:
+    def _declared(self) -> dict[str, Parameter]:
         declared = list(inspect.signature(self.function).parameters.values())
         if not declared:
             raise TypeError("its first argument must be the context")
@@ -52,13 +52,13 @@ class Stage:
     @property
     def arguments(self) -> tuple[str, ...]:
         """The names of its arguments after the context."""
-        return tuple(self._parameters)
+        return tuple(self._declared)
 
     @property
     def options(self) -> dict[str, inspect.Parameter]:
         """Its arguments that take no artifact, each with its annotation and its default."""
         declared = inspect.signature(self.function).parameters
-        options = (p for p in self._parameters.values() if not p.accepts)
+        options = (p for p in self._declared.values() if not p.accepts)
         return {p.name: declared[p.name].replace(annotation=p.annotation) for p in options}
 
     @cached_property
@@ -72,12 +72,12 @@ class Stage:
     @property
     def subject(self) -> str | None:
         """The name of its first artifact argument: the model that a stage with a role works on."""
-        return next((p.name for p in self._parameters.values() if p.accepts), None)
+        return next((p.name for p in self._declared.values() if p.accepts), None)
 
 
 def parameters_of(stage: Stage) -> dict[str, Parameter]:
     """Its arguments after the context, as the core checks and records them."""
-    return stage._parameters
+    return stage._declared
 
 
 def subject_types(stage: Stage) -> tuple[type[Artifact], ...]:

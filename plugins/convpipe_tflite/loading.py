@@ -1,7 +1,6 @@
 """From a .tflite file to a model artifact, and what `inspect` shows of it."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -49,6 +48,8 @@ def load(
     except (RuntimeError, ValueError) as error:
         if not incomplete:
             raise InputError(obstacles.of_interpreter(file, error)) from error
+    if not incomplete and (obstacle := obstacles.of_custom_operators(file)):
+        ctx.warn(obstacle)
     (ctx.out / TFLiteModel.entry).write_bytes(file.to_bytes())
     arithmetic = _arithmetic(file)
     stored = {g.dtype(i) for g in file.graphs for i in _weights(g)}
@@ -144,7 +145,7 @@ def _settle_output_shapes(file: Flatbuffer) -> None:
             errors.append(error)
         if len(answers) == 2:
             break
-    if not answers and (not is_dynamic or re.search("custom op|Select Tensor", str(errors[0]))):
+    if not answers and (not is_dynamic or obstacles.is_about_an_operator(errors[0])):
         raise errors[0]
     for index, shape in ((i, a[graph.name(i)].shape) for a in answers for i in graph.outputs):
         declared = graph.shape(index) if len(graph.shape(index)) == len(shape) else shape

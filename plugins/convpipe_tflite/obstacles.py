@@ -16,9 +16,14 @@ def of_custom_operators(file: Flatbuffer) -> str | None:
 
 
 def of_interpreter(file: Flatbuffer, error: Exception) -> str:
-    if not (kinds := _custom(file)):
+    if not (is_about_an_operator(error) and (kinds := _custom(file))):
         return f"LiteRT cannot run the model: {gist(error)}\n{_CUT_BY_HAND}"
     return f"LiteRT cannot run the model without a library for these operators: {_cut(file, kinds)}"
+
+
+def is_about_an_operator(error: Exception) -> bool:
+    """Whether the interpreter lacks one, whatever the inputs are."""
+    return "unresolved custom op" in str(error) or "Select TensorFlow" in str(error)
 
 
 def gist(error: Exception) -> str:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
-from convpipe import InputError
+from convpipe import InputError, UnsupportedError
 from convpipe.testing import check_backend
 from convpipe_tflite.flatbuffer import ABSENT, Flatbuffer
 
@@ -168,6 +169,22 @@ def test_a_custom_operator_is_named_with_the_cut_that_leaves_it_out(bench, tmp_p
     assert (shown.parameters, "FlexErf" in shown.obstacles[0]) == (15, True)
     cut = bench.run("load", path=path, outputs=["y"], inputs=["x[?,4]"])
     assert str(cut.signature) == "x[?,4] float32 -> y[?,3] float32"
+
+
+def test_a_detectors_post_processing_runs_but_does_not_convert(bench, tmp_path):
+    b = Builder((1, 6, 4))
+    scores = b.op("LOGISTIC", [b.x], (1, 6, 4), name="scores")
+    b.op("TFLite_Detection_PostProcess", [b.x, scores, abs(random(6, 4))], (), name="boxes")
+    settings = dict.fromkeys(["x_scale", "y_scale", "h_scale", "w_scale"], 5.0)
+    settings |= {"max_detections": 2, "max_classes_per_detection": 1, "num_classes": 3}
+    settings |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
+    last = b.graph.ops[-1]
+    last.customOptions = list(flexbuffers.Dumps(settings))
+    last.outputs += [b.graph.add_tensor(name, ()) for name in ("classes", "best", "count")]
+    source = bench.run("load", path=b.saved(tmp_path, *last.outputs))
+    assert source.signature.outputs[0].shape == (1, 2, 4)
+    with pytest.raises(UnsupportedError, match=r"(?s)Detection_PostProcess.*--output scores"):
+        bench.run("tflite.to_onnx", model=source)
 
 
 def test_a_signature_gives_the_tensors_their_names(bench, tmp_path):
