@@ -76,7 +76,9 @@ def _fx_places(program: Any) -> list[tuple[str, str]]:
     found = []
     for node in _fx_nodes(program):
         modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-        parts = (_layer(modules[-1].split(".") if modules else []), node.meta.get("stack_trace"))
+        # Decomposing gives a node that had no line a whole trace, of this very call.
+        line = re.fullmatch(r".+:\d+", node.meta.get("stack_trace") or "")
+        parts = (_layer(modules[-1].split(".") if modules else []), line and line[0])
         found.append((str(node.target), " at ".join(filter(None, parts))))
     return found
 

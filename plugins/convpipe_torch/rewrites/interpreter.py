@@ -20,6 +20,8 @@ _PYTHON: dict[str, Callable[..., Any]] = {
     "prim::dtype": lambda x: x.dtype,
     "prim::device": lambda x: x.device,
     "aten::size": lambda x, *axis: x.size(*axis) if axis else list(x.shape),
+    # A trace records this inner form, which converters do not take from an export.
+    "aten::_convolution": lambda *args: torch.convolution(*args[:9]),
     "aten::dim": lambda x: x.dim(),
     "aten::numel": lambda x: x.numel(),
     "aten::len": lambda x: x.size(0) if torch.is_tensor(x) else len(x),

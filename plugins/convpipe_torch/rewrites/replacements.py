@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from convpipe_torch.rewrites import (
+    boxes,
     fourier,
     matrices,
     packed_sequences,
@@ -136,6 +137,7 @@ REWRITES = [
             },
         },
     ),
+    Rewrite("Made boxes with swapped corners empty, as `nms` takes them", {"nms": boxes.suppress}),
     Rewrite(
         "Wrote fake quantisation as rounding and clipping",
         {

@@ -26,7 +26,7 @@ def may_apply(model: Any) -> bool:
         "__getitem__",
         "as_tensor",
     }
-    return any(graph.findNode(f"aten::{name}") for name in names)
+    return any(graph.findNode(f"{s}::{name}") for s in ("aten", "torchvision") for name in names)
 
 
 def apply(module: flat.Flat) -> Counter[str]:

@@ -13,7 +13,7 @@ import torch_models as models
 from convpipe import TensorSpec, UnsupportedError
 from convpipe_torch import flat
 from convpipe_torch.capture import graphs
-from convpipe_torch.rewrites import rewriting
+from convpipe_torch.rewrites import boxes, rewriting
 from convpipe_torch.sizes.axes import Axes
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
@@ -222,6 +222,11 @@ def test_a_branch_on_lengths_in_a_list_is_still_seen():
         graphs.trace(module, axes)
 
 
+def test_a_box_with_swapped_corners_becomes_empty():
+    given = torch.tensor([[0, 1, 4, 5], [4, 1, 0, 5]])
+    assert boxes.without_inverted(given).tolist() == [[0, 1, 4, 5], [4, 1, 4, 5]]
+
+
 def test_fake_quantisation_becomes_rounding():
     model = models.QuantizationAware()
     model(random(4, 3, 5, 5))
@@ -238,6 +243,7 @@ def test_torchscript_is_rewritten_for_any_size(capture):
     dynamic = {"inputs": ([torch.export.Dim.AUTO] * 2,)}
     program = torch.export.export(module, (random(2, 64),), dynamic_shapes=dynamic)
     assert "stft" not in str(program.graph)
+    assert "aten._convolution" not in str(program.graph)
     assert_same(model, program.module(check_guards=False), random(3, 101))
 
 
