@@ -87,8 +87,8 @@ def test_input_shapes_can_be_fixed(bench, source):
 
 
 def test_unsupported_operations_are_all_named(bench):
-    source = graph_of(bench, lambda x: tf.math.lgamma(tf.cross(x, x * x)))
-    with pytest.raises(UnsupportedError, match="Cross, Lgamma"):
+    source = graph_of(bench, lambda x: tf.math.erfinv(tf.math.digamma(x)))
+    with pytest.raises(UnsupportedError, match="Digamma.*Erfinv"):
         verified_ir(bench, source)
 
 

@@ -42,7 +42,7 @@ def _log_gamma(_: Options, x: Any) -> list[Any]:
         (z - 0.5) * tf.math.log(z) - z + math.log(math.tau) / 2 + (1 - 1 / (30 * z * z)) / (12 * z)
     )
     value = series - sum(tf.math.log(positive + step) for step in range(_STIRLING_FROM))
-    reflected = tf.math.log(math.pi / tf.abs(tf.sin(math.pi * (x - tf.floor(x))))) - value
+    reflected = tf.math.log(math.pi / tf.abs(tf.sin(math.pi * (x - tf.round(x))))) - value
     return [tf.where(x < 0, reflected, value)]
 
 
