@@ -88,7 +88,7 @@ def test_input_shapes_can_be_fixed(bench, source):
 
 def test_unsupported_operations_are_all_named(bench):
     source = graph_of(bench, lambda x: tf.math.erfinv(tf.math.digamma(x)))
-    with pytest.raises(UnsupportedError, match="Digamma.*Erfinv"):
+    with pytest.raises(UnsupportedError, match=r"Digamma.*Erfinv"):
         verified_ir(bench, source)
 
 

@@ -157,5 +157,7 @@ def test_spectra_convert_though_no_target_has_complex_numbers(bench):
 
 def test_an_operation_that_tf2onnx_lacks_is_named_not_written(bench):
     source = bench.run("load", path=saved(lambda m, x: {"y": tf.math.digamma(x @ m.w)}))
-    with pytest.raises(UnsupportedError, match=r"these operations: Digamma \(in the node Digamma\)"):
+    with pytest.raises(
+        UnsupportedError, match=r"these operations: Digamma \(in the node Digamma\)"
+    ):
         converted(bench, source, ["onnx"])
