@@ -12,8 +12,11 @@ from convpipe import InputError
 
 TRUSTED = ("torchvision", "torch_scatter", "torch_sparse", "torch_cluster", "torch_spline_conv")
 """A file may have these imported without --trust-code."""
-_CALL = re.compile(rb"\bops\.([A-Za-z]\w*)\.(\w+)")
-_GRAPH_ENTRY = re.compile(r".*/(code/.*\.py|models/\w+\.json)")
+_CALLS = {
+    re.compile(r".*/code/.*\.py"): re.compile(rb"(?<![\w.])ops\.([A-Za-z]\w*)\.(\w+)\("),
+    re.compile(r".*/models/\w+\.json"): re.compile(rb'"torch\.ops\.([A-Za-z]\w*)\.(\w+)'),
+}
+"""By the archive's entry. A class such as `torchvision.ops.misc.MLP` is no operator."""
 
 
 def import_for(file: Path, name: str, *, trusted: bool) -> None:
@@ -39,6 +42,10 @@ def imported_for(file: Path) -> tuple[str, ...]:
 
 def _operators_in(file: Path) -> list[tuple[str, str]]:
     with zipfile.ZipFile(file) as archive:
-        graphs = (archive.read(e) for e in archive.namelist() if _GRAPH_ENTRY.fullmatch(e))
-        found = {(a.decode(), b.decode()) for text in graphs for a, b in _CALL.findall(text)}
+        found = {
+            (package.decode(), operator.decode())
+            for entries, call in _CALLS.items()
+            for entry in filter(entries.fullmatch, archive.namelist())
+            for package, operator in call.findall(archive.read(entry))
+        }
     return sorted(pair for pair in found if pair[0] not in ("aten", "prim", "higher_order"))

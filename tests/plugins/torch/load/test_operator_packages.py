@@ -58,3 +58,25 @@ def test_a_missing_package_is_named(file):
 def test_an_operator_that_writes_files_needs_trust(file):
     with pytest.raises(InputError, match="a call of write_file"):
         archive_check.refuse_code(file, "script")
+
+
+@pytest.mark.parametrize("module", ["torchvision.ops.misc", "ops.basic"])
+def test_a_class_from_a_module_named_ops_is_no_operator(tmp_path, module):
+    block = type("Block", (torch.nn.Sequential,), {"__module__": module})
+    model, x = torch.nn.Sequential(block(torch.nn.Linear(1, 1))), torch.ones(1)
+    torch.jit.trace(model, x).save(tmp_path / "m.pt")
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "m.pt2")
+    for name in ("m.pt", "m.pt2"):
+        operator_packages.import_for(tmp_path / name, name, trusted=False)
+        assert operator_packages.imported_for(tmp_path / name) == ()
+
+
+def test_an_exported_program_names_its_packages_too(file):
+    importlib.import_module("toy_operators")
+    model, program = torch.nn.Module(), file.with_suffix(".pt2")
+    model.forward = lambda x: torch.ops.toy_operators.twice(x)
+    torch.library.register_fake(
+        "toy_operators::twice", torch.empty_like, lib=sys.modules["toy_operators"].library
+    )
+    torch.export.save(torch.export.export(model, (torch.ones(1),)), program)
+    assert operator_packages.imported_for(program) == ("toy_operators",)
