@@ -27,6 +27,8 @@ class Nudge:
     seed: int = 1
     unclipped: bool = False
     """Whether the quantisers of activations are to round at their step, but at any magnitude."""
+    logarithms: float = 0.0
+    """Each logarithm's result is to move at random, by up to this share of itself."""
 
 
 class Operation(NamedTuple):
@@ -79,5 +81,8 @@ class Backend:
     locate: Callable[[Any, Sequence[str]], Mapping[str, Sequence[str]]] | None = None
     """`locate(model, operations)` says where each kind of operation is, as the model's author
     knows it: by a layer, a node or a line. `Context.refusal` uses it."""
+    cuts: Callable[[Any, Sequence[str]], Sequence[str]] | None = None
+    """`cuts(model, operations)` names the tensors that, as inputs, leave those kinds of operation
+    out, where that is a sensible place to cut. `Context.refusal` gives them as flags."""
     narrows: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
@@ -121,14 +122,20 @@ class Context(_Shared):
         """
         kinds = sorted(operations)
         places: Mapping[str, Sequence[str]] = {}
+        cuts: Sequence[str] = ()
         with contextlib.suppress(Exception):  # The refusal stands, with or without the places.
             if kinds and (locate := self.backend(model).locate):
                 places = locate(model, kinds)
+            if kinds and (find_cuts := self.backend(model).cuts):
+                cuts = find_cuts(model, kinds)
         named = ", ".join(_with_places(kind, places.get(kind, ())) for kind in kinds)
         what = f"these operations: {named}" if kinds else "the model"
         lines = [f"{converter} cannot convert {what}.", *([f"It says: {cause}"] if cause else [])]
         if not kinds:
             lines = [" ".join(lines)]
+        if cuts:
+            flags = " ".join(f"--input {shlex.quote(cut)}" for cut in cuts)
+            lines.append(f"Do that step outside the model, and feed its result with {flags}")
         return UnsupportedError("\n".join([*lines, _WAYS_OUT]))
 
 

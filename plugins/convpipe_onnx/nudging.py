@@ -25,6 +25,18 @@ def apply(proto: Any, nudge: Nudge) -> None:
         _unclip(proto.graph)
     if nudge.ties and any(node.op_type in _RANKED_INPUT for node in protos.nodes(proto.graph)):
         _break_ties(proto, nudge)
+    if nudge.logarithms:
+        _shake_logarithms(proto, nudge)
+
+
+def _shake_logarithms(proto: Any, nudge: Nudge) -> None:
+    for graph in list(protos.graphs(proto.graph)):
+        for place, node in reversed(list(enumerate(graph.node))):
+            if node.op_type == "Log":
+                name, node.output[0] = node.output[0], f"{node.output[0]}/still"
+                steps = _shaken(node.output[0], name, nudge.logarithms, nudge.seed + place)
+                for made in reversed(steps):
+                    graph.node.insert(place + 1, made)
 
 
 def _break_ties(proto: Any, nudge: Nudge) -> None:

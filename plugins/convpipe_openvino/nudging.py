@@ -23,6 +23,11 @@ def apply(network: Any, nudge: Nudge) -> None:
             moved = ops.constant(nudge.weight(np.array(node.data)))
             for target in node.output(0).get_target_inputs():
                 target.replace_source_output(moved.output(0))
+        elif kind == "Log" and nudge.logarithms:
+            takers = node.output(0).get_target_inputs()
+            shaken = _shaken(node.output(0), nudge.logarithms, nudge.seed + place)
+            for target in takers:
+                target.replace_source_output(shaken.output(0))
         elif kind in _RANKED_INPUT and nudge.ties:
             target = node.input(_RANKED_INPUT[kind])
             if target.get_element_type().is_real():

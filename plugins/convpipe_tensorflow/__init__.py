@@ -67,6 +67,12 @@ def _locate(model: SavedModel, operations: Sequence[str]) -> dict[str, list[str]
     return places.locate(model, operations)
 
 
+def _cuts(model: SavedModel, operations: Sequence[str]) -> list[str]:
+    from convpipe_tensorflow.export import places
+
+    return places.cuts(model, operations)
+
+
 @hookimpl
 def convpipe_stages() -> list[Stage]:
     values = [*vars(stages).values(), *vars(keras_stages).values()]
@@ -88,6 +94,7 @@ def convpipe_backends() -> list[Backend]:
             open_scores=_opener("scores"),
             open_logits=_opener("logits"),
             takes_nudge=True,
+            cuts=_cuts if kind is SavedModel else None,
             locate=_locate if kind is SavedModel else None,
             thread_safe=True,
         )

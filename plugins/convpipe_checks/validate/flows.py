@@ -19,6 +19,7 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.random_draws import Draws
 from convpipe_checks.validate import input_plan, stages
 from convpipe_checks.validate.input_plan import GraphUses, InputPlan
 from convpipe_checks.validate.options import (
@@ -30,6 +31,8 @@ from convpipe_checks.validate.options import (
     precision_of,
 )
 from convpipe_checks.validate.recording import Recording
+
+_SMALL_GUESS = 128
 
 
 @flow("validate")
@@ -71,12 +74,19 @@ def validate(
     }
     if pairs.fault or (pairs.reordered and not any_order):
         return _verdict(ctx, judging)
-    ours, theirs = (ctx.submit(stages.graph_uses, model=model) for model in (reference, candidate))
+    reading = [ctx.submit(stages.graph_uses, model=model) for model in (reference, candidate)]
+    ours, theirs = (call.result() for call in reading)
+    # The candidate's graph stands in for one that cannot be read, but its names do not.
+    draws = ours.draws
+    if ours.uses is None and theirs.draws:
+        draws = Draws(theirs.draws.kinds)
+    if draws and draws.are_certain:
+        return _verdict(ctx, {**judging, "draws": draws})
     plan = input_plan.for_pair(
         reference,
-        ours.result(),
+        ours,
         candidate,
-        theirs.result(),
+        theirs,
         pairs.inputs,
         ranges or {},
         has_real_inputs=bool(example or data or dataset),
@@ -84,13 +94,41 @@ def validate(
     plan = replace(plan, edges=tuple(edges or ()))
     given = (pairs.narrowed, example, data, dataset, samples)
     expected = _recorded(ctx, reference, plan, *given)
+    if draws and not expected.repeatable and not pairs.state:
+        return _verdict(ctx, {**judging, "draws": draws})
+    too_small = None
+    while theirs.pools and (sizes := _too_small(ctx, candidate, expected, pairs)):
+        longer = replace(plan, least_length=2 * expected.first_length)
+        again = _recorded(ctx, reference, longer, *given)
+        if again.problem:
+            break
+        too_small, plan, expected = too_small or sizes, longer, again
     verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
     for largest in plan.lower_integers:
         if not _fails_on_large_integers(verdict, expected):
             break
         expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
         verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    if too_small and verdict.status == "passed":
+        ctx.warn(
+            f"The candidate raises an error on {too_small}, which the reference takes. "
+            "That is likely too small for its pooling, so the check began at a size of "
+            f"{expected.first_length}."
+        )
     return verdict
+
+
+def _too_small(
+    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs
+) -> str | None:
+    """The first call's sizes, if they are a small guess and the candidate raises an error there.
+
+    Some runtimes let a pooling window reach past the data, so the reference is no judge of that.
+    """
+    if not 0 < expected.first_length <= _SMALL_GUESS or not expected.repeatable:
+        return None
+    actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    return None if actual.failed_call else actual.refused_sizes
 
 
 def _fails_on_large_integers(verdict: Verdict, expected: Recording) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from convpipe import Artifact, InputError, Model, SizeCondition, ValueRanges, suggest
+from convpipe_checks.random_draws import Draws
 
 EVERY_COLUMN = -1
 INT32_TOP, INT64_TOP = 2**31 - 1, 2**63 - 1
@@ -49,6 +50,11 @@ class GraphUses(Artifact):
     narrows: dict[str, str] = field(default_factory=dict)
     computes_positions: bool = False
     """Whether it holds places along an axis as floats, to interpolate or to take their sines."""
+    words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What it looks each text input up in."""
+    draws: Draws | None = None
+    pools: bool = False
+    """Whether it has a pooling window, which a small input may not fill."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,11 @@ class InputPlan:
     """What to fall back to, where a sum overflows 32 bits. The domain then ends there."""
     rounds_thresholds: bool = False
     """Whether the graphs have thresholds, and the candidate too few digits to keep them."""
+    words: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    may_be_random: bool = False
+    """Whether a graph has a random operation. One repeated call may then agree by chance."""
+    least_length: int = 0
+    """Of the dynamic axes of the first made-up call, other than its batch."""
 
     def of_kind(self, *kinds: UseKind) -> list[Use]:
         return [use for use in self.uses if use.kind in kinds]
@@ -128,6 +139,8 @@ def for_pair(
         lower_integers=lower if overflows else (),
         rounds_thresholds=not unrounded
         and any(u.kind in ("exact threshold", "decided") for u in uses),
+        words={back[name]: one for name, one in theirs.words.items() if name in back} | ours.words,
+        may_be_random=bool(ours.draws or theirs.draws),
     )
 
 

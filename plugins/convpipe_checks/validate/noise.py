@@ -27,6 +27,7 @@ _SETTING = 8
 _THRESHOLDS = 4096
 _SHORT, _LONGEST, _F32_SPACING = 64, 8192, 2.0**-22
 """A place takes two roundings: that of its scale or its frequency, and that of the product."""
+_FAINT = 1e-3
 _MARGIN = 1.4
 _STRAY_SHARE = 0.25
 
@@ -42,14 +43,19 @@ def record(
     positional: bool = False,
 ) -> dict[str, Any]:
     """Save the noise on `only` these calls in `ctx.out`, and return the recording's fields."""
-    measured, nudged_weights = measure(
-        ctx, model, [calls[index] for index in only], precision, tries, logits_limit
-    )
-    found = dict(zip(only, measured, strict=True))
+    silent = [index for index in only if _is_silent(calls[index])]
+    found: dict[int, Noise] = {}
+    nudged_weights = True
+    for group in filter(None, (silent, [index for index in only if index not in silent])):
+        measured, with_weights = measure(
+            ctx, model, [calls[index] for index in group], precision, tries, logits_limit
+        )
+        found.update(zip(group, measured, strict=True))
+        nudged_weights &= with_weights
     for index, one in found.items() if positional and precision == "f32" else ():
         times = _coarseness_of_positions(calls[index])
         one.moved = {name: times * far for name, far in one.moved.items()}
-    for one in measured:  # Any value may lie on the edge between two steps.
+    for one in found.values():  # Any value may lie on the edge between two steps.
         one.moved |= {n: np.maximum(one.moved[n], step) for n, (step, _) in model.quantized.items()}
     recorded_calls.save(
         ctx.out,
@@ -60,6 +66,15 @@ def record(
     )
     reshaped = tuple((index, name) for index, one in found.items() for name in sorted(one.reshaped))
     return {"reshaped": reshaped, "nudged_weights": nudged_weights}
+
+
+def _is_silent(call: RecordedCall) -> bool:
+    """Then a logarithm sees little but its epsilon, which no nudge of a weight or an input moves.
+
+    Libraries round it differently, even from place to place in one tensor.
+    """
+    signals = (x for x in call.inputs.values() if is_float(x.dtype) and x.size > _SETTING)
+    return any(np.abs(x).max() < _FAINT for x in signals)
 
 
 def _coarseness_of_positions(call: RecordedCall) -> float:
@@ -112,10 +127,10 @@ def measure(
 
         def run_nudged(moves: bool) -> _Runner:
             seed = int(nudger.rng.integers(1, 2**20))
-            nudge = (
-                Nudge(weight=nudger.weight, ties=_STEPS[precision], seed=seed) if moves else Nudge()
-            )
-            settings = {**model.settings, "nudge": nudge}
+            nudge = Nudge(weight=nudger.weight, ties=_STEPS[precision], seed=seed)
+            if all(map(_is_silent, calls)):
+                nudge = replace(nudge, logarithms=_F32_SPACING)
+            settings = {**model.settings, "nudge": nudge if moves else Nudge()}
             return _Runner(ctx, replace(model, settings=settings), calls, logits_limit)
 
         # A model may be too large to copy, or of a kind that its backend cannot change.

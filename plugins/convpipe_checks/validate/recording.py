@@ -11,6 +11,10 @@ class Recording(Artifact):
     problem: str | None = None
     """Why no inputs could be found, or why the model could not answer."""
     failed_call: int = 0
+    refused_sizes: str | None = None
+    """Those of the failed call, if the model raised an error on it."""
+    first_length: int = 0
+    """What was guessed for the first call's dynamic axes other than the batch, if anything was."""
     repeatable: bool = True
     has_scores: bool = True
     one_size: tuple[str, ...] = ()

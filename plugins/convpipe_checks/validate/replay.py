@@ -38,7 +38,7 @@ def record_candidate(
                 problem += (
                     "\nIf they never occur, say so with --range, or give real ones with --example."
                 )
-            return {"problem": problem, "failed_call": len(answered)}
+            return {"problem": problem, "failed_call": len(answered), "refused_sizes": shapes}
         answered.append(RecordedCall(label=call.label, inputs=inputs, outputs=outputs))
         state = {name: outputs[f"{name}_next"] for name in inputs if name not in names.values()}
         ctx.progress(len(answered), len(wanted))

@@ -14,7 +14,8 @@ from convpipe import (
     results,
     stage,
 )
-from convpipe_checks import pairing
+from convpipe_checks import pairing, random_draws
+from convpipe_checks.random_draws import Draws
 from convpipe_checks.validate import input_plan
 from convpipe_checks.validate.input_plan import GraphUses, InputPlan
 from convpipe_checks.validate.options import (
@@ -31,7 +32,7 @@ from convpipe_checks.validate.recording import Recording
 @stage("validate.uses", internal=True)
 def graph_uses(ctx: Context, model: Model) -> GraphUses:
     """Part of `validate`: read from a model's graph what it does with its inputs."""
-    from convpipe_checks.validate.inputs import graph_uses
+    from convpipe_checks.validate.inputs import graph_uses, vocabularies
 
     backend = ctx.backend(model)
     if not backend.graph:
@@ -42,6 +43,9 @@ def graph_uses(ctx: Context, model: Model) -> GraphUses:
         uses=graph_uses.read(graph, model.signature.inputs),
         narrows=dict(backend.narrows),
         computes_positions=graph_uses.computes_positions(graph),
+        words=vocabularies.read(graph, model.signature.inputs),
+        draws=random_draws.find(graph, model.signature),
+        pools=any(op.kind.endswith("Pool") and "Global" not in op.kind for op in graph.operations),
     )
 
 
@@ -140,8 +144,12 @@ def judge(
     actual_logits: Recording | None = None,
     any_order: bool = False,
     ranges: ValueRanges | None = None,
+    draws: Draws | None = None,
 ) -> Verdict:
-    """Part of `validate`: compare the two recordings. A diagnosis gets `ranges` from here."""
+    """Part of `validate`: compare the two recordings. A diagnosis gets `ranges` from here.
+
+    With `draws`, the reference is known to be random, and there is nothing to compare.
+    """
     from convpipe_checks.validate import domain, verdict
     from convpipe_checks.validate.output_comparison import Limits
 
@@ -163,7 +171,11 @@ def judge(
     closer = verdict.CloserLook(
         noise=noise, expected_logits=expected_logits, actual_logits=actual_logits, may_clip=may_clip
     )
-    judgement = verdict.judge(reference, pairs, expected, actual, limits, closer)
+    if draws:
+        unrepeatable = results.UnrepeatableReference(repeatable=False)
+        judgement = verdict.Judgement("failed", random_draws.refusal(draws), unrepeatable)
+    else:
+        judgement = verdict.judge(reference, pairs, expected, actual, limits, closer)
     if expected and not expected.problem and expected.repeatable:
         verdict.save_worst_call(ctx.out, reference.signature, expected, actual, judgement)
     if judgement.status == "passed" and isinstance(check := judgement.result, results.Check):

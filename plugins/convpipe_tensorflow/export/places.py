@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from convpipe import SavedModel
+from convpipe_tensorflow.export import text_cuts
+from convpipe_tensorflow.graph import functions
 from convpipe_tensorflow.load import saved_model_files
 
 
@@ -12,6 +14,12 @@ def locate(model: SavedModel, operations: Sequence[str]) -> dict[str, list[str]]
     served = saved_model_files.read(model.path, model.tags, model.signature_key)
     nodes = all_nodes(served.graph.proto())
     return {kind: [_place(node) for node in nodes if node.op == kind] for kind in operations}
+
+
+def cuts(model: SavedModel, operations: Sequence[str]) -> list[str]:
+    served = saved_model_files.read(model.path, model.tags, model.signature_key)
+    graph = functions.inlined(served.graph)
+    return text_cuts.behind(graph.only([*graph.fetches.values()]), operations)
 
 
 def all_nodes(graph_def: Any) -> list[Any]:

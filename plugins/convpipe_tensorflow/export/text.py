@@ -2,18 +2,14 @@
 
 import shlex
 from collections.abc import Collection
-from itertools import islice
 from typing import Any
 
-import tensorflow as tf
 from tf2onnx.custom_opsets import onnx_ml
 
 from convpipe import UnsupportedError
+from convpipe_tensorflow.export import text_cuts
 from convpipe_tensorflow.graph import tables
-from convpipe_tensorflow.graph.graph import Graph, Node, data_inputs, node_of
-
-_STRING = tf.string.as_datatype_enum
-_STEPS_TO_A_CUT = 60
+from convpipe_tensorflow.graph.graph import Graph, node_of
 
 
 def lookup_handlers(graph: Graph) -> dict[str, Any] | None:
@@ -41,10 +37,9 @@ def refuse_hashing(graph: Graph) -> None:
 
 def refusal(graph: Graph, operations: Collection[str]) -> UnsupportedError | None:
     """If any of these operations takes text, an error that says where to cut it off."""
-    nodes = [node for node in graph.having(*operations) if _texts(graph, node)]
-    cuts = dict.fromkeys(filter(None, (_cut_behind(graph, node) for node in nodes)))
-    if not cuts:
+    if not (cuts := text_cuts.behind(graph, operations)):
         return None
+    nodes = text_cuts.takers(graph, operations)
     named = ", ".join(f"{node.op} '{node.name}'" for node in nodes[:3])
     flags = " ".join(f"--input {shlex.quote(cut)}" for cut in cuts)
     return UnsupportedError(
@@ -52,23 +47,3 @@ def refusal(graph: Graph, operations: Collection[str]) -> UnsupportedError | Non
         f"Do that step outside the model, and feed its result with {flags}\n"
         "To cut a Keras model there, convert it --to saved_model first."
     )
-
-
-def _texts(graph: Graph, node: Node) -> set[str]:
-    return {node_of(tensor) for tensor in data_inputs(node) if graph.dtype(tensor) == _STRING}
-
-
-def _cut_behind(graph: Graph, node: Node) -> str | None:
-    """The nearest numbers that replace the node's text altogether, or else the node's own."""
-    consumers, reached = graph.consumers(), [str(node.name)]
-    numbers = []
-    for tensor in islice(reached, _STEPS_TO_A_CUT):
-        reached += [taker.name for taker, _ in consumers[tensor] if taker.name not in reached]
-        if graph.dtype(tensor) != _STRING:
-            cut = graph.copy()
-            cut.set_inputs(graph[tensor], [])
-            left = cut.upstream(cut.fetches.values())
-            if not left & _texts(graph, node):
-                return tensor
-            numbers += [tensor] if node.name not in left else []
-    return next(iter(numbers), None)

@@ -32,6 +32,9 @@ def nudged(graph: Graph, nudge: Nudge) -> Graph:
             inputs[position] = graph.put(make_node(name, "Identity", [ranked], T=kind))
             replace_node(graph, graph[name], partial(_shaken, nudge.ties, nudge.seed + place))
             graph.set_inputs(node, inputs)
+    for place, node in enumerate(graph.having("Log") if nudge.logarithms else ()):
+        if _is_float(node.attr["T"].type):
+            replace_node(graph, node, partial(_shaken_log, nudge.logarithms, nudge.seed + place))
     return graph
 
 
@@ -57,6 +60,10 @@ def move_variables(session: Any, graph: Graph, nudge: Nudge) -> None:
 def _shaken(share: float, seed: int, x: Any) -> list[Any]:
     random = tf.random.stateless_uniform(tf.shape(x), [seed, 0], -1.0, 1.0)
     return [x * tf.cast(1 + share * random, x.dtype) + tf.cast(_OFF_ZERO * random, x.dtype)]
+
+
+def _shaken_log(share: float, seed: int, x: Any) -> list[Any]:
+    return _shaken(share, seed, tf.math.log(x))
 
 
 def _is_float(kind: int) -> bool:

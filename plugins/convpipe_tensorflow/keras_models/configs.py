@@ -56,6 +56,8 @@ def read(file: Path) -> tuple[dict[str, Any], int]:
 
 
 def _parsed(text: str) -> Any:
+    if text.lstrip().startswith('"'):
+        text = json.loads(text)
     if text.lstrip().startswith("{"):
         return json.loads(text)
     reader = YAML(typ="safe", pure=True)

@@ -58,6 +58,8 @@ def is_archive(file: Path) -> bool:
 
 def is_architecture(file: Path) -> bool:
     head = read_text(file, limit=4096) if file.stat().st_size else ""
+    if head.lstrip().startswith('"{'):  # json.dump(model.to_json()) encodes it twice.
+        head = head.lstrip()[1:].replace('\\"', '"')
     if head.lstrip().startswith("{"):
         return any(all(re.search(f'"({key})"\\s*:', head) for key in keys) for keys in _JSON_KEYS)
     return any(all(re.search(line, head, re.MULTILINE) for line in lines) for lines in _YAML_LINES)

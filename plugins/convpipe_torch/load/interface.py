@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 from convpipe import Context, InputError, Shape, Signature, SizeCondition, TensorSpec, suggest
 from convpipe_torch import flat, operations
 from convpipe_torch.flat import CallLayout, Flat
-from convpipe_torch.load import examples, hyperparameters
+from convpipe_torch.load import examples, hyperparameters, script_inputs
 from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
 from convpipe_torch.sizes import conditions, declared, scripts
@@ -156,8 +157,25 @@ def _candidates(
     elif own or shaped:
         yield from (e for e in own if all(n.partition(".")[0] in e.arguments for n in hints.inputs))
         yield from examples.from_shapes(shaped) if shaped else ()
-    elif len(open_names) == 1:
-        yield from examples.from_weights(built.model, open_names[0])
+    else:
+        if isinstance(built.model, torch.jit.ScriptModule):
+            takes = partial(_takes, built, parameters, hints, Snapshot(built.model))
+            yield from script_inputs.guessed(built.model, open_names, takes)
+        if len(open_names) == 1:
+            yield from examples.from_weights(built.model, open_names[0])
+
+
+def _takes(
+    built: BuiltModel,
+    parameters: Parameters,
+    hints: Hints,
+    fresh: Snapshot,
+    arguments: dict[str, Any],
+) -> bool:
+    call, tensors = _call({**arguments, **hints.constants}, parameters, built)
+    answer = _answer(Flat(built.model, call), list(tensors.values()))
+    fresh.restore()
+    return answer is not None
 
 
 def _calls(
@@ -277,6 +295,14 @@ def _grown(
     ]
 
 
+def _doubled(tensors: Mapping[str, Any], shapes: Mapping[str, Shape]) -> list[Any]:
+    """Every dynamic axis alike, since a recurrent state has its batch on the second."""
+    return [
+        flat.resized(x, {i: 2 * x.shape[i] for i, n in enumerate(shapes[name]) if n is None})
+        for name, x in tensors.items()
+    ]
+
+
 def _at_least_two(
     model: Flat, tensors: Mapping[str, Any], shapes: Mapping[str, Shape]
 ) -> tuple[Any, ...]:
@@ -313,6 +339,7 @@ def _output_specs(
     answers = [model.run(inputs), _answer(model, negated)]
     answers.append(
         _answer(model, _grown(named, shapes, 1))
+        or _answer(model, _doubled(named, shapes))
         or _answer(model, _grown(named, shapes, 1, only_batch=True))
     )
     found = []

@@ -20,6 +20,7 @@ from convpipe_checks.validate.inputs import (
     sizes,
     special_values,
     values,
+    vocabularies,
 )
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
@@ -34,6 +35,7 @@ _BEYOND_THE_LEAST = (
     special_values.add_thresholds,
     inner_thresholds.add_calls,
     special_values.add_table_rows,
+    vocabularies.add_calls,
     long_axes.add_calls,
     long_axes.add_calls_beyond_edges,
 )
@@ -67,6 +69,8 @@ def record_reference(
     made, first = sampler.calls, sampler.calls[0]
     made.append(replace(first, label=f"{first.label}, again", outputs=sampler.run(first.inputs)))
     repeatable = not model.state and not _differ(first.outputs, made[-1].outputs, _REPEATABLE)
+    if repeatable and plan.may_be_random:
+        repeatable = not any(_differ(c.outputs, sampler.run(c.inputs), _REPEATABLE) for c in made)
     if repeatable and model.rebatched:
         batch_independence.demand_separate_samples(sampler.run, specs, made, model.rebatched)
     if not repeatable:
@@ -78,7 +82,9 @@ def record_reference(
         made += _later_calls(fresh, made) if model.state else []
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
+    guessed = [] if given else sizes.dynamic_axes(specs, sampler.base)
     return {
+        "first_length": min((sampler.base[n][axis] for n, axis in guessed if axis), default=0),
         "repeatable": repeatable,
         "has_scores": has_scores,
         "one_size": tuple(one_size),
@@ -127,8 +133,9 @@ class _Sampler(Trials):
     """The calls that every check makes, whatever the graph says."""
 
     def find_first(self) -> bool:
-        if not self.add(sizes.first_guesses(self.specs), self.styles[:1]):
-            few = [size for size, _ in zip(sizes.first_guesses(self.specs), range(6), strict=False)]
+        least = self.plan.least_length
+        if not self.add(sizes.first_guesses(self.specs, least), self.styles[:1]):
+            few = list(islice(sizes.first_guesses(self.specs, least), 6))
             if not self.add(few, [*self.styles[1:], *map(values.with_scalars, values.FAR_AFIELD)]):
                 return False
         for spec in self.specs:

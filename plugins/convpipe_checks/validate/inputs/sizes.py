@@ -30,13 +30,14 @@ def dynamic_axes(specs: Sequence[TensorSpec], sizes: Sizes) -> list[Axis]:
     ]
 
 
-def first_guesses(specs: Sequence[TensorSpec]) -> Iterator[Sizes]:
+def first_guesses(specs: Sequence[TensorSpec], least: int = 0) -> Iterator[Sizes]:
     """Likely sizes first. One input may have to be a multiple of another, as in upscaling."""
     ranks = (2, 4, 3, 1, 0) if any(spec.shape is None for spec in specs) else (0,)
     stretchy = [spec.name for spec in specs if None in (spec.shape or ())[1:]]
     scalings = [(1, ""), *product((2, 3, 4, 8), stretchy if len(stretchy) > 1 else [])]
     seen = []
-    for length, (factor, scaled), rank in product(_LENGTHS, scalings, ranks):
+    lengths = [length for length in _LENGTHS if length >= least]
+    for length, (factor, scaled), rank in product(lengths, scalings, ranks):
         for batch in (2, 1) if scaled else (2, 1, length):  # A large wrong guess is slow to fail.
             guess = {
                 spec.name: tuple(

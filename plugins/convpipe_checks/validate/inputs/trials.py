@@ -16,6 +16,7 @@ from convpipe_checks.validate.inputs.time_limit import TimeLimitedModel
 from convpipe_checks.validate.inputs.values import Style
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
+_UNKNOWN_WORDS = 0.25
 _LARGEST_CALL = 1 << 22
 """In elements, of the inputs and the outputs."""
 
@@ -70,6 +71,10 @@ class Trials:
             )
             for s in self.specs
         }
+        for name, words in self.plan.words.items():
+            known = self.rng.choice([word.encode() for word in words], size[name])
+            is_unknown = self.rng.random(size[name]) < _UNKNOWN_WORDS
+            drawn[name] = np.where(is_unknown, drawn[name], known)
         return self.confined(drawn)
 
     def confined(self, inputs: Tensors) -> Tensors:

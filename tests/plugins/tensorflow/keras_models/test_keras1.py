@@ -64,7 +64,9 @@ def test_kernels_are_flipped_by_backend_whatever_the_layout(bench, suffix, flag,
     )
     x, kernel, matrix, bias = normal(1, 1, 3, 4), normal(2, 1, 3, 2), normal(18, 2), normal(2)
     save({"conv": [kernel], "y": [matrix, bias]}, suffix)
-    path = write("m.json", json.dumps(config)).absolute()
+    text = json.dumps(config)
+    # Many scripts call json.dump(model.to_json()), which encodes it twice.
+    path = write("m.json", json.dumps(text) if flag else text).absolute()
     source = bench.run("load", path=path, keras_backend=flag)
     maps = [slide(np.pad(x[0, 0], [(1, 1), (0, 0)]), one[0], "valid") for one in kernel]
     answer = bench.open(source)({"pad_input": x})["y"]

@@ -68,3 +68,37 @@ def test_half_precision_torchscript_takes_half_precision_inputs(bench, tmp_path,
     torch.jit.script(Dense().half()).save("m.pt")
     source = bench.run("load", path=tmp_path / "m.pt", inputs=inputs)
     assert source.signature.inputs[0].dtype == "float16"
+
+
+class Recurrent(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("scale", torch.rand(3))
+        self.lstm = torch.nn.LSTM(3, 8, num_layers=2, batch_first=True)
+
+    def forward(self, x: torch.Tensor, state: tuple[torch.Tensor, torch.Tensor]):
+        return self.lstm(x * self.scale, state)
+
+
+class Masked(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.dense = torch.nn.Linear(4, 4)
+
+    def forward(self, x, mask):
+        return self.dense(x) * mask
+
+
+def test_a_scripts_weights_give_the_shapes_of_its_input_and_its_state(bench, tmp_path):
+    torch.jit.script(Recurrent()).save("m.pt")
+    signature = bench.run("load", path=tmp_path / "m.pt").signature
+    state = (2, None, 8)
+    shapes = {spec.name: spec.shape for spec in signature.inputs}
+    assert shapes == {"x": (None, None, 3), "state.0": state, "state.1": state}
+    assert [spec.shape for spec in signature.outputs] == [(None, None, 8), state, state]
+
+
+def test_a_shape_that_no_weight_fixes_is_not_guessed(bench, tmp_path):
+    torch.jit.script(Masked()).save("m.pt")
+    with pytest.raises(InputError, match="of unknown shape"):
+        bench.run("load", path=tmp_path / "m.pt")
