@@ -90,6 +90,8 @@ class RouteAttempts:
             first = others.pop(0) if isinstance(first.error, StageError) else first
         assert first.error
         lines = {first.gist: f"No route to {self.to} worked. {first.error}"}
+        # A route that got as far as the check says the most.
+        others.sort(key=lambda other: not isinstance(other.error, CheckError))
         for other in (other for other in others if not self._was_repaired(other)):
             lines.setdefault(other.gist, f"The route {other.title} failed too: {other.gist[:240]}")
         broken = [

@@ -42,7 +42,7 @@ def guessed(model: Any, names: Sequence[str], takes: Takes) -> Iterator[Example]
 
     def arguments(guesses: Sequence[_Guess], sizes: Mapping[str, int]) -> dict[str, Any]:
         tensors = {
-            str(leaf): examples.made_up([sizes.get(n, n) for n in one.axes], one.dtype)  # type: ignore[arg-type, misc]
+            str(leaf): examples.made_up([sizes.get(n, n) for n in one.axes], one.dtype)  # type: ignore[arg-type]
             for leaf, one in zip(leaves, guesses, strict=True)
         }
         return {name: _built(name, types[name], tensors) for name in names}
@@ -58,6 +58,8 @@ def guessed(model: Any, names: Sequence[str], takes: Takes) -> Iterator[Example]
             if any(takes(arguments(other, sizes)) for other in _narrower(guesses, scaled)):
                 continue
             free = [n for n in sizes if takes(arguments(guesses, {**sizes, n: 3 * sizes[n]}))]
+            if sizes["batch"] > 1 and "batch" not in free:  # It matched the number of layers.
+                continue
             fixed: dict[int | str, int | None] = {n: None if n in free else sizes[n] for n in sizes}
             shapes = {
                 str(leaf): tuple(n if isinstance(n, int) else fixed[n] for n in one.axes)

@@ -17,7 +17,8 @@ _MOST_BEYOND_AN_EDGE, _TRIES_BEYOND_AN_EDGE = 1 << 21, 6
 def add_calls(trials: Trials) -> None:
     start = trials.smallest
     axes = [axis for axis in sizes.dynamic_axes(trials.specs, start) if trials.took_two_sizes(axis)]
-    inner = [axis for axis in axes if axis[1] > 0]
+    batch = sizes.batch_axes(start, axes)
+    inner = [axis for axis in axes if axis not in batch]
     # Inputs often share an axis, as ids and their mask do. An image also grows both ways at once.
     groups = [[a for a in inner if a[1] == index] for index in sorted({a[1] for a in inner})]
     groups += [inner] if len(groups) > 1 else []
@@ -26,10 +27,12 @@ def add_calls(trials: Trials) -> None:
         if not _lengthen(trials, start, group, budget, _LONG) and len(group) > 1:
             for axis in group:
                 _lengthen(trials, start, [axis], budget, _LONG)
-    if batch := [axis for axis in axes if axis[1] == 0]:
+    if batch:
         # The only axis of an input may well be time.
         goal = _LONG if all(len(size) == 1 for size in start.values()) else _LONG_BATCH
-        if all(start[name][0] == 1 for name, _ in batch):  # Batches of 2 and 3 have been tried.
+        if all(
+            start[name][axis] == 1 for name, axis in batch
+        ):  # Batches of 2 and 3 have been tried.
             start = sizes.changed(start, batch, lambda size, axis: 4)
         _lengthen(trials, start, batch, Budget(trials, _SECONDS_FOR_THE_BATCH), goal)
 

@@ -83,8 +83,9 @@ def record_reference(
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
     guessed = [] if given else sizes.dynamic_axes(specs, sampler.base)
+    lengths = set(guessed) - set(sizes.batch_axes(sampler.base, guessed))
     return {
-        "first_length": min((sampler.base[n][axis] for n, axis in guessed if axis), default=0),
+        "first_length": min((sampler.base[name][axis] for name, axis in lengths), default=0),
         "repeatable": repeatable,
         "has_scores": has_scores,
         "one_size": tuple(one_size),

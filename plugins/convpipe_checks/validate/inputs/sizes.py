@@ -30,11 +30,22 @@ def dynamic_axes(specs: Sequence[TensorSpec], sizes: Sizes) -> list[Axis]:
     ]
 
 
+def batch_axes(base: Sizes, axes: Sequence[Axis]) -> list[Axis]:
+    """The first axes. A recurrent state has its layers there, and its batch on the second."""
+    first = [axis for axis in axes if axis[1] == 0]
+    batches = {base[name][0] for name, _ in first}
+    second = (name for name, axis in axes if axis == 1 and (name, 0) not in first)
+    return [*first, *((name, 1) for name in second if {base[name][1]} == batches)]
+
+
 def first_guesses(specs: Sequence[TensorSpec], least: int = 0) -> Iterator[Sizes]:
     """Likely sizes first. One input may have to be a multiple of another, as in upscaling."""
     ranks = (2, 4, 3, 1, 0) if any(spec.shape is None for spec in specs) else (0,)
     stretchy = [spec.name for spec in specs if None in (spec.shape or ())[1:]]
     scalings = [(1, ""), *product((2, 3, 4, 8), stretchy if len(stretchy) > 1 else [])]
+    shapes = {spec.name: spec.shape or () for spec in specs}
+    has_batch = any(shape[:1] == (None,) for shape in shapes.values())
+    states = [(n, 1) for n, s in shapes.items() if has_batch and len(s) == 3 and s[0] and not s[1]]
     seen = []
     lengths = [length for length in _LENGTHS if length >= least]
     for length, (factor, scaled), rank in product(lengths, scalings, ranks):
@@ -49,15 +60,17 @@ def first_guesses(specs: Sequence[TensorSpec], least: int = 0) -> Iterator[Sizes
                 for spec in specs
                 for by in [factor if spec.name == scaled else 1]
             }
-            if guess not in seen and all(math.prod(size) <= 1 << 26 for size in guess.values()):
-                seen.append(guess)
-                yield guess
+            for one in (guess, changed(guess, states, lambda size, axis, to=batch: to)):  # type: ignore[misc]
+                if one not in seen and all(math.prod(size) <= 1 << 26 for size in one.values()):
+                    seen.append(one)
+                    yield one
 
 
 def with_batch(base: Sizes, axes: Sequence[Axis], batch: int) -> Iterator[Sizes]:
     """Another batch size, together with other sizes of the other axes if the model takes them."""
-    sizes = changed(base, [axis for axis in axes if axis[1] == 0], lambda size, axis: batch)
-    others = [axis for axis in axes if axis[1] > 0]
+    batched = batch_axes(base, axes)
+    sizes = changed(base, batched, lambda size, axis: batch)
+    others = [axis for axis in axes if axis not in batched]
     for change in _CHANGES[:2] if others and batch == 1 else []:
         yield changed(sizes, others, change)
     yield sizes

@@ -43,10 +43,10 @@ class Trials:
     @property
     def smallest(self) -> Sizes:
         """The first call's sizes, with the least batch that the reference has taken."""
-        batch = [axis for axis in sizes.dynamic_axes(self.specs, self.base) if axis[1] == 0]
+        batch = sizes.batch_axes(self.base, sizes.dynamic_axes(self.specs, self.base))
         taken = (x for call in self.calls for n, x in call.inputs.items() if (n, 0) in batch[:1])
         least = min((len(x) for x in taken if x.ndim and len(x)), default=1)
-        alike = len({self.base[name][0] for name, _ in batch}) == 1
+        alike = len({self.base[name][axis] for name, axis in batch}) == 1
         return sizes.changed(self.base, batch if alike else [], lambda size, axis: least)
 
     def took_two_sizes(self, axis: sizes.Axis) -> bool:

@@ -85,3 +85,11 @@ def test_silence_is_excused_only_where_the_last_bit_of_a_logarithm_decides(bench
     eps[-1] *= 1 + (4e-6 if stretch else 0.1)
     verdict = compared(bench, right, saved("b.onnx", signature, body, eps=eps, tiny=1e-30))
     assert (verdict.status, bool(verdict.figures["noisy_calls"])) == (status, stretch)
+
+
+def test_the_batch_of_a_recurrent_state_is_tried_from_one_on(bench):
+    signature = "(float[n,t,8] x, float[1,n,8] h) => (float[n,u,8] y)"
+    body = "s = Transpose<perm = [1, 0, 2]>(h) y = Concat<axis = 1>(s, x)"
+    path = saved("m.onnx", signature, body)
+    domain = compared(bench, path, path).figures["domain"]
+    assert domain["x"]["sizes"][0] == domain["h"]["sizes"][1] and domain["x"]["sizes"][0][0] == 1
