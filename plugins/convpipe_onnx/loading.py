@@ -159,6 +159,7 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
     graph = proto.graph
     own = [value.name for value in protos.real_inputs(graph)]
     known = [*own, *(name for node in graph.node for name in node.output)]
+    known += [value.name for value in graph.output]  # One may be a stored tensor.
     for name in {*inputs, *outputs}.difference(known):
         raise InputError(f"The model has no tensor '{name}'. {suggest(name, known)}")
     try:
