@@ -167,6 +167,9 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
         cut = extractor.extract_model(list(dict.fromkeys([*inputs, *own])), list(outputs))
     except (KeyError, ValueError) as error:
         raise InputError(f"The model cannot be cut there, for lack of a type: {error}") from error
+    # The extractor keeps only the stored tensors that a node reads.
+    unread = set(outputs) - {tensor.name for tensor in cut.graph.initializer}
+    cut.graph.initializer.extend(tensor for tensor in graph.initializer if tensor.name in unread)
     used = {name for node in protos.nodes(cut.graph) for name in node.input}
     for value in [v for v in cut.graph.input if v.name not in {*used, *inputs, *outputs}]:
         cut.graph.input.remove(value)

@@ -23,15 +23,15 @@ def flags(message, start):
 
 
 def test_a_choice_is_refused_even_if_it_never_varies_and_the_offered_cut_verifies(bench):
-    signature = "(float[n,8] x) => (int32[n,1] action, float[n,8] memory)"
+    signature = "(float[n,8] x) => (int32[n,1] action, float[n,8] memory, float[8] bias)"
     body = "memory = MatMul(x, w) z = Add(memory, bias) p = Softmax(z) l = Log(p) "
     path = saved(
         "m.onnx", signature, body + "action = Multinomial(l)", w=W, bias=1e6 * np.eye(8)[0]
     )
     with pytest.raises(CheckError, match="draws 'action' at random, with Multinomial") as caught:
         bench.run("convert", model=bench.run("load", path=path), to="onnx")
-    assert flags(str(caught.value), "To leave out") == ["memory"]
-    assert (outputs := flags(str(caught.value), "To cut ahead")) == ["memory", "p"]
+    assert flags(str(caught.value), "To leave out") == ["memory", "bias"]
+    assert (outputs := flags(str(caught.value), "To cut ahead")) == ["memory", "bias", "p"]
     assert bench.run("convert", model=bench.run("load", path=path, outputs=outputs), to="onnx")
 
 
