@@ -20,6 +20,8 @@ class _Attempt:
     with_rewrites: bool
     stages: list[Stage] = field(default_factory=list)
     """The route's converters, and between them the rewrites that changed something."""
+    converted_steps: int = 0
+    """How many of the converters worked."""
     conditions: int = 0
     """How many conditions on sizes it was put off for."""
     error: ConvpipeError | None = None
@@ -88,6 +90,10 @@ class RouteAttempts:
         if others and others[0].route == first.route and others[0].with_rewrites:
             # What the rewrites have repaired is no longer in the way.
             first = others.pop(0) if isinstance(first.error, StageError) else first
+        if not first.converted_steps:  # An operation that a target lacks says more than that.
+            further = [a for a in others if a.converted_steps and isinstance(a.error, StageError)]
+            if telling := next((a for a in further if not self._was_repaired(a)), None):
+                first, others = telling, [first, *(a for a in others if a is not telling)]
         assert first.error
         lines = {first.gist: f"No route to {self.to} worked. {first.error}"}
         # A route that got as far as the check says the most.
@@ -134,6 +140,7 @@ class RouteAttempts:
             if done + 1 < len(attempt.route):  # Precision is lowered once, at the end.
                 options.pop("precision", None)
             made = self._converted(stage, model, options)
+            attempt.converted_steps = done + 1
             if not may_bound and set(made.signature.conditions) - set(model.signature.conditions):
                 self._edges |= dict.fromkeys(made.signature.conditions)
                 attempt.conditions = len(made.signature.conditions)

@@ -71,7 +71,8 @@ REPAIRS: list[Repair | GraphRepair] = [
     Repair(
         ("Squeeze",),
         ranks.bare_squeeze,
-        "Gave {} a fixed rank: without axes, that depends on the sizes.",
+        "Gave {} a fixed rank: without axes, that depends on the sizes. A length of 1 that it "
+        "would have dropped raises an error.",
     ),
     GraphRepair(
         sequences.OPERATORS,

@@ -52,7 +52,13 @@ def bare_squeeze(node: Node) -> Value | None:
     if kept is None:
         return None
     if kept == most:
-        return op.Squeeze(given, ones) if ones else given
+        squeezed = op.Squeeze(given, ones) if ones else op.Identity(given)
+        # The source would drop these too where they are 1. The check tries that only for a batch.
+        lengths = [i for i, length in enumerate(given.shape) if i and not isinstance(length, int)]
+        if not lengths:
+            return squeezed
+        nearest = op.ReduceMin(op.Abs(op.Gather(op.Shape(given), lengths) - 1), keepdims=0)
+        return _only_if(op.Greater(nearest, 0), squeezed)
     if kept == 0:
         return editing.scalar(given)
     shape = op.Shape(given)

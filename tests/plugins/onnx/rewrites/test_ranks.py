@@ -51,3 +51,10 @@ def test_an_if_that_asks_for_the_rank_of_an_earlier_one_is_folded():
 )
 def test_a_squeeze_without_axes_gets_a_rank(output, body, shape):
     assert_repaired(model(output, body), {"x": normal(*shape)})
+
+
+def test_a_length_of_one_that_the_squeeze_would_have_dropped_raises_an_error():
+    proto = model("float[n,t]", "m = ReduceMax<axes=[1]>(x) s = Squeeze(m) y = Relu(s)")
+    assert_repaired(proto, {"x": normal(2, 4, 3)})
+    with pytest.raises(RuntimeError, match="Reshape"):
+        assert_repaired(proto, {"x": normal(2, 4, 1)})
