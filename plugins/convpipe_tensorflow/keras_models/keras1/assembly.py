@@ -8,7 +8,7 @@ import tensorflow as tf
 import tf_keras
 
 from convpipe import InputError
-from convpipe_tensorflow.keras_models.keras1 import architecture, layers, weights
+from convpipe_tensorflow.keras_models.keras1 import architecture, layers, retired_layers, weights
 from convpipe_tensorflow.keras_models.keras1.architecture import MODELS, OldLayer
 from convpipe_tensorflow.keras_models.origin import Origin
 
@@ -61,7 +61,7 @@ class _Assembly:
             inputs, outputs = self._ends(old)
             self.made[old] = tf_keras.Model(inputs, outputs, name=name)
         elif old.kind == "TimeDistributed":
-            self.made[old] = tf_keras.layers.TimeDistributed(self.layer(old.parts[0]), name=name)
+            self.made[old] = retired_layers.TimeDistributed(self.layer(old.parts[0]), name=name)
         else:
             try:
                 self.made[old], self.weights[old] = layers.translate(old, self.setting)

@@ -43,6 +43,9 @@ class Setting:
 
 
 def translate(old: OldLayer, setting: Setting) -> Translated:
+    if not all(isinstance(old.options.get(key), str | None) for key in _ACTIVATIONS):
+        # Keras 2 would build whatever a dictionary describes, and import the module that it names.
+        raise refusal(old, "does not give its activation by name")
     for pattern, translator in _TRANSLATORS.items():
         if re.fullmatch(pattern, old.kind):
             return translator(old, setting)
@@ -262,6 +265,7 @@ def _with_one_argument(old: OldLayer, setting: Setting) -> Translated:
     return getattr(layers, old.kind)(value, name=name_of(old)), []
 
 
+_ACTIVATIONS = ("activation", "inner_activation")
 _OF_EVERY_LAYER = ("name", "trainable", "batch_input_shape", "input_dtype", "cache_enabled")
 _KERNEL_SIZES = {
     1: ("filter_length",),

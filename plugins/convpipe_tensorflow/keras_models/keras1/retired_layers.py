@@ -1,4 +1,4 @@
-"""Keras 1 layers that have no successor. Their weights are in Keras 1.2's order."""
+"""Keras 1 layers that have no equal in Keras 2. Their weights are in Keras 1.2's order."""
 
 from typing import Any
 
@@ -39,3 +39,13 @@ class MaxoutDense(tf_keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, inputs: Any) -> Any:
         return tf.reduce_max(tf.tensordot(inputs, self.kernel, [[1], [1]]) + self.bias, 1)
+
+
+class TimeDistributed(tf_keras.layers.TimeDistributed):  # type: ignore[misc]
+    """A mask passes it by. The wrapped layer neither sees one, nor makes one."""
+
+    def call(self, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        return super().call(inputs, training)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        return mask

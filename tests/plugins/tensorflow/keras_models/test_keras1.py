@@ -146,6 +146,22 @@ def test_recurrent_layers_take_their_weights_gate_by_gate(kind, gates):
     np.testing.assert_allclose(answer[0], h, atol=1e-5)
 
 
+def test_a_time_distributed_layer_neither_makes_a_mask_nor_heeds_one():
+    table = layer("Embedding", "table", input_dim=2, output_dim=1, mask_zero=True)
+    inner = layer("SimpleRNN", "rnn", output_dim=1, activation="linear")
+    words = layer("TimeDistributed", "words", (1, 3), layer=table, input_dtype="int32")
+    config = sequential(words, layer("TimeDistributed", "sums", layer=inner))
+    one = np.ones((1, 1))
+    groups = {"words": [np.float32([[1], [10]])], "sums": [one, one, np.zeros(1)]}
+    assert built(config, groups)(np.int32([[[1, 0, 0]]])).numpy().item() == 12
+
+
+def test_an_activation_that_names_a_module_is_refused():
+    named = {"class_name": "function", "module": "elsewhere", "config": "f", "registered_name": "f"}
+    with pytest.raises(InputError, match="activation by name"):
+        built(sequential(layer("Activation", "y", (1,), activation=named)), {})
+
+
 def test_highway_and_maxout_layers_are_rebuilt():
     highway = layer("Highway", "h", (2,), activation="tanh")
     config = sequential(highway, layer("MaxoutDense", "m", nb_feature=3, output_dim=4))
