@@ -34,6 +34,16 @@ def runnable(graph: Graph) -> Graph:
     return flat
 
 
+def note(graph: Graph) -> str | None:
+    """For the evidence, since the check cannot show a fault that both sides share."""
+    if not any(node.op in OUTPUTS for node in graph.all_nodes()):
+        return None
+    return (
+        "CudnnRNN runs only on a GPU, so the reference runs a stand-in: the same loop that is "
+        "exported. The checks cover its conversion, and do not compare with cuDNN."
+    )
+
+
 def scan(step: Callable[..., list[Any]], frames: Any, start: list[Any]) -> list[Any]:
     """Each part of the state after each frame."""
     length = tf.shape(frames)[0]

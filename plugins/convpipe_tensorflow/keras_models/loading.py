@@ -125,6 +125,8 @@ def load(
     graph = functions.inlined(as_graph(function, specs)[0])
     if left := switches.training_left(graph, list(graph.fetches.values()), {}):
         ctx.warn(f"The model is in training mode even with training=False: {left[0]} is live.")
+    if note := cudnn.note(graph):
+        ctx.note(note)
     recipe["needs_gpu"] = any(
         channels_first.needs_gpu(node) or node.op in cudnn.OUTPUTS for node in graph.nodes.values()
     )

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from convpipe import Context, InputError, Shape, Signature, TensorFlowGraph, TensorSpec, read_arrays
-from convpipe_tensorflow.graph import arithmetic, functions, tables
+from convpipe_tensorflow.graph import arithmetic, cudnn, functions, tables
 from convpipe_tensorflow.graph.graph import PLACEHOLDERS, Graph, node_of
 from convpipe_tensorflow.interface import completion, cuts, features, signatures
 from convpipe_tensorflow.load import graph_files, savers, trust
@@ -42,6 +42,8 @@ def load_graph(ctx: Context, path: Path, hints: Hints) -> TensorFlowGraph:
 def store(ctx: Context, cut: CutGraph, variables: dict[str, tuple[str, ...]]) -> TensorFlowGraph:
     proto = cut.graph.proto().SerializeToString(deterministic=True)
     (ctx.out / TensorFlowGraph.entry).write_bytes(proto)
+    if note := cudnn.note(cut.graph):
+        ctx.note(note)
     lowest = arithmetic.lowest(cut.graph)
     return TensorFlowGraph(
         ctx.out,

@@ -6,7 +6,7 @@ from tf_keras.src.layers.rnn.cudnn_gru import CuDNNGRU
 from tf_keras.src.layers.rnn.cudnn_lstm import CuDNNLSTM
 
 from convpipe import TensorSpec
-from convpipe_tensorflow.graph import sessions
+from convpipe_tensorflow.graph import cudnn, sessions
 from convpipe_tensorflow.keras_models import configs, cudnn_layers, recipes
 from convpipe_tensorflow.load.traced_functions import as_graph, trace
 
@@ -34,3 +34,4 @@ def test_cudnn_layers_and_operations_run_as_plain_ones(tmp_path):
     graph, values = as_graph(trace(lambda inputs: {"y": trained(inputs["x"])}, specs), specs)
     predict = sessions.open_graph(graph, sessions.assignments(graph, values), {})
     np.testing.assert_allclose(predict({"x": frames})["y"], plain(frames), atol=1e-5)
+    assert "the reference runs a stand-in" in cudnn.note(graph)
