@@ -23,6 +23,9 @@ def read(model: OnnxModel) -> Graph:
             is_tensor = isinstance(value, onnx.TensorProto)
             constants[node.output[0]] = _array(value) if is_tensor else np.asarray(value)
             continue
+        if node.op_type.startswith("TreeEnsemble"):
+            tensors = (a for a in node.attribute if a.type == onnx.AttributeProto.TENSOR)
+            attributes |= {a.name: onnx.numpy_helper.to_array(a.t) for a in tensors}
         bodies = [value for value in attributes.values() if isinstance(value, onnx.GraphProto)]
         read_within = [name for body in bodies for n in protos.nodes(body) for name in n.input]
         if node.op_type == "Cast":
@@ -33,6 +36,8 @@ def read(model: OnnxModel) -> Graph:
 
 
 def _array(tensor: Any) -> Any:
-    if math.prod(tensor.dims) > _LARGE or onnx.external_data_helper.uses_external_data(tensor):
+    may_be_keys = len(tensor.dims) == 1 and tensor.data_type in (tensor.INT32, tensor.INT64)
+    is_large = math.prod(tensor.dims) > _LARGE and not may_be_keys
+    if is_large or onnx.external_data_helper.uses_external_data(tensor):
         return np.broadcast_to(np.nan, tensor.dims)
     return onnx.numpy_helper.to_array(tensor)

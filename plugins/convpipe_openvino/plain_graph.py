@@ -84,6 +84,8 @@ def _operation(
 
 def _array(constant: Any) -> Any:
     shape, kind = list(constant.get_output_shape(0)), constant.get_element_type()
-    if math.prod(shape) > _LARGE or kind.bitwidth < 8 or kind in (ov.Type.string, ov.Type.bf16):
+    may_be_keys = len(shape) == 1 and kind in (ov.Type.i32, ov.Type.i64)
+    is_large = math.prod(shape) > _LARGE and not may_be_keys
+    if is_large or kind.bitwidth < 8 or kind in (ov.Type.string, ov.Type.bf16):
         return np.broadcast_to(np.nan, shape)
     return np.array(constant.get_data()).reshape(shape)

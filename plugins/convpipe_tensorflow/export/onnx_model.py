@@ -14,7 +14,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 from tf2onnx.handler import tf_op
-from tf2onnx.onnx_opset import controlflow
+from tf2onnx.onnx_opset import controlflow, logical
 from tf2onnx.onnx_opset import math as stock
 
 from convpipe import Context, InputError, OnnxModel, SavedModel, Signature, UnsupportedError
@@ -62,6 +62,20 @@ class _FlooredDivision:
             rest = ctx.make_node("Mod", [value, divisor]).output[0]
             node.type = "Div"
             ctx.replace_inputs(node, [ctx.make_node("Sub", [value, rest]).output[0], divisor])
+
+
+@tf_op(["Greater", "Less"])
+class _Comparison:
+    """tf2onnx compares integers as float32, in which neighbours over 2^24 are equal."""
+
+    @classmethod
+    def version_9(cls, ctx: Any, node: Any, **_: Any) -> None:
+        whole = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
+        if not all(ctx.get_dtype(tensor) in whole for tensor in node.input):
+            logical.GreaterLess.version_7(ctx, node)
+            return
+        casts = (ctx.make_node("Cast", [tensor], {"to": whole[1]}) for tensor in node.input)
+        ctx.replace_inputs(node, [cast.output[0] for cast in casts])
 
 
 @tf_op(["Select", "SelectV2"])

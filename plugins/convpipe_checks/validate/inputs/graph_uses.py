@@ -14,9 +14,14 @@ from convpipe_checks.validate.inputs.lanes import Lane, Trail
 
 _COMPARISONS = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Bucketize"}
 _LOGIC = {"Not", "And", "Or", "Xor"}
+_TREES = {"TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
+_MOST_KEYS, _MOST_SPLITS = 256, 64
+"""How many to try of a table that an input is searched in, and of the splits on one column."""
 _SIDES = (1e-3, 5e-2, 0.5)
 """How far from a threshold to try, as a share of it."""
 _HUGE_PENALTY = 1e3
+_NO_BOUND = 1e15
+"""A larger constant stands for "no bound", unless it is a table's key."""
 _EPOCH, _AN_HOUR = 1 << 24, 3600
 _POLES = {"Log", "Reciprocal", "ReduceL2", "LpNormalization", "NormalizeL2"}
 _PHASES = dict.fromkeys(["Sin", "Cos", "Tan"], slice(None))
@@ -37,13 +42,19 @@ def read(graph: Graph, specs: Sequence[TensorSpec]) -> tuple[Use, ...]:
     wide = {spec.name for spec in specs if spec.dtype.endswith(("int32", "int64"))}
     flat = {spec.name for spec in specs if spec.shape is not None and len(spec.shape) <= 3}
     found: list[Use] = []
+    # For what is picked from a constant vector, as in a binary search: values that it may have.
+    entries: dict[str, Array] = {}
     for op in graph.operations:
         if op.inputs and op.inputs[0] in constants and not any(n in trails for n in op.inputs):
             _pass_on(op, constants, tables)
+            stored = constants[op.inputs[0]]
+            if op.kind == "Gather" and stored.ndim == 1 and op.inputs[1] not in constants:
+                entries[op.outputs[0]] = lanes.spread_over(stored, _MOST_KEYS)
         elif op.kind not in ("Shape", "Size") and any(name in trails for name in op.inputs):
             onward = lanes.follow(op, trails, constants)
             for place, trail in ((i, trails[n]) for i, n in enumerate(op.inputs) if n in trails):
                 found += _uses_by(op, place, trail, constants, trails)
+                found += _as_a_key(op, trail, constants, entries)
                 found += _as_an_index(op, place, trail, constants, tables)
                 ended = [] if onward else trail.lanes
                 found += [_use(lane, "integer") for lane in ended if lane.input in wide]
@@ -111,6 +122,8 @@ def _uses_by(
                 yield _use(lane, "padding", value)
         if op.kind in _COMPARISONS and trail.integer and not fixed and others[0] not in trails:
             yield from (_use(lane, "size") for lane in trail.lanes)
+    elif op.kind in _TREES and trail.aligned:
+        yield from _by_trees(op, trail)
     elif op.kind in lanes.ROUNDS or ("int" in to and not trail.integer):
         for lane in trail.lanes:
             for step in (0.5, 1.5, 2.5, -0.5) if op.kind == "Round" else (1, 2, 3, -1):
@@ -140,6 +153,39 @@ def _uses_by(
             yield from _in_arithmetic(op.kind, lane, value, trail.integer)
 
 
+def _by_trees(op: Operation, trail: Trail) -> Iterator[Use]:
+    """A value on each split, and one between each two of a column, and beyond its outermost."""
+    given = op.attributes
+    stored = ("nodes_values", "nodes_values_as_tensor", "nodes_splits")
+    splits = np.asarray(next((given[name] for name in stored if name in given), ()), float)
+    counts = np.isfinite(splits) & (np.asarray(given["nodes_modes"]).astype(str) != "LEAF")
+    features, splits = np.array(given["nodes_featureids"])[counts], splits[counts]
+    for column, lane in enumerate(trail.lanes):
+        if not (own := np.unique(splits[features == column])).size:
+            continue
+        margin = np.ptp(own) / len(own) or abs(own[0]) or 1
+        middles = (own[:-1] + own[1:]) / 2
+        # Between two splits that nearly coincide, rounding would choose the branch.
+        middles = middles[np.diff(own) > _SIDES[0] * np.ptp(own)]
+        between = np.array([own[0] - margin, *middles, own[-1] + margin])
+        yield _use(lane, "threshold", *lanes.spread_over(between, _MOST_SPLITS))
+        for split in () if lane.steps else lanes.spread_over(own, _MOST_SPLITS):
+            yield _use(lane, "exact threshold", split)
+
+
+def _as_a_key(
+    op: Operation, trail: Trail, constants: Mapping[str, Array], entries: Mapping[str, Array]
+) -> Iterator[Use]:
+    """Where it is searched for in a table, made-up values would miss all the keys."""
+    for name in op.inputs if op.kind in _COMPARISONS else ():
+        keys = entries.get(name, constants.get(name, np.zeros(0)))
+        if name in entries:
+            for lane, key in trail.paired_with(keys[:, None]):
+                yield from _around(lane, key, trail.integer, exact=True)
+        if op.kind == "Equal" and trail.integer and keys.size > 1 and keys.max() > _NO_BOUND:
+            yield from (_use(lane, "threshold", keys.max()) for lane in trail.lanes)
+
+
 def _in_arithmetic(kind: str, lane: Lane, constant: float, integer: bool) -> Iterator[Use]:
     size = abs(constant)
     if kind == "Mod" or (kind == "Div" and integer):
@@ -161,7 +207,7 @@ def _in_arithmetic(kind: str, lane: Lane, constant: float, integer: bool) -> Ite
 
 
 def _around(lane: Lane, value: float, integer: bool, *, exact: bool) -> Iterator[Use]:
-    if abs(value) > 1e15:  # It stands for "no bound".
+    if abs(value) > _NO_BOUND:
         return
     steps = [1.0] if integer else [share * (abs(value) or 1) for share in _SIDES]
     if exact and not lane.steps:

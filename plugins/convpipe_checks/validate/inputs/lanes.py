@@ -88,7 +88,7 @@ class Trail:
         return [
             (lane, float(value))
             for lane, values in zip(self.lanes, columns, strict=True)
-            for value in _spread_over(np.unique(values[np.isfinite(values)]), most)
+            for value in spread_over(np.unique(values[np.isfinite(values)]), most)
         ]
 
 
@@ -126,8 +126,14 @@ def follow(
     if op.kind == "Cast":
         to = op.attributes["to"]
         return [] if to == "bool" else [replace(trail, integer=not is_float(to))]
-    if op.kind in KEEPS | ROUNDS:
+    if op.kind in KEEPS | ROUNDS | {"Imputer"}:
         return [trail]
+    if op.kind == "Scaler":
+        offset, scale = (np.array(op.attributes.get(name, ())) for name in ("offset", "scale"))
+        moved = _stepped(trail, _UNDO_WITH["Sub", 0], offset)
+        return _stepped(moved[0], _UNDO_WITH["Mul", 0], scale) if moved else []
+    if op.kind == "ArrayFeatureExtractor":
+        op = op._replace(kind="Gather", attributes={"axis": -1})
     if op.kind in MOVES:
         return [replace(trail, aligned=False, rank=None, reshaped=True)]
     if op.kind in PICKS:
@@ -230,5 +236,5 @@ def _strided(op: Operation, operands: list[Any], rank: int, every: Array) -> lis
     return [every[begin : end : operands[2][last] if operands[2:] else None].tolist()]
 
 
-def _spread_over(values: Array, most: int) -> Array:
+def spread_over(values: Array, most: int) -> Array:
     return values.take(np.linspace(0, len(values) - 1, min(most, len(values))).astype(int))

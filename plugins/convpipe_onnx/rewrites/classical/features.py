@@ -10,8 +10,10 @@ from convpipe_onnx.rewrites.editing import FLOAT, INT64, Node, Value, attribute,
 
 
 def scaler(node: Node) -> Value:
-    x = op.Cast(node.inputs[0], to=FLOAT)
-    return (x - scores.floats(node, "offset")) * scores.floats(node, "scale")
+    x, offset = op.Cast(node.inputs[0], to=FLOAT), scores.floats(node, "offset")
+    # The choice keeps OpenVINO from multiplying first. That rounds otherwise, and a value that
+    # lies on a tree's split, as whole numbers often do, would take the other branch.
+    return op.Where(op.Equal(x, offset), 0.0, x - offset) * scores.floats(node, "scale")
 
 
 def normalizer(node: Node) -> Value:

@@ -361,3 +361,38 @@ def test_the_command_takes_a_range_and_gives_the_domain():
     assert check["domain"] == {
         "x": {"sizes": [[1, 64], [4, 4]], "values": [-2, 2], "bounds": [-2, 2]}
     }
+
+
+def test_an_input_that_is_searched_for_gets_the_tables_keys(compare):
+    text = """(int64[n] id) => (float[n, 4] y) <int64 step = {977}, int64 zero = {0}> {
+        rough = Div(id, step)
+        count = Size(keys)
+        place = Mod(rough, count)
+        key = Gather(keys, place)
+        is_known = Equal(key, id)
+        row = Where(is_known, place, zero)
+        y = Gather(table, row)
+    }"""
+    stored = {"keys": 977 * np.arange(300, 600) + 400, "table": TABLE}
+    assert compare(text, stored, changed={"table": TABLE[[0] * 300]}).status == "failed"
+
+
+def test_each_column_reaches_the_splits_of_a_tree_behind_a_scaler(bench):
+    def tree(name, last_leaf):
+        text = f"""<ir_version: 9, opset_import: ["": 18, "ai.onnx.ml": 3]>
+        g (float[n, 2] x) => (float[n, 1] y) {{
+            z = ai.onnx.ml.Scaler<offset = [0.0, 500.0], scale = [1.0, 0.5]>(x)
+            y = ai.onnx.ml.TreeEnsembleRegressor<
+                n_targets = 1, nodes_treeids = [0, 0, 0, 0, 0], nodes_nodeids = [0, 1, 2, 3, 4],
+                nodes_modes = ["BRANCH_LEQ", "LEAF", "BRANCH_LEQ", "LEAF", "LEAF"],
+                nodes_featureids = [0, 0, 1, 0, 0], nodes_values = [0.0, 0.0, 9e4, 0.0, 0.0],
+                nodes_truenodeids = [1, 0, 3, 0, 0], nodes_falsenodeids = [2, 0, 4, 0, 0],
+                target_treeids = [0, 0, 0], target_nodeids = [1, 3, 4], target_ids = [0, 0, 0],
+                target_weights = [1.0, 2.0, {last_leaf}]
+            >(z)
+        }}"""
+        onnx.save(onnx.parser.parse_model(text), path := Path(name).absolute())
+        return bench.run("load", path=path)
+
+    right, wrong = tree("right.onnx", 3.0), tree("wrong.onnx", 4.0)
+    assert bench.run("compare", reference=right, candidate=wrong).status == "failed"

@@ -116,3 +116,9 @@ CASES = [
 def test_each_other_operator_gives_what_onnx_runtime_does(kind, options):
     proto = model(kind, 2 if kind.endswith("Classifier") else 1, **options)
     assert_repaired(proto, {"x": GAPS if kind == "Imputer" else X})
+
+
+def test_a_scaler_rounds_as_onnx_runtime_does_since_trees_split_on_the_last_digit():
+    offset, scale = np.float32([1984.3, 98101.7, -122.1]), np.float32([0.049, 0.017, 2.03])
+    proto = model("Scaler", offset=offset.tolist(), scale=scale.tolist())
+    assert_repaired(proto, {"x": offset + np.float32(0.1) * X})

@@ -145,6 +145,20 @@ def test_hashed_text_is_refused_with_the_layer_and_the_cut_behind_it():
 
 
 @pytest.mark.slow
+def test_a_search_tells_neighbouring_ids_apart_that_float32_cannot(bench):
+    module, keys = tf.Module(), 20_000_000 + np.arange(200)
+    rows = np.arange(200, dtype="float32")
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, rows), -1)
+    serve = tf.function(
+        lambda x: module.table.lookup(x), input_signature=[tf.TensorSpec([None], tf.int64)]
+    )
+    tf.saved_model.save(module, "saved", signatures=serve)
+    for model in converted(bench, bench.run("load", path=Path("saved").absolute())):
+        (answer,) = bench.open(model)({"x": keys}).values()
+        assert answer.tolist() == rows.tolist()
+
+
+@pytest.mark.slow
 def test_lookups_and_a_choice_beside_nan_reach_both_targets(bench):
     module = tf.Module()
     Path("ids.txt").write_text("7\n3\n")
