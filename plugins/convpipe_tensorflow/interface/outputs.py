@@ -159,10 +159,21 @@ def _named(roles: NodeRoles, tensor: str) -> str:
 def _is_end(roles: NodeRoles, node: Node) -> bool:
     if node.name not in roles.sources or node.name in roles.inside or node.op == "Exit":
         return False
+    if _is_left_by_a_loop(roles, node):
+        return False
     tensors = _tensors(node)
     taken = any(roles.consumers[tensor] for tensor in (*tensors, f"^{node.name}"))
     waits_for_training = any(roles.graph[t].op == "NoOp" for t in node.input) and roles.is_training
     return bool(tensors) and not taken and not waits_for_training
+
+
+def _is_left_by_a_loop(roles: NodeRoles, node: Node) -> bool:
+    """TensorFlow 2 puts an Identity on all that a loop carries, its own counter included."""
+    if node.op != "Identity" or not (loop := roles.graph[node.input[0]]).op.endswith("While"):
+        return False
+    results = roles.takers(loop.name)
+    is_used = any(result.op != "Identity" or roles.takers(result.name) for result in results)
+    return is_used and node.name.startswith(f"{loop.name}/Identity")
 
 
 def _trained_by_fed_gradients(

@@ -192,6 +192,14 @@ def test_a_fed_state_comes_back_as_an_output(bench, kind, form):
     assert outputs == ["y", *(tensor.op.name for tensor in tf.nest.flatten(last))]
 
 
+def test_the_counter_of_a_loop_is_no_output(bench):
+    with saving(v1_flow=False) as folder:
+        network = Network("network", 4, 4)
+        _, h = tf.while_loop(lambda i, h: i < 3, lambda i, h: (i + 1, network(h)), (0, holder("x")))
+        tf.identity(h, "y")
+    assert interface(bench.run("tf.load_graph", path=folder / "graph.pb")) == (["x"], ["y"])
+
+
 def decoded(text):
     return tf.reshape(tf.cast(tf.image.decode_image(text, 3), "float32"), [12])
 
