@@ -7,6 +7,7 @@ import torch
 
 from convpipe import InputError
 from convpipe_torch import flat
+from convpipe_torch.state import attributes
 
 _CALLS_AHEAD = 1_000_003
 _LARGEST = 1 << 16
@@ -28,11 +29,13 @@ def check(model: flat.Flat, example: Sequence[Any]) -> None:
     for name in moved:
         path, _, attribute = name.rpartition(".")
         ahead = after[name] + (after[name] - before[name]) * _CALLS_AHEAD
-        setattr(dict(model.model.named_modules())[path], attribute, ahead)
-        try:
-            same = flat.agree(answer, model.run(example))
-        except Exception:
-            same = False
+        same = True
+        for value in (*attributes.round_counts(after[name]), ahead):
+            setattr(dict(model.model.named_modules())[path], attribute, value)
+            try:
+                same &= flat.agree(answer, model.run(example))
+            except Exception:
+                same = False
         if not same:
             raise InputError(
                 f"The model changes '{name}' with each call, and its later answers depend on it. "

@@ -40,6 +40,14 @@ def with_leaves(value: Any, new: list[Any]) -> Any:
     return pytree.tree_unflatten(new, pytree.tree_structure(value))
 
 
+def round_counts(value: Any) -> list[Any]:
+    """If it may be a counter: values at which "on every nth call" holds, whatever n is."""
+    is_tensor = torch.is_tensor(value) and value.dtype in (torch.int32, torch.int64)
+    if type(value) is int or (is_tensor and value.numel() == 1):
+        return [value * 0 - 1, value * 0]
+    return []
+
+
 def same(a: list[Any], b: list[Any]) -> bool:
     def equal(x: Any, y: Any) -> bool:
         x, y = torch.as_tensor(x), torch.as_tensor(y)

@@ -121,22 +121,21 @@ def _reaching_outputs(
 ) -> set[str]:
     """Those whose value changes the next answer, or another one that does."""
 
-    def outcome(path: str | None, ahead: int) -> dict[str, list[Any]]:
+    def outcome(path: str | None, other: list[Any]) -> dict[str, list[Any]]:
         start.restore()
         if path:
-            other = [_disturbed(x, ahead) for x in start.values(path)]
             value = attributes.with_leaves(attributes.read(model.model, path), other)
             attributes.write(model.model, path, value)
         answers = _answers(model, call)
         after = Snapshot(model.model)
         return {"": answers, **{other: after.values(other) for other in paths}}
 
-    usual = outcome(None, 0)
+    usual = outcome(None, [])
     reaches = {
         path: {
             name
-            for ahead in _CALLS_AHEAD
-            for name, values in outcome(path, ahead).items()
+            for other in _others(start.values(path))
+            for name, values in outcome(path, other).items()
             if not attributes.same(values, usual[name])
         }
         for path in paths
@@ -146,6 +145,14 @@ def _reaching_outputs(
     while more := {path for path, names in reaches.items() if names & found} - found:
         found |= more
     return found - {""}
+
+
+def _others(values: list[Any]) -> list[list[Any]]:
+    """What an attribute may hold on later calls."""
+    later = [[_disturbed(x, ahead) for x in values] for ahead in _CALLS_AHEAD]
+    if len(values) == 1:
+        later += [[count] for count in attributes.round_counts(values[0])]
+    return later
 
 
 def _disturbed(value: Any, ahead: int) -> Any:

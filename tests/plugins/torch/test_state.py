@@ -25,6 +25,13 @@ class Cell(nn.Module):
         return self.out(self.h)
 
 
+class Resetting(Cell):
+    def forward(self, x):
+        if self.calls % 200 == 199:
+            self.h = torch.zeros(1, 6)
+        return super().forward(x)
+
+
 class Ring(nn.Module):
     def __init__(self):
         super().__init__()
@@ -96,6 +103,7 @@ def state_of(model):
     ("make", "names"),
     [
         (Cell, ["h"]),
+        (Resetting, ["h", "calls"]),
         (Ring, ["rows", "place"]),
         (lambda: torch.jit.script(Ring()), ["rows", "place"]),
         (Peak, ["peak"]),
