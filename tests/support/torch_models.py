@@ -174,6 +174,16 @@ class WarmingUp(Counting):
         return super().forward(x) * (2 if self.calls > 500 else 1)
 
 
+class CountingInNumpy(Dense):
+    def __init__(self):
+        super().__init__()
+        self.calls = np.zeros(1)
+
+    def forward(self, x):
+        self.calls += 1
+        return self.fc(x) * (2 if self.calls[0] > 500 else 1)
+
+
 class Twice(nn.Module):
     def __init__(self, tied=True):
         super().__init__()

@@ -70,6 +70,13 @@ def reading(probabilities: Array, raw: Array, limit: float) -> Reading | None:
     shape, axis = probabilities.shape, _softmax_axis(probabilities)
     # Probabilities that are all saturated fit any order, so try first those that give their shape.
     orders = sorted(permutations(range(raw.ndim)), key=lambda o: raw.transpose(o).shape != shape)
+    layouts = {
+        tuple(axis for axis in order if raw.shape[axis] > 1)
+        for order in orders
+        if raw.transpose(order).shape == shape
+    }
+    if len(layouts) > 1 and np.ptp(probabilities) <= _SIGMOID_ROUNDING:
+        return None  # Neither their values nor their shape tell which logit makes which.
     for order in orders:
         for across in dict.fromkeys([axis, None]):
 

@@ -1,8 +1,10 @@
 """Refuse a model whose state moves on from call to call, too slowly for a comparison to show."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from convpipe import InputError
@@ -45,19 +47,26 @@ def check(model: flat.Flat, example: Sequence[Any]) -> None:
 
 
 def _state(model: Any) -> dict[str, Any]:
-    """Copies of the buffers, and of the attributes that are numbers or tensors."""
+    """Copies of the buffers, and of the attributes that are numbers, arrays or tensors."""
     values = dict(model.named_buffers())
     for path, module in model.named_modules():
         values |= {f"{path}.{name}".lstrip("."): value for name, value in vars(module).items()}
     return {
-        name: value.clone() if torch.is_tensor(value) else value
+        name: value.clone() if torch.is_tensor(value) else copy.copy(value)
         for name, value in values.items()
         if type(value) in (int, float)
+        or (_is_numpy(value) and value.dtype.kind in "iuf" and value.size <= _LARGEST)
         or (torch.is_tensor(value) and value.dtype != torch.bool and value.numel() <= _LARGEST)
     }
 
 
+def _is_numpy(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.number)
+
+
 def _moved(before: Any, after: Any) -> bool:
+    if _is_numpy(before) and _is_numpy(after):
+        return before.shape == after.shape and not np.array_equal(before, after, equal_nan=True)
     if not (torch.is_tensor(before) and torch.is_tensor(after)):
         return type(before) is type(after) and before != after
     alike = before.shape == after.shape and before.layout == after.layout == torch.strided

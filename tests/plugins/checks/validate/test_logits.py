@@ -42,3 +42,13 @@ def test_channels_first_logits_are_read_in_the_layout_of_fully_saturated_probabi
     raw = 100 + np.arange(24.0).reshape(1, 2, 3, 4)
     read = logits.reading(np.ones((1, 3, 4, 2)), raw, 1e-4)
     assert np.array_equal(read(raw), raw.transpose(0, 2, 3, 1))
+
+
+def test_a_lost_transposition_behind_a_saturated_sigmoid_does_not_pass(bench):
+    square = "(float[n,3,3] x) => (float[n,3,3] y)"
+    body = "t = Tanh(x) z = Sub(t, far) p = Sigmoid(z) y = {}(p)"
+    right, wrong = (
+        bench.run("load", path=saved(f"{i}.onnx", square, body.format(last), far=22.0))
+        for i, last in enumerate(["Transpose<perm=[0,2,1]>", "Identity"])
+    )
+    assert bench.run("validate", reference=right, candidate=wrong).status == "inconclusive"

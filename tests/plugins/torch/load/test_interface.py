@@ -37,8 +37,9 @@ def test_every_kind_of_parameter_takes_an_input(bench, kind, second):
 
 def test_a_counter_is_refused_only_if_answers_depend_on_it(bench):
     assert names(loaded(bench, models.Counting).signature.inputs) == ["x"]
-    with pytest.raises(InputError, match="changes 'calls' with each call"):
-        loaded(bench, models.WarmingUp)
+    for kind in (models.WarmingUp, models.CountingInNumpy):
+        with pytest.raises(InputError, match="changes 'calls' with each call"):
+            loaded(bench, kind)
 
 
 def test_a_capture_in_training_mode_is_refused_and_a_script_is_put_in_eval_mode(bench, tmp_path):
