@@ -159,6 +159,7 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
     graph = proto.graph
     own = [value.name for value in protos.real_inputs(graph)]
     known = [*own, *(name for node in graph.node for name in node.output)]
+    known += [value.name for value in graph.output]  # One may be a stored tensor.
     for name in {*inputs, *outputs}.difference(known):
         raise InputError(f"The model has no tensor '{name}'. {suggest(name, known)}")
     try:
@@ -166,6 +167,9 @@ def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
         cut = extractor.extract_model(list(dict.fromkeys([*inputs, *own])), list(outputs))
     except (KeyError, ValueError) as error:
         raise InputError(f"The model cannot be cut there, for lack of a type: {error}") from error
+    # The extractor keeps only the stored tensors that a node reads.
+    unread = set(outputs) - {tensor.name for tensor in cut.graph.initializer}
+    cut.graph.initializer.extend(tensor for tensor in graph.initializer if tensor.name in unread)
     used = {name for node in protos.nodes(cut.graph) for name in node.input}
     for value in [v for v in cut.graph.input if v.name not in {*used, *inputs, *outputs}]:
         cut.graph.input.remove(value)

@@ -21,6 +21,7 @@ from convpipe_checks.validate.inputs import (
     sizes,
     special_values,
     values,
+    vocabularies,
 )
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
@@ -35,6 +36,7 @@ _BEYOND_THE_LEAST = (
     special_values.add_thresholds,
     inner_thresholds.add_calls,
     special_values.add_table_rows,
+    vocabularies.add_calls,
     long_axes.add_calls,
     long_axes.add_calls_beyond_edges,
     named_axes.add_calls,
@@ -69,6 +71,8 @@ def record_reference(
     made, first = sampler.calls, sampler.calls[0]
     made.append(replace(first, label=f"{first.label}, again", outputs=sampler.run(first.inputs)))
     repeatable = not model.state and not _differ(first.outputs, made[-1].outputs, _REPEATABLE)
+    if repeatable and plan.may_be_random:
+        repeatable = not any(_differ(c.outputs, sampler.run(c.inputs), _REPEATABLE) for c in made)
     if repeatable and model.rebatched:
         batch_independence.demand_separate_samples(sampler.run, specs, made, model.rebatched)
     if not repeatable:
@@ -80,7 +84,10 @@ def record_reference(
         made += _later_calls(fresh, made) if model.state else []
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
+    guessed = [] if given else sizes.dynamic_axes(specs, sampler.base)
+    lengths = set(guessed) - set(sizes.batch_axes(sampler.base, guessed))
     return {
+        "first_length": min((sampler.base[name][axis] for name, axis in lengths), default=0),
         "repeatable": repeatable,
         "has_scores": has_scores,
         "one_size": tuple(sampler.axes_of_one_size()),
@@ -129,8 +136,9 @@ class _Sampler(Trials):
     """The calls that every check makes, whatever the graph says."""
 
     def find_first(self) -> bool:
-        if not self.add(sizes.first_guesses(self.specs), self.styles[:1]):
-            few = [size for size, _ in zip(sizes.first_guesses(self.specs), range(6), strict=False)]
+        least = self.plan.least_length
+        if not self.add(sizes.first_guesses(self.specs, least), self.styles[:1]):
+            few = list(islice(sizes.first_guesses(self.specs, least), 6))
             if not self.add(few, [*self.styles[1:], *map(values.with_scalars, values.FAR_AFIELD)]):
                 return False
         for spec in self.specs:

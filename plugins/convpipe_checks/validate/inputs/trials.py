@@ -16,6 +16,7 @@ from convpipe_checks.validate.inputs.time_limit import TimeLimitedModel
 from convpipe_checks.validate.inputs.values import Style
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
+_UNKNOWN_WORDS = 0.25
 _LARGEST_CALL = 1 << 22
 """In elements, of the inputs and the outputs."""
 
@@ -42,10 +43,10 @@ class Trials:
     @property
     def smallest(self) -> Sizes:
         """The first call's sizes, with the least batch that the reference has taken."""
-        batch = [axis for axis in sizes.dynamic_axes(self.specs, self.base) if axis[1] == 0]
+        batch = sizes.batch_axes(self.base, sizes.dynamic_axes(self.specs, self.base))
         taken = (x for call in self.calls for n, x in call.inputs.items() if (n, 0) in batch[:1])
         least = min((len(x) for x in taken if x.ndim and len(x)), default=1)
-        alike = len({self.base[name][0] for name, _ in batch}) == 1
+        alike = len({self.base[name][axis] for name, axis in batch}) == 1
         return sizes.changed(self.base, batch if alike else [], lambda size, axis: least)
 
     def took_two_sizes(self, axis: sizes.Axis) -> bool:
@@ -70,6 +71,10 @@ class Trials:
             )
             for s in self.specs
         }
+        for name, words in self.plan.words.items():
+            known = self.rng.choice([word.encode() for word in words], size[name])
+            is_unknown = self.rng.random(size[name]) < _UNKNOWN_WORDS
+            drawn[name] = np.where(is_unknown, drawn[name], known)
         return self.confined(drawn)
 
     def confined(self, inputs: Tensors) -> Tensors:

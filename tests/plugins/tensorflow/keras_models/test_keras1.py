@@ -64,7 +64,9 @@ def test_kernels_are_flipped_by_backend_whatever_the_layout(bench, suffix, flag,
     )
     x, kernel, matrix, bias = normal(1, 1, 3, 4), normal(2, 1, 3, 2), normal(18, 2), normal(2)
     save({"conv": [kernel], "y": [matrix, bias]}, suffix)
-    path = write("m.json", json.dumps(config)).absolute()
+    text = json.dumps(config)
+    # Many scripts call json.dump(model.to_json()), which encodes it twice.
+    path = write("m.json", json.dumps(text) if flag else text).absolute()
     source = bench.run("load", path=path, keras_backend=flag)
     maps = [slide(np.pad(x[0, 0], [(1, 1), (0, 0)]), one[0], "valid") for one in kernel]
     answer = bench.open(source)({"pad_input": x})["y"]
@@ -142,6 +144,22 @@ def test_recurrent_layers_take_their_weights_gate_by_gate(kind, gates):
             h = gate("z", x, h) * h + (1 - gate("z", x, h)) * gate("h", x, gate("r", x, h) * h)
     answer = built(sequential(table, inner), groups)(np.int32([[4, 1, 2]]))
     np.testing.assert_allclose(answer[0], h, atol=1e-5)
+
+
+def test_a_time_distributed_layer_neither_makes_a_mask_nor_heeds_one():
+    table = layer("Embedding", "table", input_dim=2, output_dim=1, mask_zero=True)
+    inner = layer("SimpleRNN", "rnn", output_dim=1, activation="linear")
+    words = layer("TimeDistributed", "words", (1, 3), layer=table, input_dtype="int32")
+    config = sequential(words, layer("TimeDistributed", "sums", layer=inner))
+    one = np.ones((1, 1))
+    groups = {"words": [np.float32([[1], [10]])], "sums": [one, one, np.zeros(1)]}
+    assert built(config, groups)(np.int32([[[1, 0, 0]]])).numpy().item() == 12
+
+
+def test_an_activation_that_names_a_module_is_refused():
+    named = {"class_name": "function", "module": "elsewhere", "config": "f", "registered_name": "f"}
+    with pytest.raises(InputError, match="activation by name"):
+        built(sequential(layer("Activation", "y", (1,), activation=named)), {})
 
 
 def test_highway_and_maxout_layers_are_rebuilt():
