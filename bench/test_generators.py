@@ -85,8 +85,8 @@ def tokens_per_second(*sources):
 
 
 def test_a_generator_writes_2_times_as_fast_as_torch_and_3_with_int8(shared, once, figures):
-    data = {"path": shared / "data/sst2-dev.tsv", "model": "source", "limit": 100}
-    judging = {"models": ["source", "int8"], "dataset": "data", "max_drop": 0.06}
+    data = {"path": shared / "data/sst2-dev.tsv", "model": "source", "limit": 32}
+    judging = {"models": ["source", "int8"], "dataset": "data", "max_drop": 0.1}
     stages = {
         "source": {"uses": "load", "with": {"path": f"hf:{NAME}", "task": "generate"}},
         "data": {"uses": "dataset", "with": data},

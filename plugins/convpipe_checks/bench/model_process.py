@@ -64,7 +64,8 @@ def _block(predicts: Sequence[Predict], inputs: Tensors, seconds: float) -> Any:
 
     def call(predict: Predict, own: list[float]) -> None:
         try:
-            predict(inputs)  # After a pause, the first call meets cold caches and sleeping threads.
+            # After a pause, the first call meets cold caches and sleeping threads.
+            (predict.warm_up if isinstance(predict, timing.TimedWriter) else predict)(inputs)
             end = (now := time.perf_counter()) + seconds
             while now < end:
                 predict(inputs)

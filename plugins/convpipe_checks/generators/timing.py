@@ -65,6 +65,11 @@ class TimedWriter:
         self.first_seconds: list[float] = []
         self.rates: list[float] = []
 
+    def warm_up(self, call: Tensors) -> None:
+        """One step does for that, and leaves the time to more rounds."""
+        tokens = self.predict(call)["logits"][:, -1:].argmax(axis=-1)
+        self.predict(self.stepper.next_call(call, tokens))
+
     def __call__(self, call: Tensors) -> Tensors:
         times = [time.perf_counter()]
         for _ in range(self.count):
