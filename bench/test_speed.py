@@ -121,6 +121,19 @@ def test_a_model_of_over_2_gb_converts_to_both_targets(tmp_path, once, figures):
         assert evidence["verdict"] == "passed" and size > 2**31
 
 
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_a_large_generator_needs_at_most_three_times_its_weights(
+    tmp_path, once, figures, precision
+):
+    folder = tmp_path / "llama"
+    subprocess.run([sys.executable, SCRIPTS / "make_llama.py", folder], check=True)
+    weights = 2 * sum(file.stat().st_size for file in folder.glob("*.safetensors")) / 1e9
+    command = (*to_both(folder), "--task", "generate", "--precision", precision)
+    seconds, peak = once(measured, *command, memory=True)
+    figures(seconds=seconds, gb=peak, f32_weights_gb=weights, ratio=peak / weights)
+    assert peak <= 3 * weights
+
+
 def test_ctrl_c_stops_everything_within_2_seconds(model, once, figures):
     def interrupted(after):
         process = subprocess.Popen(

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -152,11 +152,12 @@ class Executor:
         if advice := libraries.advice_if_missing(imports):
             raise InputError(f"{stage.name} {advice}")
         failures: list[str] = []
-        files = [*key.sources, *(f for m in find(call.arguments, Model) for f in files_in(m.path))]
-        memory = slots.memory_for(sum(file.stat().st_size for file in files if file.is_file()))
+        models = [(_size(files_in(m.path)), m.precision) for m in find(call.arguments, Model)]
+        memory = slots.memory_for(_size(key.sources) + sum(size for size, _ in models))
+        alone = stage.alone or any(slots.is_large(*model) for model in models)
         while True:
             folder = self.scratch / uuid.uuid4().hex
-            outcome = self._attempt(call, imports, folder, watcher, memory, stage.alone)
+            outcome = self._attempt(call, imports, folder, watcher, memory, alone)
             if outcome.error == _KILLED and self.workers.jobs > 1 and not self.stopped.is_set():
                 folder = self.scratch / uuid.uuid4().hex
                 outcome = self._attempt(call, imports, folder, watcher, memory, True)
@@ -219,6 +220,10 @@ class Executor:
         finally:
             watcher.log(folder / "log")
         return Outcome(error=problem, error_type=StageError.__name__)
+
+
+def _size(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files if file.is_file())
 
 
 def _crash(status: int) -> str:

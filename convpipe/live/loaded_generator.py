@@ -63,8 +63,14 @@ class LoadedGenerator(LoadedModel):
             raise InputError("convpipe decodes greedily. Use the runtime's own library for more.")
         if not np.any(given.get("token_type_ids", 0)):  # Some tokenizers give them to any model.
             given.pop("token_type_ids", None)
-        if "attention_mask" not in specs:  # An encoder of a fixed length reads the padding too.
-            given.pop("attention_mask", None)
+        # An encoder of a fixed length reads the padding too.
+        open_axes = [i for i, size in enumerate(specs[main].shape or ()) if i and size is None]
+        if (
+            "attention_mask" not in specs
+            and not np.asarray(given.pop("attention_mask", 1)).all()
+            and open_axes
+        ):
+            raise InputError(f"The encoder takes no mask. Give each '{main}' alone, unpadded.")
         words = {name: given.pop(name) for name in rules.start_choices if name in given}
         for name in given.keys() - specs.keys():
             known = [*specs, *rules.start_choices, "max_new_tokens", "min_new_tokens"]
@@ -85,7 +91,11 @@ class LoadedGenerator(LoadedModel):
             if not rules.has_encoder:
                 call.setdefault("position_ids", (mask.cumsum(axis=1) - 1) * mask)
         if rules.has_encoder:
-            self._demand_room(call[main].shape[1] if main == "input_ids" else 0)
+            length = max((call[main].shape[axis] for axis in open_axes), default=0)
+            if length > (most := rules.encoder_context or length):
+                raise InputError(
+                    f"The encoder reads a length of {most}, not {length}. Shorten '{main}'."
+                )
             call[_DECODER_IDS] = self._start_tokens(call, words)
         return call
 
@@ -100,10 +110,13 @@ class LoadedGenerator(LoadedModel):
         for option, choices in rules.start_choices.items():
             tokens = np.array(list(choices.values()))
             place = int(np.isin(start[0], tokens).argmax())
-            if (word := words.get(option)) is not None:
-                if (word := str(word).strip("<|>")) not in choices:
+            if option in words:
+                own_words = [str(word).strip("<|>").lower() for word in np.ravel(words[option])]
+                for word in (word for word in own_words if word not in choices):
                     raise InputError(f"There is no {option} '{word}'. {suggest(word, choices)}")
-                start[:, place] = choices[word]
+                if len(own_words) not in (1, len(start)):
+                    raise InputError(f"Give one {option}, or one for each row.")
+                start[:, place] = [choices[word] for word in own_words]
             elif option in rules.detected:
                 logits = self._predict({**call, _DECODER_IDS: start[:, :place]})["logits"]
                 start[:, place] = tokens[logits[:, -1, tokens].argmax(axis=1)]

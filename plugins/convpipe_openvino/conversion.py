@@ -4,6 +4,7 @@ import importlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -98,11 +99,22 @@ def from_torch(
 ) -> Any:
     """From an exported program, or from a trace with the `sizes` of an example."""
     import torch
+    from openvino.frontend.pytorch import ConversionExtension
 
     if sizes is not None:
         sized = zip(sizes, inputs, strict=True)
         example = tuple(torch.zeros(size, dtype=getattr(torch, s.dtype)) for size, s in sized)
         options = {**options, "example_input": example}
+    else:
+        # It has no rule for these two, and knows a Python function only by its printed form.
+        own = [
+            ConversionExtension(str(function), partial(_of_two_sizes, operation))
+            for function, operation in (
+                (torch.sym_max, ov.opset13.maximum),
+                (torch.sym_min, ov.opset13.minimum),
+            )
+        ]
+        options = {**options, "extension": [*own, *(options.get("extension") or [])]}
     # Without shapes, OpenVINO makes every axis dynamic.
     network = ov.convert_model(source, input=[_partial_shape(s.shape) for s in inputs], **options)
     ports, specs = [*network.inputs, *network.outputs], [*inputs, *outputs]
@@ -113,6 +125,11 @@ def from_torch(
     for port, spec in zip(ports, specs, strict=True):
         port.get_tensor().add_names({spec.name})
     return network
+
+
+def _of_two_sizes(operation: Any, node: Any) -> Any:
+    first, second = node.get_input(0), node.get_input(1)
+    return operation(ov.opset13.convert_like(first, second), second).outputs()
 
 
 def with_shapes(
@@ -212,7 +229,7 @@ def _keep_libraries_if_needed(ctx: Context, file: Path, libraries: Sequence[Path
 
 
 def refusal(ctx: Context, model: Model, error: Exception) -> UnsupportedError:
-    text = str(error)
+    text = re.sub(r"<(?:built-in )?function (\w+)(?: at 0x\w+)?>", r"\1", str(error))
     if missing := _listed_after("No conversion rule found for operations", text):
         # What else has failed is mostly a constant that only these would have read.
         lacking = ctx.refusal(model, "OpenVINO", missing)

@@ -11,14 +11,23 @@ _RANKED_INPUT = {"argmax": 0, "argmin": 0, "topk": 0, "sort": 0, "argsort": 0, "
 _WITH_INDICES = ("max.dim", "min.dim")
 _LOGARITHMS = ("log.default", "log2.default", "log10.default")
 _OFF_ZERO = 1e-20
+_AT_ONCE = 1 << 22
 
 
 def move_weights(module: Any, nudge: Nudge) -> None:
     for tensor in (*module.parameters(), *module.buffers()):
         if tensor.is_floating_point():
             # Assigned, since the old values may be mapped from a file.
-            moved = nudge.weight(flat.to_numpy(tensor.detach()))
-            tensor.data = flat.to_tensor(moved, flat.dtype_of(tensor)).to(tensor.device)
+            moved = torch.empty_like(stored := tensor.detach())
+            for part, into in zip(_parts(stored), _parts(moved), strict=True):
+                into.copy_(flat.to_tensor(nudge.weight(flat.to_numpy(part)), flat.dtype_of(part)))
+            tensor.data = moved
+
+
+def _parts(tensor: Any) -> list[Any]:
+    """A nudge holds several copies of what it is given, and one table may be half of a model."""
+    count = tensor.numel() // _AT_ONCE
+    return list(tensor.chunk(count)) if count > 1 else [tensor]
 
 
 class TieBreaker(operations.OperationWatcher):

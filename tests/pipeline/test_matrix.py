@@ -9,6 +9,7 @@ import convpipe
 from commands import convpipe as command
 from commands import record_of, stage_of, statuses, toy, write
 from convpipe import InputError
+from convpipe.engine.workers.local import LocalPool
 from convpipe.engine.workers.slots import Slots
 from convpipe.system import libraries
 
@@ -118,6 +119,16 @@ def test_calls_wait_until_their_memory_fits():
     for thread in threads:
         thread.join()
     assert inside == ["third", "huge"]
+
+
+def test_a_stage_on_a_large_model_runs_alone(monkeypatch):
+    alone, usual = [], LocalPool.run
+    monkeypatch.setattr("convpipe.engine.workers.slots._LARGE", 1)
+    monkeypatch.setattr(
+        LocalPool, "run", lambda pool, job: alone.append(job.alone) or usual(pool, job)
+    )
+    convpipe.run(toy(made=("toy.linear", {}), new=("toy.convert", {"model": "made"})), output="out")
+    assert alone == [False, True]
 
 
 def test_a_containers_limits_count(tmp_path, monkeypatch):

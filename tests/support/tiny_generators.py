@@ -45,6 +45,13 @@ SETTINGS = {
         "eos_token_id": 2,
         "initializer_range": 0.3,
     },
+    "bloom": {
+        "vocab_size": 97,
+        "hidden_size": 16,
+        "n_layer": 1,
+        "n_head": 2,
+        "initializer_range": 0.3,
+    },
     "mamba": {"vocab_size": 97, "hidden_size": 16, "num_hidden_layers": 1},
     "bart": {**_BOTH, "max_position_embeddings": 64},
     "whisper": {

@@ -8,11 +8,18 @@ from collections.abc import Iterator
 
 _WORKER = 150 << 20
 _COPIES = 8
+_LARGE = 900_000_000
+_TO_F32 = {"f16": 2, "bf16": 2}
 
 
 def memory_for(input_bytes: int) -> int:
     """A guess. A converter holds several copies of the weights at once."""
     return _WORKER + _COPIES * input_bytes
+
+
+def is_large(model_bytes: int, precision: str) -> bool:
+    """Stages on such a model run one at a time, so that a run's peak is that of one of them."""
+    return model_bytes * _TO_F32.get(precision, 1) >= _LARGE
 
 
 class Slots:

@@ -23,6 +23,8 @@ class Decoding(Frozen):
     vocabulary: int
     context: int | None = None
     """The most tokens that a sequence may have."""
+    encoder_context: int | None = None
+    """The most tokens, or frames of sound, that the encoder reads."""
     window: int | None = None
     """The longest span that some layer's attention is limited to."""
     end_tokens: tuple[int, ...] = ()

@@ -11,9 +11,10 @@ from convpipe_checks.arrays import Array
 DECODER_IDS = "decoder_input_ids"
 _LONG = 300
 """Further than the distances that tables of relative positions tell apart."""
-_CHUNK = 256
+_CHUNK, _MOST_LOGITS = 256, 1 << 24
 """A long context is fed in parts, since a call gives logits for each of its tokens."""
 _STEPS = 4
+_ENDLESS = 1 << 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class Episode:
 
 def made_up(decoding: Decoding, seed: int) -> Iterator[Episode]:
     maker = _Maker(decoding, np.random.default_rng(seed))
-    room = (decoding.context or 1 << 30) - _STEPS
+    room = (decoding.context or _ENDLESS) - _STEPS
     short = min(7, room)
     yield Episode(label="a prompt, then single steps", first=maker.call([short]))
     lengths = [min(n, room) for n in (4, 11, 1)]
@@ -43,13 +44,15 @@ def made_up(decoding: Decoding, seed: int) -> Iterator[Episode]:
         swaps_rows=True,
     )
     window = decoding.window or 0
-    length = min(max(_LONG, window + short if window < room else 0), room)
-    start = min(length, _CHUNK) // 2 + 1
+    wanted = max(_LONG, window + short)
+    length = min(wanted, room)
+    chunk = min(_CHUNK, _MOST_LOGITS // decoding.vocabulary)
+    start = min(length, chunk) // 2 + 1
     rest = maker.tokens((1, max(length - start, 0)))
     yield Episode(
         label=f"a context of {length} tokens",
-        first=maker.call([start], source_length=min(_LONG, room)),
-        parts=[rest[:, at : at + _CHUNK] for at in range(0, rest.shape[1], _CHUNK)],
+        first=maker.call([start], source_length=wanted),
+        parts=[rest[:, at : at + chunk] for at in range(0, rest.shape[1], chunk)],
     )
     if length < room and decoding.context and not decoding.has_encoder:
         late = maker.call([short])
@@ -62,7 +65,8 @@ def of_sample(decoding: Decoding, label: str, tensors: Tensors) -> Episode:
     inputs = dict(tensors)
     if "input_ids" in inputs:
         kept = inputs.get("attention_mask", np.ones_like(inputs["input_ids"])) != 0
-        tokens = inputs["input_ids"][kept][None, : (decoding.context or 1 << 30) - _STEPS]
+        most = decoding.encoder_context if decoding.has_encoder else decoding.context
+        tokens = inputs["input_ids"][kept][None, : (most or _ENDLESS) - _STEPS]
         inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
     if decoding.has_encoder:
         inputs[DECODER_IDS] = np.array([decoding.start_tokens])
@@ -118,11 +122,13 @@ class _Maker:
         return {**source, DECODER_IDS: np.concatenate([start, more], axis=1)}
 
     def _source(self, mask: Array) -> Tensors:
-        spec = self.decoding.signature.inputs[0]
+        spec, most = self.decoding.signature.inputs[0], self.decoding.encoder_context or _ENDLESS
         if spec.name == "input_ids":
+            mask = mask[:, : most - _STEPS]  # Some tables of positions begin with spare rows.
             return {"input_ids": self.tokens(mask.shape, spec), "attention_mask": mask}
         # A sound of any length: long enough for strides, and another in each episode.
         sizes = (spec.shape or ())[1:]
-        length = (4000 if len(sizes) == 1 else 40) + 17 * mask.shape[1]
+        least, stride = (4000, 317) if len(sizes) == 1 else (40, 5)
+        length = min(least + stride * mask.shape[1], most)
         shape = (len(mask), *(size or length for size in sizes))
         return {spec.name: self.rng.standard_normal(shape).astype(spec.dtype)}

@@ -1,5 +1,6 @@
 """What the stages of a generator's check hand to each other."""
 
+import math
 from dataclasses import dataclass
 
 from convpipe import Artifact, results
@@ -29,6 +30,8 @@ class Difference:
 
     turn: int
     error: float
+    plain_error: float = math.inf
+    """As for any model's output. `error` also leaves out what all of a row's logits share."""
     worst: results.WorstElement | None = None
     failure: str | None = None
 

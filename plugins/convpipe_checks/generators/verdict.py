@@ -14,6 +14,7 @@ from convpipe_checks.generators.transcripts import calls_of, that_count
 from convpipe_checks.validate import noise
 
 _NUDGES = 2
+_LEAST_UNEXCUSED = 2
 _MOST_EXCUSED = 100
 """Beyond this many times the limit, a call is too unstable to show anything."""
 
@@ -35,10 +36,9 @@ def differences(
             return [*found, Difference(turn=index, error=math.inf, failure=cause)]
         # What all tokens' logits share changes no answer, and would hide a difference.
         shared = np.median(want, axis=-1, keepdims=True)
-        errors = np.maximum(
-            tensor_error.errors(want, got),
-            tensor_error.errors(want - shared, got - np.median(got, axis=-1, keepdims=True)),
-        )
+        plain = tensor_error.errors(want, got)
+        centred = tensor_error.errors(want - shared, got - np.median(got, axis=-1, keepdims=True))
+        errors = np.maximum(plain, centred)
         place = np.unravel_index(errors.argmax(), errors.shape)
         worst = results.WorstElement(
             call=index,
@@ -46,7 +46,8 @@ def differences(
             reference=float(want[place]),
             candidate=float(got[place]),
         )
-        found.append(Difference(turn=index, error=float(errors[place]), worst=worst))
+        largest, plain_error = float(errors[place]), float(plain.max())
+        found.append(Difference(turn=index, error=largest, plain_error=plain_error, worst=worst))
     return found
 
 
@@ -77,7 +78,10 @@ def judge(
     over = [one for one in found if one.error > limit]
     near = [one.turn for one in over if one.error <= _MOST_EXCUSED * limit]
     rounded = [t for t in near if reach and found[t].error <= reach.get(turns[t].episode, 0)]
-    excused = [turn for turn in rounded if turns[turn].made_up]
+    # The user's own calls must keep the limit by the measure that holds for any model.
+    excused = [t for t in rounded if turns[t].made_up or found[t].plain_error <= limit]
+    if sum(min(one.error, one.plain_error) <= limit for one in found) < _LEAST_UNEXCUSED:
+        excused = []
     wrong = [one for one in over if one.turn not in excused]
     worst = max(
         (one for one in found if one.turn not in excused),

@@ -4,9 +4,14 @@ from pathlib import Path
 from typing import Literal
 
 from convpipe import CapturedGenerator, Context, OpenVINOGenerator, stage
+from convpipe_openvino.generators import tokenizer_ir
 
 
-@stage("openvino.convert_generator", imports=["torch", "torch._dynamo", "openvino"], role="convert")
+@stage(
+    "openvino.convert_generator",
+    imports=["torch", "torch._dynamo", "openvino", *tokenizer_ir.imports()],
+    role="convert",
+)
 def convert(
     ctx: Context, model: CapturedGenerator, precision: Literal["f32", "f16"] = "f32"
 ) -> OpenVINOGenerator:

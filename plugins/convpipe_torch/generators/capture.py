@@ -1,14 +1,19 @@
 """Capture a generator's graphs, unless that would bake in a decision of the model's own."""
 
+import contextlib
+import dis
 import itertools
+import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
+from unittest import mock
 
 import torch
 import transformers
 
-from convpipe import CapturedGenerator, Context, UnsupportedError, read_arrays
+from convpipe import CapturedGenerator, Context, Decoding, UnsupportedError, read_arrays
 from convpipe_torch import flat, programs
 from convpipe_torch.capture import graphs, places
 from convpipe_torch.generators import flat_graphs
@@ -38,7 +43,7 @@ def capture(
             graphs.save_script(torch.jit.script(traces), ctx.out / "graphs.pt")
         else:
             for name, graph in parts.items():
-                program = _exported(graph, generator.decoding.context or _LONGEST)
+                program = _exported(graph, generator.decoding)
                 torch.export.save(program, ctx.out / f"{name}.pt2")
     except UnsupportedError:
         raise
@@ -62,16 +67,44 @@ class _Traces(torch.nn.Module):  # type: ignore[misc]
 
 
 def _traced(graph: FlatGraph) -> Any:
-    with warnings.catch_warnings(record=True, action="always") as heard:
+    with (
+        warnings.catch_warnings(record=True, action="always") as heard,
+        mock.patch.object(torch.autograd.Function, "apply", classmethod(_forward_alone)),
+        _hearing_counts() as counts,
+    ):
         trace = torch.jit.trace(graph.module, graph.example, check_trace=False)
-    for warning in heard:
-        line = SourceLine(warning.filename, warning.lineno, {})
-        if warning.category is torch.jit.TracerWarning and _may_matter(line):
-            raise UnsupportedError(f"Tracing bakes in what the example gave at {line}")
+    warned = (w for w in heard if w.category is torch.jit.TracerWarning)
+    lines = [*(SourceLine(w.filename, w.lineno, {}) for w in warned), *counts]
+    for line in filter(_may_matter, lines):
+        raise UnsupportedError(f"Tracing bakes in what the example gave at {line}")
     return trace
 
 
-def _exported(graph: FlatGraph, context: int) -> Any:
+def _forward_alone(function: Any, *args: Any, **options: Any) -> Any:
+    """A trace would hold a call into Python, which cannot be saved."""
+    takes_context = function.setup_context is torch.autograd.Function.setup_context
+    context = [torch.autograd.function.FunctionCtx()] if takes_context else []
+    return function.forward(*context, *args, **options)
+
+
+@contextlib.contextmanager
+def _hearing_counts() -> Iterator[list[SourceLine]]:
+    """Where a size becomes a plain number, as in `range`. The tracer gives no warning of that."""
+    lines: list[SourceLine] = []
+    as_index = torch.Tensor.__index__
+
+    def heard(tensor: Any) -> Any:
+        caller = sys._getframe(1)
+        # Subscripts pass through here as well, and the tracer follows those.
+        if "CALL" in dis.opname[caller.f_code.co_code[caller.f_lasti]]:
+            lines.append(SourceLine(caller.f_code.co_filename, caller.f_lineno, {}))
+        return as_index(tensor)
+
+    with mock.patch.object(torch.Tensor, "__index__", heard):
+        yield lines
+
+
+def _exported(graph: FlatGraph, decoding: Decoding) -> Any:
     program, decisions = exporting.export(graph.module, Axes(graph.example, graph.inputs))
     inputs = zip(graph.inputs, programs.declared_inputs(program), strict=True)
     symbols = {
@@ -79,7 +112,7 @@ def _exported(graph: FlatGraph, context: int) -> Any:
         for axis, sizes in _by_axis(inputs).items()
     }
     for decision in decisions:
-        if decision.line and _may_matter(decision.line) and _can_turn(decision, symbols, context):
+        if decision.line and _may_matter(decision.line) and _can_turn(decision, symbols, decoding):
             raise UnsupportedError(
                 f"The model takes another path at other lengths, which a graph cannot follow. "
                 f"It decides at {decision.line}"
@@ -97,10 +130,18 @@ def _by_axis(inputs: Any) -> dict[str, list[Any]]:
     return sizes
 
 
-def _can_turn(decision: exporting.Decision, symbols: dict[str, set[Any]], context: int) -> bool:
+def _can_turn(
+    decision: exporting.Decision, symbols: dict[str, set[Any]], decoding: Decoding
+) -> bool:
     """Within the context. Sizes of 0 and 1, and the very end, are left to the check."""
-    lengths = sorted({2, context // 2 - 1, context - 3})
-    for batch, past, new, read in itertools.product((2, 64), lengths, lengths, lengths):
+    context = decoding.context or _LONGEST
+    own_lengths, lengths_read = (
+        sorted({2, most // 2 - 1, most - 3})
+        for most in (context, decoding.encoder_context or _LONGEST)
+    )
+    for batch, past, new, read in itertools.product(
+        (2, 64), own_lengths, own_lengths, lengths_read
+    ):
         sizes = {"batch": batch, "past_sequence": past, "sequence": new}
         sizes["total_sequence"] = past + new
         values = {

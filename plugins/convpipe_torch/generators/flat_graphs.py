@@ -56,9 +56,14 @@ def _tensors(cache: Any) -> list[Any]:
 
 
 class _Part(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, encoder_output: Any = None) -> None:
+        """`encoder_output` is the class in which the model's encoder answers."""
         super().__init__()
+        self.encoder_output = encoder_output
         self.model = model
+
+    def encoded(self, hidden: Any, mask: Any) -> dict[str, Any]:
+        return steps.encoded(self.encoder_output(last_hidden_state=hidden), mask)
 
 
 class _Causal(_Part):
@@ -72,7 +77,9 @@ class _Encoder(_Part):
     names: Sequence[str]
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
-        return (steps.encode(self.model, dict(zip(self.names, inputs, strict=True))),)
+        return (
+            steps.encode(self.model, dict(zip(self.names, inputs, strict=True))).last_hidden_state,
+        )
 
 
 class _Projection(_Part):
@@ -80,7 +87,7 @@ class _Projection(_Part):
 
     def forward(self, hidden: Any) -> tuple[Any, ...]:
         tokens = torch.zeros(hidden.shape[0], _NEW, dtype=torch.int64)
-        inputs = {steps.DECODER_IDS: tokens, **steps.encoded(hidden, None)}
+        inputs = {steps.DECODER_IDS: tokens, **self.encoded(hidden, None)}
         _, cache = steps.step(self.model, EncoderDecoderCache(_cache(), _cache()), **inputs)
         return tuple(_tensors(cache.cross_attention_cache))
 
@@ -100,7 +107,7 @@ class _Decoder(_Part):
         cache.is_updated = dict.fromkeys(range(len(cross) // 2), True)
         # With its keys and values in the cache, only the shape of the encoder's output counts.
         hidden = cross[0].new_zeros(cross[0].shape[0], cross[0].shape[2], self.width)
-        inputs = {steps.DECODER_IDS: tokens, **steps.encoded(hidden, mask)}
+        inputs = {steps.DECODER_IDS: tokens, **self.encoded(hidden, mask)}
         logits, cache = steps.step(self.model, cache, **inputs)
         return (logits, *_tensors(cache.self_attention_cache))
 
@@ -129,16 +136,15 @@ def of_model(model: Any, decoding: Decoding, example: dict[str, Any]) -> dict[st
 def _of_encoder_decoder(
     model: Any, decoding: Decoding, example: dict[str, Any]
 ) -> dict[str, FlatGraph]:
-    encoder, projection, decoder = (
-        kind(model).eval() for kind in (_Encoder, _Projection, _Decoder)
-    )
-    encoder.names = list(example)
     masks = [example["attention_mask"]] if "attention_mask" in example else []
     for mask in masks:
         mask[0, -1] = 0
-    (hidden,) = encoder(*example.values())
+    output = steps.encode(model, example)
+    hidden, kinds = output.last_hidden_state, (_Encoder, _Projection, _Decoder)
+    encoder, projection, decoder = (kind(model, type(output)).eval() for kind in kinds)
+    encoder.names = list(example)
     tokens = torch.full((2, _PAST), decoding.start_tokens[0])
-    inputs = {steps.DECODER_IDS: tokens, **steps.encoded(hidden, None)}
+    inputs = {steps.DECODER_IDS: tokens, **steps.encoded(output, None)}
     _, cache = steps.step(model, EncoderDecoderCache(_cache(), _cache()), **inputs)
     own, cross = _tensors(cache.self_attention_cache), _tensors(cache.cross_attention_cache)
     decoder.has_mask, decoder.width, decoder.own_tensors = bool(masks), hidden.shape[2], len(own)

@@ -1,14 +1,19 @@
 """From a generator's captured graphs to ONNX. The weights go straight from torch to the disk."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
+from unittest import mock
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 import torch
 from onnx_ir.passes import common as passes
 from onnx_ir.tensor_adapters import TorchTensor
+from torch.onnx._internal.torchscript_exporter import utils as exporter
 
 from convpipe import CapturedGenerator, Context, GeneratorGraph, OnnxGenerator, TensorSpec
 from convpipe_torch import onnx_export
@@ -18,7 +23,9 @@ _OPSET = 18
 _SMALL = 1024
 
 
-def convert(ctx: Context, captured: CapturedGenerator, opset: int | None) -> OnnxGenerator:
+def convert(
+    ctx: Context, captured: CapturedGenerator, precision: Literal["f32", "f16"], opset: int | None
+) -> OnnxGenerator:
     traces = torch.jit.load(captured.path / "graphs.pt") if captured.form == "trace" else None
     models = {}
     for name, layout in captured.graphs.items():
@@ -39,11 +46,15 @@ def convert(ctx: Context, captured: CapturedGenerator, opset: int | None) -> Onn
         files = {"encoder_model.onnx": models["encoder"], "decoder_model.onnx": models["decoder"]}
     for name, model in files.items():
         passes.RemoveUnusedNodesPass()(model)
+        if precision == "f16":
+            _halve_weights(model.graph)
+            passes.RemoveUnusedNodesPass()(model)
         passes.ClearMetadataAndDocStringPass()(model)
         passes.NameFixPass()(model)
         ir.save(model, ctx.out / name, external_data=f"{name}.data", size_threshold_bytes=_SMALL)
-    genai_config.write(captured, ctx.out)
-    return OnnxGenerator(ctx.out, signature=captured.signature)
+    genai_config.write(ctx, captured)
+    made = OnnxGenerator(ctx.out, signature=captured.signature, precision=precision)
+    return made.recorded(captured.decoding)
 
 
 def _options(layout: GeneratorGraph, opset: int) -> dict[str, Any]:
@@ -66,22 +77,51 @@ def _from_trace(trace: Any, layout: GeneratorGraph, opset: int) -> Any:
         spec.name: {index: axis for index, axis in enumerate(spec.axes) if axis}
         for spec in (*layout.inputs, *layout.outputs)
     }
-    torch.onnx.export(
-        trace,
-        example,
-        stream := io.BytesIO(),
-        dynamo=False,
-        dynamic_axes=axes,
-        export_params=False,
-        do_constant_folding=False,
-        **_options(layout, opset),
-    )
+    with _without_matrices(trace):
+        torch.onnx.export(
+            trace,
+            example,
+            stream := io.BytesIO(),
+            dynamo=False,
+            dynamic_axes=axes,
+            export_params=False,
+            do_constant_folding=False,
+            **_options(layout, opset),
+        )
     model = ir.from_proto(onnx.load_from_string(stream.getvalue()))
     weights = {**dict(trace.named_buffers(remove_duplicate=False)), **trace.state_dict()}
     for value in [value for value in model.graph.inputs if value.name in weights]:
         model.graph.inputs.remove(value)
         _attach(model.graph, value, weights[value.name].detach())
     return model
+
+
+@contextlib.contextmanager
+def _without_matrices(trace: Any) -> Iterator[None]:
+    """The exporter copies the module, and serialises each weight to infer shapes.
+
+    Meanwhile each matrix is one zero in the same shape, which it takes for a plain input.
+    """
+    listed = exporter._get_named_param_dict
+
+    def without_zeros(*args: Any) -> dict[str, Any]:
+        return {
+            name: x for name, x in listed(*args).items() if not _is_matrix(x) or any(x.stride())
+        }
+
+    kept = [(weight, weight.data) for weight in trace.parameters() if _is_matrix(weight)]
+    for parameter, values in kept:
+        parameter.data = values.new_zeros(()).expand(values.shape)
+    try:
+        with mock.patch.object(exporter, "_get_named_param_dict", without_zeros):
+            yield
+    finally:
+        for parameter, values in kept:
+            parameter.data = values
+
+
+def _is_matrix(x: Any) -> bool:
+    return isinstance(x, torch.Tensor) and x.dim() > 1 and x.is_floating_point()
 
 
 def _attach(graph: Any, value: Any, weight: Any) -> None:
@@ -96,6 +136,40 @@ def _attach(graph: Any, value: Any, weight: Any) -> None:
         )
         graph.register_initializer(turned)
         node.outputs[0].replace_all_uses_with(turned)
+
+
+def _halve_weights(graph: Any) -> None:
+    """Each behind a cast. Vectors stay, and so does what f16 cannot hold."""
+    for value in list(graph.initializers.values()):
+        tensor = value.const_value
+        if tensor.dtype != ir.DataType.FLOAT or sum(size > 1 for size in tensor.shape) < 2:
+            continue
+        largest = max(tensor.numpy().max(), -tensor.numpy().min())
+        if np.finfo(np.float16).tiny < largest <= np.finfo(np.float16).max:
+            half = ir.val(f"{value.name}.f16", ir.DataType.FLOAT16, tensor.shape)
+            half.const_value = ir.LazyTensor(partial(_as_f16, tensor), half.dtype, half.shape)
+            graph.register_initializer(half)
+            _read_through_cast(graph, value, half)
+
+
+def _read_through_cast(graph: Any, value: Any, half: Any) -> None:
+    """Of a table, only the rows that a call looks up are widened."""
+    for node, place in list(value.uses()):
+        if node.op_type == "Gather":
+            rows = ir.node("Gather", [half, node.inputs[1]], node.attributes)
+            graph.insert_before(node, [rows, cast := _widened(rows.outputs[0])])
+            node.outputs[0].replace_all_uses_with(cast.outputs[0])
+        else:
+            graph.insert_before(node, cast := _widened(half))
+            node.replace_input_with(place, cast.outputs[0])
+
+
+def _widened(value: Any) -> Any:
+    return ir.node("Cast", [value], {"to": ir.DataType.FLOAT})
+
+
+def _as_f16(tensor: Any) -> Any:
+    return ir.Tensor(tensor.numpy().astype(np.float16))
 
 
 def _declare(graph: Any, layout: GeneratorGraph) -> None:

@@ -1,5 +1,7 @@
 """The stages of generators. Each imports the module that does its work."""
 
+from typing import Literal
+
 from convpipe import CapturedGenerator, Context, OnnxGenerator, stage
 from convpipe_torch.generators.artifact import TorchGenerator
 
@@ -29,8 +31,13 @@ def export(ctx: Context, model: TorchGenerator) -> CapturedGenerator:
     imports=["torch", "torch._dynamo", "onnx", "onnxscript"],
     role="convert",
 )
-def to_onnx(ctx: Context, model: CapturedGenerator, opset: int | None = None) -> OnnxGenerator:
+def to_onnx(
+    ctx: Context,
+    model: CapturedGenerator,
+    precision: Literal["f32", "f16"] = "f32",
+    opset: int | None = None,
+) -> OnnxGenerator:
     """Convert a captured generator to ONNX, with past and present tensors."""
     from convpipe_torch.generators import onnx_graphs
 
-    return onnx_graphs.convert(ctx, model, opset)
+    return onnx_graphs.convert(ctx, model, precision, opset)

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from transformers.cache_utils import Cache
-from transformers.modeling_outputs import BaseModelOutput
 
 from convpipe import Predict, Tensors
 from convpipe_torch import flat, nudging, runtime
@@ -31,12 +30,12 @@ def cache_in(answer: Any) -> Any:
 
 
 def encode(model: Any, inputs: dict[str, Any]) -> Any:
-    return model.get_encoder()(**inputs, return_dict=True).last_hidden_state
+    return model.get_encoder()(**inputs, return_dict=True)
 
 
-def encoded(hidden: Any, mask: Any) -> dict[str, Any]:
+def encoded(output: Any, mask: Any) -> dict[str, Any]:
     """The arguments by which a model skips its encoder."""
-    outputs = {"encoder_outputs": BaseModelOutput(last_hidden_state=hidden)}
+    outputs = {"encoder_outputs": output}
     return outputs if mask is None else {**outputs, "attention_mask": mask}
 
 

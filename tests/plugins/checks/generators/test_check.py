@@ -9,6 +9,7 @@ import pytest
 
 from convpipe import Backend, OnnxGenerator
 from convpipe.testing import Workbench
+from convpipe_checks.generators.records import Difference, Replayed, Rounding
 from tiny_generators import built, loaded
 
 pytestmark = pytest.mark.slow
@@ -76,3 +77,25 @@ def test_the_user_s_own_prompts_are_tried_without_their_padding(bench, pair, tmp
     verdict = bench.run("validate", reference=pair[0], candidate=pair[1], example=[own])
     first = next(call for call in verdict.read_figures().calls if not call.made_up)
     assert verdict.status == "passed" and first.shapes["input_ids"] == [1, 2]
+
+
+@pytest.mark.parametrize(("plain_error", "status"), [(5e-5, "passed"), (2e-4, "failed")])
+def test_rounding_excuses_the_user_s_own_calls_only_within_the_usual_measure(
+    bench, pair, tmp_path, plain_error, status
+):
+    np.savez(own := tmp_path / "own.npz", input_ids=[[5, 6]])
+    transcript = bench.run("generator.record", model=pair[0], example=[own], dataset=None)
+    *same, last = range(len(transcript.turns))
+    found = [Difference(turn=turn, error=0) for turn in same]
+    found.append(Difference(turn=last, error=2e-4, plain_error=plain_error))
+    (empty := tmp_path / "empty").mkdir()
+    verdict = bench.run(
+        "generator.judge",
+        reference=pair[0],
+        candidate=pair[1],
+        transcript=transcript,
+        replayed=Replayed(empty, differences=tuple(found)),
+        tolerance=None,
+        rounding=Rounding(empty, reach={transcript.turns[last].episode: 1e-3}),
+    )
+    assert verdict.status == status

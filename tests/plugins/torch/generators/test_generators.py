@@ -1,5 +1,6 @@
 """A converted generator writes what Transformers' own `generate` does."""
 
+import functools
 import json
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import onnx
 import openvino as ov
 import pytest
+import torch
 
 import convpipe
 from convpipe import InputError, LoadedGenerator, UnsupportedError
@@ -100,3 +102,46 @@ def test_what_it_cannot_generate_from_is_an_error_and_no_wrong_answer(bench, tmp
     ]:
         with pytest.raises(InputError, match=message):
             ours.generate(**arguments)
+
+
+def test_an_autograd_function_is_traced_and_onnx_weights_can_be_f16(bench, tmp_path):
+    source = loaded(bench, built("bloom"), tmp_path / "source")
+    halved = bench.run("convert", model=source, to="onnx", precision="f16")
+    assert [route["status"] for route in bench.result["routes"]] == ["passed"]
+    stored = onnx.load(halved.path / "model.onnx").graph.initializer
+    assert {x.data_type for x in stored if len(x.dims) == 2} == {onnx.TensorProto.FLOAT16}
+    assert halved.decoding.precision == "f16"
+
+
+def test_a_loop_over_a_length_is_not_traced(bench, tmp_path, monkeypatch):
+    def in_parts(layer, x):
+        parts = [x[:, start : start + 1024] for start in range(0, x.shape[1], 1024)]
+        return torch.cat(parts, dim=1)
+
+    model = built("llama")
+    monkeypatch.setattr(type(model.model.layers[0].mlp), "forward", in_parts)
+    with pytest.raises(UnsupportedError, match=r"bakes in .* range\(0, x.shape"):
+        bench.run("torch.trace_generator", model=loaded(bench, model, tmp_path / "source"))
+
+
+def test_a_model_that_counts_positions_in_its_own_way_is_refused(bench, tmp_path, monkeypatch):
+    model = built("gpt_neo")
+    usual = type(model).prepare_inputs_for_generation
+
+    @functools.wraps(usual)
+    def from_two(*args, **options):
+        inputs = usual(*args, **options)
+        return {**inputs, "position_ids": inputs["position_ids"] + 2}
+
+    monkeypatch.setattr(type(model), "prepare_inputs_for_generation", from_two)
+    with pytest.raises(UnsupportedError, match="in a way of its own"):
+        loaded(bench, model, tmp_path / "source")
+
+
+def test_limits_are_found_under_any_name(bench, tmp_path):
+    limits = {"max_encoder_positions": 30, "max_decoder_seq_len": 50, "local_windows": [4, 9, 99]}
+    source = loaded(bench, built("bart", **limits), tmp_path / "source")
+    found = source.decoding
+    assert (found.encoder_context, found.context, found.window) == (30, 50, 9)
+    with pytest.raises(InputError, match="reads a length of 30, not 31"):
+        LoadedGenerator(found, bench.open(source)).generate(np.full((1, 31), 5))
