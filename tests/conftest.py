@@ -1,3 +1,5 @@
+import gc
+import logging
 import os
 from pathlib import Path
 
@@ -10,6 +12,15 @@ os.environ.update(NO_TELEMETRY, TF_CPP_MIN_LOG_LEVEL="3", OMP_WAIT_POLICY="passi
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("CONVPIPE_TEST_DATA", ROOT.parent / "shared")).absolute()
+
+
+def pytest_collection_finish():
+    """Spare two costs that only a process with every framework in it, under pytest, has."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # pytest listens to each logger that does not propagate, and torch then writes out every graph.
+    trace = logging.getLogger("torch.__trace")
+    trace.propagate = trace.disabled = True
 
 
 @pytest.fixture(autouse=True)

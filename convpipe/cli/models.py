@@ -19,6 +19,7 @@ from convpipe.cli.flags import (
     pairs,
     with_flags,
 )
+from convpipe.cli.plugins import Plugins
 from convpipe.cli.printing import say, table
 from convpipe.cli.run_flags import RunFlags, run_and_exit
 from convpipe.commands import pipelines
@@ -43,6 +44,7 @@ def convert(
     save_pipeline: Annotated[
         Path | None, flag("--save-pipeline", "FILE", "Also write this run as a pipeline file.")
     ] = None,
+    plugins: Plugins = None,
     *,
     conversion: ConvertFlags,
     check: CheckFlags,
@@ -55,6 +57,8 @@ def convert(
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
         options = as_options(conversion, check, hints, reading)
         document = pipelines.convert(models, to or "openvino", options, validate=not no_validate)
+        if plugins:
+            document["plugins"] = [file.absolute() for file in plugins]
         if save_pipeline:
             needed = "" if flags.device in (None, "cpu") else f" --device {flags.device}"
             needed += " --trust-code" if flags.trust_code else ""

@@ -45,12 +45,15 @@ def test_convert_publishes_each_target_and_saves_a_pipeline_that_repeats_it():
 
 
 def test_one_target_is_delivered_though_the_other_fails():
-    with saving():
-        tf.linalg.det(tf.placeholder("float32", [None, 2, 2], "x"), name="y")
+    header = '<ir_version: 9, opset_import: ["" : 17, "com.microsoft" : 1]>'
+    graph = """g (float[n,2] x) => (float[n,n] y) {
+        y = com.microsoft.CDist<metric = "sqeuclidean">(x, x)
+    }"""
+    onnx.save(onnx.parser.parse_model(header + graph), "source.onnx")
     with pytest.raises(
         convpipe.StageError, match="OpenVINO cannot convert these operations"
     ) as caught:
-        convpipe.convert("model/graph.pb", to=["openvino", "onnx"], output="out")
+        convpipe.convert("source.onnx", to=["openvino", "onnx"], output="out")
     assert [item["path"] for item in caught.value.record["published"]] == ["model.onnx"]
 
 

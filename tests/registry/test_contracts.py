@@ -1,6 +1,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from commands import TOY, write
 from convpipe.registry.plugins import Registry
@@ -12,7 +13,12 @@ from torch_models import Dense, loaded
 @pytest.mark.slow
 def test_every_built_in_converter_and_backend_keeps_the_contract(bench, tmp_path):
     keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)]).save("m.keras")
-    pending = [bench.run("load", path=path) for path in (small_network(), tmp_path / "m.keras")]
+    x = tf.TensorSpec([None, 4], name="x")
+    function = tf.function(lambda x: tf.tanh(x @ np.tri(4, dtype="f4"))).get_concrete_function(x)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+    (tmp_path / "m.tflite").write_bytes(converter.convert())
+    files = (small_network(), tmp_path / "m.keras", tmp_path / "m.tflite")
+    pending = [bench.run("load", path=path) for path in files]
     pending.append(loaded(bench, Dense))
     registry, kinds, converters = Registry(), set(), set()
     while pending:

@@ -21,13 +21,6 @@ def _zero_where_zero(x: Any, value: Any) -> list[Any]:
     return [tf.where(tf.equal(x, 0), tf.zeros((), x.dtype), value)]
 
 
-def _cross(_: Options, a: Any, b: Any) -> list[Any]:
-    def turned(x: Any, by: int) -> Any:
-        return tf.gather(x, [(axis + by) % 3 for axis in range(3)], axis=rank(x) - 1)
-
-    return [turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)]
-
-
 def _in_top_k(_: Options, scores: Any, targets: Any, k: Any) -> list[Any]:
     is_target = tf.equal(tf.range(size(scores, 1)), tf.cast(targets, tf.int32)[:, None])
     own = tf.reduce_sum(tf.where(is_target, scores, 0.0), 1, keepdims=True)
@@ -112,7 +105,6 @@ def _norm(options: Options, x: Any, axes: Any) -> list[Any]:
 
 
 COMMON: dict[str, Spelling] = {
-    "Cross": _cross,
     "InTopKV2": _in_top_k,
     "Lgamma": _log_gamma,
     "Cumprod": _cumulative_product,
