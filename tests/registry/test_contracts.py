@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 from commands import TOY, write
+from convpipe import Generator
 from convpipe.registry.plugins import Registry
 from convpipe.testing import Workbench, check_backend, check_converter
 from graphs import small_network
@@ -28,9 +29,11 @@ def test_every_built_in_converter_and_backend_keeps_the_contract(bench, tmp_path
             for stage in registry.find("convert", type(model)):
                 converters.add(stage.name)
                 pending.append(check_converter(bench, stage, model))
-    assert kinds == set(registry.backends)
+    # A generator's backend keeps state from call to call, and has tests of its own.
+    assert kinds == {kind for kind in registry.backends if not issubclass(kind, Generator)}
+    stages = (stage for stage in registry.stages.values() if stage.role == "convert")
     assert converters == {
-        name for name, stage in registry.stages.items() if stage.role == "convert"
+        stage.name for stage in stages if not issubclass(stage.returns, Generator)
     }
 
 
