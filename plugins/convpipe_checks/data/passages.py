@@ -35,7 +35,8 @@ def read(ctx: Context, path: Path, model: Generator, options: Options) -> Iterat
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a text file, a table or an .npz of tokens.")
     tokenizer, _ = texts.tokenizer_of(model, options)
-    length = min(options.max_length or _TOKENS, model.decoding.context or 1 << 30)
+    most = model.decoding.encoder_context if model.decoding.has_encoder else model.decoding.context
+    length = min(options.max_length or _TOKENS, most or 1 << 30)
     tokenizer.no_padding()
     tokenizer.no_truncation()
     room = max(length - tokenizer.num_special_tokens_to_add(False), 1)

@@ -35,10 +35,12 @@ def first_call(
     else:
         label, given = "The prompt", next(episodes.made_up(decoding, seed=0)).first
     call = episodes.first_call(decoding, label, {n: np.atleast_1d(x)[:1] for n, x in given.items()})
-    ahead = len(decoding.start_tokens)
+    ahead, room = len(decoding.start_tokens), decoding.encoder_context or 1 << 30
     if main == "input_ids":
         usual = call[main].shape[1] if example or dataset else _PROMPT_TOKENS
-        length = prompt_tokens or max(min(usual, context - written), 1)
+        if not decoding.has_encoder:
+            room = context - written + 1
+        length = prompt_tokens or max(min(usual, room - 1), 1)
         ahead = ahead or length
         tokens = np.resize(call[main], (1, length))
         call |= {main: tokens, "attention_mask": np.ones_like(tokens)}
@@ -46,9 +48,10 @@ def first_call(
             call["position_ids"] = np.arange(length)[None]
     elif prompt_tokens:
         raise InputError(f"The model reads '{main}', not tokens. Leave --prompt-tokens out.")
-    if max(ahead + written - 1, prompt_tokens or 0) > context:
+    if ahead + written - 1 > context or (prompt_tokens or 0) > room:
+        most = context if ahead + written - 1 > context else room
         raise InputError(
-            f"The model takes at most {context} tokens. Lower --prompt-tokens or --new-tokens."
+            f"The model takes at most {most} tokens. Lower --prompt-tokens or --new-tokens."
         )
     return call
 
