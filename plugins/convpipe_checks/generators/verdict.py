@@ -1,5 +1,6 @@
 """Compare a generator's logits with the reference's, turn by turn."""
 
+import gc
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -58,6 +59,7 @@ def rounding(
     reach = dict.fromkeys(only, 0.0)
     rng = np.random.default_rng(ctx.seed)
     for _ in range(_NUDGES if ctx.backend(reference).takes_nudge else 0):
+        gc.collect()  # The last copy of the model may hang in a cycle.
         nudge = Nudge(weight=noise.weight_nudger(rng, precision))
         nudged = replace(reference, settings={**reference.settings, "nudge": nudge})
         for one in differences(ctx.open(nudged), transcript, only):

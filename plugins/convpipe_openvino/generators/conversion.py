@@ -32,7 +32,7 @@ def to_ir(
             networks[name] = conversion.from_torch(source, layout.inputs, layout.outputs, sizes, {})
         except Exception as error:
             raise conversion.refusal(ctx, captured, error) from error
-    _make_masks_finite(networks["decoder"])
+        _make_masks_finite(networks[name])
     decoder = _stateful(networks["decoder"], networks.get("projection"))
     for option in files.IN_THE_IR:
         decoder.set_rt_info(files.PINNED[option], ["runtime_options", option])

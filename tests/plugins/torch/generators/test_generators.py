@@ -36,6 +36,7 @@ def test_a_causal_model_has_the_files_and_tensors_that_loaders_expect(bench, tmp
     ir, exported = converted(bench, built("mistral"), tmp_path / "source")
     network = ov.Core().read_model(ir.path / "openvino_model.xml")
     names = ["input_ids", "attention_mask", "position_ids"]
+    assert [node.friendly_name for node in network.get_parameters()] == [*names, "beam_idx"]
     assert [port.any_name for port in network.inputs] == [*names, "beam_idx"]
     assert ([port.any_name for port in network.outputs], len(network.get_sinks())) == (
         ["logits"],
