@@ -23,8 +23,9 @@ def with_companions(ctx: FlowContext, model: Model, path: Path) -> Model:
     """Where a model has evidence, that alone decides: the folder may hold another's files too."""
     published = PublishedFiles.of(path)
     if model.companions:  # Its loader took them, with the rest of its folder.
-        if published and (changed := _changed(published)):
-            ctx.warn(f"Changed or missing since {path.name} was published: {', '.join(changed)}.")
+        if published and (changed := [f for f in published.digests if not published.is_intact(f)]):
+            names = ", ".join(file.name for file in changed)
+            ctx.warn(f"Changed or missing since {path.name} was published: {names}.")
         return model
     if published:
         files = _as_published(ctx, published, path)

@@ -40,7 +40,7 @@ class LoadedGenerator(LoadedModel):
 
         rules = self.decoding
         if min_new_tokens is not None:
-            rules = replace(rules, min_new_tokens=min_new_tokens)
+            rules = replace(rules, min_new_tokens=min_new_tokens, min_length=0)
         if not isinstance(max_new_tokens, int | np.integer) or max_new_tokens < 1:
             raise InputError(f"max_new_tokens must be a whole number from 1, not {max_new_tokens}.")
         call = self._first_call(first, inputs)
@@ -132,7 +132,7 @@ class LoadedGenerator(LoadedModel):
         paddings, sources = [0] * len(sequences), [[] for _ in sequences]  # type: ignore[var-annotated]
         if not rules.has_encoder:
             paddings = call["attention_mask"].argmax(axis=1).tolist()
-        elif "input_ids" in call:
+        if "input_ids" in call:
             sources = call["input_ids"].tolist()
         ended = np.zeros(len(sequences), bool)
         for step in range(count):
@@ -182,7 +182,7 @@ def _filler(rules: Decoding) -> int:
 
 
 def _mask_for(tokens: NDArray[Any], rules: Decoding) -> NDArray[Any]:
-    """Padding shows only where it has a token of its own."""
-    pad = None if rules.pad_token in rules.end_tokens else rules.pad_token
+    """Transformers looks for padding only in a causal prompt, and by a token of its own."""
+    pad = None if rules.has_encoder or rules.pad_token in rules.end_tokens else rules.pad_token
     mask: NDArray[Any] = (tokens != pad).astype("int64")
     return mask

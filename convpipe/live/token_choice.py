@@ -17,7 +17,7 @@ class Row:
     padding: int
     """How many of them, on the left, only fill the batch."""
     source: Sequence[int]
-    """What the encoder was fed, if that was tokens."""
+    """The prompt, or what the encoder was fed if that was tokens."""
     written: int
     is_last: bool
 
@@ -46,7 +46,9 @@ def next_token(logits: NDArray[np.floating], row: Row, rules: Decoding) -> int:
         forced = int(np.min(rules.forced_eos_token_id))
     if forced is not None:
         return forced
-    suppressed = [*rules.suppress_tokens, *([] if row.written else rules.begin_suppress_tokens)]
+    follows_forced = rules.forced_bos_token_id is not None and len(row.tokens) == 2
+    begins = row.written == 0 or (row.written == 1 and follows_forced)
+    suppressed = [*rules.suppress_tokens, *(rules.begin_suppress_tokens if begins else [])]
     scores[[token for token in suppressed if token < len(scores)]] = -np.inf
     return int(scores.argmax())
 

@@ -8,7 +8,7 @@ import tokenizers
 from PIL import Image
 
 from commands import write
-from convpipe import OnnxGenerator
+from convpipe import Decoding, OnnxGenerator
 from convpipe.engine.cache import digests
 from convpipe.engine.output.journal import OutputFolder
 from convpipe.engine.output.layout import lay_out
@@ -102,3 +102,13 @@ def test_an_output_folder_stands_for_the_one_generator_in_it(bench, exported):
     signature = bench.run("load", path=exported / "model.onnx").signature
     out = publish(OnnxGenerator(exported, signature=signature, companions=NAMES))
     assert detect(Registry(), out).arguments == {"path": out / "model-onnx"}
+
+
+def test_any_changed_file_of_a_published_generator_is_named(bench, exported):
+    signature = bench.run("load", path=exported / "model.onnx").signature
+    Decoding(signature=signature, vocabulary=2).write(exported / OnnxGenerator.entry)
+    folder = publish(OnnxGenerator.from_folder(exported)) / "model-onnx"
+    Decoding(signature=signature, vocabulary=3).write(folder / OnnxGenerator.entry)
+    saved(folder / "model.onnx", "(float[2] x) => (float[2] y)", "y = Relu(x)")
+    bench.run("load", path=folder)
+    assert "generator.json" in bench.warnings[-1] and "model.onnx" in bench.warnings[-1]

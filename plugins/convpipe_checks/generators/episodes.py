@@ -58,6 +58,9 @@ def made_up(decoding: Decoding, seed: int) -> Iterator[Episode]:
         late = maker.call([short])
         late["position_ids"] += room - short
         yield Episode(label="the last positions", first=late)
+        apart = maker.call([short])  # Rotations show only how far apart two tokens are.
+        apart["position_ids"][:, short // 2 :] += room - short
+        yield Episode(label="positions far apart", first=apart, steps=1)
 
 
 def of_sample(decoding: Decoding, label: str, tensors: Tensors) -> Episode:
@@ -110,6 +113,8 @@ class _Maker:
         mask = (np.arange(shape[1]) < np.array(lengths)[:, None]).astype(np.int64)
         if not self.decoding.has_encoder:
             mask = mask[:, ::-1].copy()
+            if len(set(lengths)) > 1:  # A batch's second turn has padding in its midst.
+                mask[np.argmax(lengths), 2:-2:3] = 0
             tokens, positions = self.tokens(shape), (mask.cumsum(axis=1) - 1) * mask
             return {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}
         if source_length:

@@ -58,9 +58,15 @@ def rounding(
     """For each of these episodes, the largest error that rounding explains."""
     reach = dict.fromkeys(only, 0.0)
     rng = np.random.default_rng(ctx.seed)
+    coarse, fine = (noise.weight_nudger(rng, own) for own in (precision, reference.arithmetic))
+
+    def moved(weight: Array) -> Array:
+        """Vectors are stored whole. To move a rotation's frequencies would excuse its faults."""
+        return (coarse if weight.squeeze().ndim > 1 else fine)(weight)
+
     for _ in range(_NUDGES if ctx.backend(reference).takes_nudge else 0):
         gc.collect()  # The last copy of the model may hang in a cycle.
-        nudge = Nudge(weight=noise.weight_nudger(rng, precision))
+        nudge = Nudge(weight=moved)
         nudged = replace(reference, settings={**reference.settings, "nudge": nudge})
         for one in differences(ctx.open(nudged), transcript, only):
             episode = transcript.turns[one.turn].episode

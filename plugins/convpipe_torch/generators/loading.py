@@ -17,17 +17,31 @@ from convpipe_torch.generators import interface, limits, steps
 from convpipe_torch.generators.artifact import TorchGenerator
 
 _CHOICE_KEYS = {"language": "lang_to_id", "task": "task_to_id"}
+_RULES_NOT_PROBED = ("guidance_scale", "stop_strings", "token_healing", "max_time")
+"""They need more calls, a tokenizer or a clock."""
 _RULES_NOT_KEPT = (
+    *_RULES_NOT_PROBED,
     "sequence_bias",
     "exponential_decay_length_penalty",
     "encoder_repetition_penalty",
-    "guidance_scale",
     "watermarking_config",
     "return_timestamps",
 )
 _PROBE_TOKENS = 4
 _CLOSE = 1e-3
 _GREEDY = {"do_sample": False, "num_beams": 1, "num_return_sequences": 1}
+_OTHER_WAYS_TO_RUN = (
+    "cache_implementation",
+    "prefill_chunk_size",
+    "prompt_lookup_num_tokens",
+    "assistant_early_exit",
+    "use_mtp",
+    "penalty_alpha",
+    "dola_layers",
+    "constraints",
+    "force_words_ids",
+)
+"""A generation config may ask for another cache or search. That says nothing of the model."""
 
 
 def is_wanted(model: Any, task: str | None) -> bool:
@@ -105,7 +119,10 @@ class _Probe:
     """What a few steps of the model's own `generate` show."""
 
     def __init__(self, model: Any, inputs: dict[str, Any]) -> None:
-        options = {**_GREEDY, "max_new_tokens": _PROBE_TOKENS, "use_cache": True}
+        options: dict[str, Any] = {**_GREEDY, "max_new_tokens": _PROBE_TOKENS, "use_cache": True}
+        for name in (*_RULES_NOT_PROBED, *_OTHER_WAYS_TO_RUN):
+            if getattr(model.generation_config, name, None):
+                options[name] = None
         try:
             with _listening(model) as self.steps:
                 made = model.generate(**inputs, **options)
@@ -162,6 +179,8 @@ def _demand_keys_and_values(model: Any, cache: Any) -> None:
 def _decoding(model: Any, example: dict[str, Any], probe: _Probe) -> Decoding:
     settings, vocabulary = model.generation_config, len(probe.steps[-1].logits)
     rules = {f.name: getattr(settings, f.name, None) for f in fields(Decoding)}
+    if settings.min_new_tokens is not None:  # It takes the other's place.
+        rules["min_length"] = None
     signature = interface.signature(model, example, vocabulary)
     decoding = Decoding(
         **{name: value for name, value in rules.items() if value is not None},

@@ -56,6 +56,24 @@ def test_a_planted_fault_fails_where_it_first_shows(bench, pair, tmp_path, where
     assert verdict.status == "failed" and f"on {where}" in verdict.message
 
 
+def test_a_mask_that_knows_only_padding_on_the_left_fails(bench, pair, tmp_path):
+    text = """one = Constant<value_int = 1>() seen = CumSum(attention_mask, one)
+        attention_mask_changed = Min(seen, one)"""
+    wrong = with_inputs_changed(pair[1], tmp_path / "wrong", text)
+    verdict = bench.run("validate", reference=pair[0], candidate=wrong)
+    assert verdict.status == "failed" and "on a padded batch" in verdict.message
+
+
+def test_positions_that_wrap_around_fail_though_near_ones_keep_their_distance(bench, tmp_path):
+    model = built("llama", max_position_embeddings=1024, num_hidden_layers=1)
+    source = loaded(bench, model, tmp_path / "source")
+    text = "size = Constant<value_int = 512>() position_ids_changed = Mod(position_ids, size)"
+    right = bench.run("convert", model=source, to="onnx")
+    wrong = with_inputs_changed(right, tmp_path / "wrong", text)
+    verdict = bench.run("validate", reference=source, candidate=wrong)
+    assert verdict.status == "failed" and "on positions far apart" in verdict.message
+
+
 def test_a_lost_window_fails_on_the_long_context(bench, pair, tmp_path):
     unlimited = loaded(bench, built("mistral", sliding_window=None), tmp_path / "unlimited")
     verdict = bench.run("validate", reference=pair[0], candidate=unlimited)

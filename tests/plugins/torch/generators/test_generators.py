@@ -81,6 +81,9 @@ def test_a_state_other_than_keys_and_values_is_refused(bench, tmp_path):
         ("llama", {"eos_token_id": list(range(3, 30)), "min_new_tokens": 3}),
         ("llama", {"bad_words_ids": [[n] for n in range(40)], "begin_suppress_tokens": [50, 60]}),
         ("bart", {"forced_bos_token_id": 7, "encoder_no_repeat_ngram_size": 1, "min_length": 9}),
+        ("llama", {"eos_token_id": list(range(3, 60)), "min_length": 20, "min_new_tokens": 1}),
+        ("llama", {"encoder_no_repeat_ngram_size": 1}),
+        ("bart", {"forced_bos_token_id": 7, "begin_suppress_tokens": list(range(96))}),
     ],
 )
 def test_the_rules_of_the_generation_config_are_kept(bench, tmp_path, kind, rules):
@@ -90,6 +93,25 @@ def test_the_rules_of_the_generation_config_are_kept(bench, tmp_path, kind, rule
     source = loaded(bench, model, tmp_path / "source")
     ours = LoadedGenerator(source.decoding, bench.open(source))
     assert ours.generate(**inputs, max_new_tokens=24).tolist() == greedy(model, inputs) != plain
+
+
+def test_another_cache_or_search_in_the_generation_config_is_no_obstacle(bench, tmp_path):
+    model = built("llama")
+    plain = greedy(model, inputs := padded_batch(model))
+    ways = {"cache_implementation": "static", "prompt_lookup_num_tokens": 3, "penalty_alpha": 0.6}
+    model.generation_config.update(**ways, stop_strings=["."])
+    source = loaded(bench, model, tmp_path / "source")
+    ours = LoadedGenerator(source.decoding, bench.open(source))
+    assert ours.generate(**inputs, max_new_tokens=24).tolist() == plain
+    assert "lacks stop_strings of" in bench.warnings[0]
+
+
+def test_an_encoder_without_a_mask_reads_the_padding_as_transformers_does(bench, tmp_path):
+    source = loaded(bench, model := built("bart"), tmp_path / "source")
+    inputs = {"input_ids": torch.tensor([[5, 9, 1, 1, 1, 1], [8, 1, 1, 1, 1, 1]])}
+    ours = LoadedGenerator(source.decoding, bench.open(source))
+    masked = greedy(model, inputs, attention_mask=inputs["input_ids"] != 1)
+    assert ours.generate(**inputs, max_new_tokens=24).tolist() == greedy(model, inputs) != masked
 
 
 def test_what_it_cannot_generate_from_is_an_error_and_no_wrong_answer(bench, tmp_path):
