@@ -165,7 +165,7 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
-def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
+def _save(model: OnnxModel, proto: Any, **options: Any) -> None:
     from convpipe_onnx import saving
 
     saving.save(model, proto, **options)

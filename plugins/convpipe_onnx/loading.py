@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError, EncodeError
+from google.protobuf.message import DecodeError
 
 from convpipe import (
     Context,
@@ -25,7 +25,15 @@ from convpipe import (
     describe_file,
     suggest,
 )
-from convpipe_onnx import exporter_quirks, precision, protos, reference, runtime, size_guard
+from convpipe_onnx import (
+    exporter_quirks,
+    external_data,
+    precision,
+    protos,
+    reference,
+    runtime,
+    size_guard,
+)
 
 
 def load(
@@ -60,20 +68,21 @@ def load(
     bounded = tuple(replace(spec, bounds=_bounds(graph, spec.name)) for spec in signature.inputs)
     names = {spec.name for spec in bounded}
     conditions = tuple(c for c in conditions if names.issuperset(name for name, _ in c.axes))
+    signature = replace(signature, inputs=bounded, conditions=conditions)
     lowest, arithmetic = precision.of(graph)
+    if has_side_files or quirks or inputs or outputs or constants:
+        size_guard.add(proto, signature.conditions)
+        protos.write(proto, ctx.out)
+    else:
+        ctx.keep(path, OnnxModel.entry)
     model = OnnxModel(
         ctx.out,
-        signature=replace(signature, inputs=bounded, conditions=conditions),
+        signature=signature,
         precision=lowest,
         arithmetic=arithmetic,
         settings=_settings(ctx, proto),
         rebatched=tuple(name for name, axes in changed.items() if 0 in axes),
     )
-    if has_side_files or quirks or inputs or outputs or constants:
-        size_guard.add(proto, model.signature.conditions)
-        protos.write(proto, ctx.out)
-    else:
-        ctx.keep(path, OnnxModel.entry)
     if fixed := ", ".join(str(declared[name]) for name, axes in changed.items() if axes):
         try:
             runtime.open_model(model, "cpu", {})
@@ -90,7 +99,11 @@ def load(
 
 def _settings(ctx: Context, proto: Any) -> dict[str, Any]:
     bare = protos.without_weights(proto)
-    if runtime.loads(bare) or not reference.can_run(bare) or runtime.loads(proto):
+    if (
+        runtime.loads(bare)
+        or not reference.can_run(bare)
+        or runtime.loads(ctx.out / OnnxModel.entry)
+    ):
         return {}
     ctx.note("ONNX Runtime cannot run this model, so onnx's own evaluator, onnx.reference, does.")
     return dict(reference.SETTINGS)
@@ -101,7 +114,7 @@ def _infer_outputs(proto: Any) -> None:
     for value in proto.graph.output:
         for dim in value.type.tensor_type.shape.dim:
             dim.ClearField("dim_value")
-    with contextlib.suppress(onnx.shape_inference.InferenceError, ValueError, EncodeError):
+    with contextlib.suppress(onnx.shape_inference.InferenceError, ValueError):
         inferred = onnx.shape_inference.infer_shapes(proto).graph.output
         for value, found in zip(proto.graph.output, inferred, strict=True):
             value.CopyFrom(found)
@@ -128,7 +141,8 @@ def _read(ctx: Context, path: Path) -> tuple[Any, bool]:
         raise InputError(f"{path} cannot be read as ONNX: it is {describe_file(path)}.") from error
     if not proto.graph.node or not proto.opset_import:
         raise InputError(f"{path} has no nodes or no opset: it is cut short, or is not ONNX.")
-    entries = (entry for tensor in protos.tensors(proto.graph) for entry in tensor.external_data)
+    outside = list(filter(onnx.external_data_helper.uses_external_data, protos.all_tensors(proto)))
+    entries = (entry for tensor in outside for entry in tensor.external_data)
     side_files = {path.parent / entry.value for entry in entries if entry.key == "location"}
     for file in sorted(side_files):
         if not Path(os.path.normpath(file)).is_relative_to(os.path.normpath(path.parent)):
@@ -137,22 +151,12 @@ def _read(ctx: Context, path: Path) -> tuple[Any, bool]:
             raise InputError(f"{path.name} keeps its weights in {file}. Copy that file there.")
         check_file(file)
         ctx.depends_on(file)
-    for tensor in filter(onnx.external_data_helper.uses_external_data, protos.tensors(proto.graph)):
-        _take_in(tensor, path.parent)
+    for tensor in outside:
+        place = external_data.declared_place(tensor, path.parent)
+        if not 0 <= place.offset <= place.offset + place.length <= place.file.stat().st_size:
+            raise InputError(f"{place.file} is cut short: it lacks '{tensor.name}'. Copy it again.")
+    protos.find_weights(proto, path.parent)
     return proto, bool(side_files)
-
-
-def _take_in(tensor: Any, folder: Path) -> None:
-    """Read here, since onnx refuses the links that model hubs keep their files behind."""
-    place = {entry.key: entry.value for entry in tensor.external_data}
-    file, length = folder / place["location"], int(place.get("length", -1))
-    with file.open("rb") as stream:
-        stream.seek(int(place.get("offset", 0)))
-        tensor.raw_data = data = stream.read(length)
-    if len(data) < length:
-        raise InputError(f"{file} is cut short: it lacks '{tensor.name}'. Copy it again.")
-    tensor.ClearField("external_data")
-    tensor.ClearField("data_location")
 
 
 def _cut(proto: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convpipe import Nudge
-from convpipe_onnx import protos
+from convpipe_onnx import external_data, protos
 
 _RANKED_INPUT = {"ArgMax": 0, "ArgMin": 0, "Hardmax": 0, "TopK": 0, "NonMaxSuppression": 1}
 _OFF_ZERO = 1e-20
@@ -16,15 +16,16 @@ _MAY_END_IN_RELU = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Add", "BatchNorm
 
 
 def apply(proto: Any, nudge: Nudge) -> None:
-    """The proto must hold its weights."""
-    for tensor in protos.tensors(proto.graph):
-        if tensor.data_type in (*protos.FLOATS, onnx.TensorProto.BFLOAT16):
-            moved = nudge.weight(numpy_helper.to_array(tensor))
-            tensor.CopyFrom(numpy_helper.from_array(moved, tensor.name))
-    if nudge.unclipped:
-        _unclip(proto.graph)
+    # Ties first: they need inference, which moved weights could make the model too large for.
     if nudge.ties and any(node.op_type in _RANKED_INPUT for node in protos.nodes(proto.graph)):
         _break_ties(proto, nudge)
+    for tensor in protos.tensors(proto.graph):
+        if tensor.data_type in (*protos.FLOATS, onnx.TensorProto.BFLOAT16):
+            stored = external_data.array(tensor)
+            if (moved := nudge.weight(stored)) is not stored:
+                external_data.put(tensor, moved, tensor.name)
+    if nudge.unclipped:
+        _unclip(proto.graph)
     if nudge.logarithms:
         _shake_logarithms(proto, nudge)
 
@@ -51,6 +52,7 @@ def _break_ties(proto: Any, nudge: Nudge) -> None:
             if position is None or kinds.get(ranked := node.input[position]) not in protos.FLOATS:
                 continue
             name = node.input[position] = f"{node.output[0]}/nudged"
+            graph.value_info.append(helper.make_tensor_value_info(name, kinds[ranked], None))
             for made in reversed(_shaken(ranked, name, nudge.ties, nudge.seed + place)):
                 graph.node.insert(place, made)
 
@@ -79,7 +81,7 @@ def _unclip(graph: Any) -> None:
         source, *grid = quantiser.input
         if len(grid) != 2 or grid != node.input[1:] or not all(name in stored for name in grid):
             continue
-        step, zero = (numpy_helper.to_array(stored[name]) for name in grid)
+        step, zero = (external_data.array(stored[name]) for name in grid)
         if step.size > 1 or zero.dtype.kind not in "iu":
             continue
         name, ends = node.output[0], np.iinfo(zero.dtype)

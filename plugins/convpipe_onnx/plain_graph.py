@@ -7,13 +7,13 @@ import numpy as np
 import onnx
 
 from convpipe import Graph, OnnxModel, Operation
-from convpipe_onnx import protos
+from convpipe_onnx import external_data, protos
 
 _LARGE = 1 << 14
 
 
 def read(model: OnnxModel) -> Graph:
-    graph = onnx.load(model.file, load_external_data=False).graph
+    graph = protos.read(model.file).graph
     constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
     operations = []
     for node in graph.node:
@@ -38,6 +38,4 @@ def read(model: OnnxModel) -> Graph:
 def _array(tensor: Any) -> Any:
     may_be_keys = len(tensor.dims) == 1 and tensor.data_type in (tensor.INT32, tensor.INT64)
     is_large = math.prod(tensor.dims) > _LARGE and not may_be_keys
-    if is_large or onnx.external_data_helper.uses_external_data(tensor):
-        return np.broadcast_to(np.nan, tensor.dims)
-    return onnx.numpy_helper.to_array(tensor)
+    return np.broadcast_to(np.nan, tensor.dims) if is_large else external_data.array(tensor)

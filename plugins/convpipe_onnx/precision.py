@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import onnx
 
-from convpipe_onnx import protos
+from convpipe_onnx import external_data, protos
 
 Floats = Literal["f32", "bf16", "f16"]
 
 _QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv"}
 _HALVES: dict[int, Floats] = {onnx.TensorProto.BFLOAT16: "bf16", onnx.TensorProto.FLOAT16: "f16"}
 _OF_SHAPES = ("Shape", "Size")
+_AT_ONCE = 1 << 20
 
 
 def of(graph: Any) -> tuple[Literal["f32", "bf16", "f16", "int8"], Floats]:
@@ -75,8 +76,10 @@ def _bodies(node: Any) -> dict[str, Any]:
 def _is_round(tensor: Any) -> bool:
     """Whether all values are such as 0, 1 and 0.75, which no rounding has made."""
     with contextlib.suppress(Exception):  # It is no stored tensor of numbers.
-        fractions, _ = np.frexp(onnx.numpy_helper.to_array(tensor).astype(np.float32))
-        return bool((fractions * 16 == np.round(fractions * 16)).all())
+        values = external_data.array(tensor).ravel()
+        parts = np.array_split(values, values.size // _AT_ONCE + 1)
+        sixteenths = (np.frexp(part.astype(np.float32))[0] * 16 for part in parts)
+        return all((part == np.round(part)).all() for part in sixteenths)
     return False
 
 

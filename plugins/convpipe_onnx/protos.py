@@ -1,4 +1,4 @@
-"""Walk, read the signature of, and write an ONNX model."""
+"""Read, walk and write an ONNX model. Large weights stay on the disk: see `external_data`."""
 
 import hashlib
 import math
@@ -9,11 +9,15 @@ from typing import Any
 import onnx
 
 from convpipe import OnnxModel, Shape, Signature, TensorSpec, UnsupportedError
+from convpipe_onnx import external_data
+from convpipe_onnx.external_data import Place
 
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 ONE_FILE = (2 << 30) - (64 << 20)
 """Protobuf's limit, less room for the graph."""
 _SMALL = 1024
+"""Fewer values may be sizes or axes, which shape inference can read only within the model."""
+_ALIGNMENT = 64
 _NO_NAMES = ("", "?", "-1", "None")
 
 
@@ -33,6 +37,28 @@ def tensors(graph: Any) -> Iterator[Any]:
     for part in graphs(graph):
         yield from part.initializer
         yield from (a.t for node in part.node for a in node.attribute if a.HasField("t"))
+
+
+def all_tensors(proto: Any) -> Iterator[Any]:
+    """Also those of functions, lists and sparse tensors."""
+    parts = [part for top in (proto.graph, *proto.functions) for part in graphs(top)]
+    attributes = [a for part in parts for node in part.node for a in node.attribute]
+    attributes += [a for function in proto.functions for a in function.attribute_proto]
+    sparse = [a.sparse_tensor for a in attributes if a.HasField("sparse_tensor")]
+    for part in (part for part in parts if isinstance(part, onnx.GraphProto)):
+        yield from part.initializer
+        sparse += part.sparse_initializer
+    for attribute in attributes:
+        yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
+        sparse += attribute.sparse_tensors
+    yield from (half for tensor in sparse for half in (tensor.values, tensor.indices))
+
+
+def _weights(graph: Any) -> Iterator[Any]:
+    """The tensors that every runtime can read from another file."""
+    for part in graphs(graph):
+        constants = (a.t for n in part.node if n.op_type == "Constant" for a in n.attribute)
+        yield from (t for t in (*part.initializer, *constants) if math.prod(t.dims) >= _SMALL)
 
 
 def opset_of(proto: Any) -> int:
@@ -90,20 +116,70 @@ def set_shapes(graph: Any, specs: Sequence[TensorSpec]) -> None:
         del graph.value_info[:]
 
 
+def read(file: Path) -> Any:
+    """Weights in other files stay there, so those files must outlast the result."""
+    proto = onnx.load(file, load_external_data=False)
+    find_weights(proto, file.parent)
+    return proto
+
+
+def find_weights(proto: Any, folder: Path) -> None:
+    """Tie a model to the folder that its external data is in."""
+    outside = list(filter(onnx.external_data_helper.uses_external_data, all_tensors(proto)))
+    for tensor in outside:
+        external_data.refer(tensor, external_data.declared_place(tensor, folder))
+    weights = {id(tensor): tensor for tensor in _weights(proto.graph)} if outside else {}
+    for tensor in (tensor for tensor in outside if id(tensor) not in weights):
+        external_data.take_in(tensor)
+
+
+def take_in_weights(proto: Any) -> None:
+    for tensor in _weights(proto.graph):
+        external_data.take_in(tensor)
+
+
+def can_serialise(proto: Any) -> bool:
+    held = (tensor for tensor in tensors(proto.graph) if not tensor.external_data)
+    return sum(map(external_data.size, held)) < ONE_FILE
+
+
+def serialised(proto: Any, folder: Path) -> bytes:
+    """As a file in this folder, which must hold the weights that are on the disk."""
+    places = [(t, place) for t in _weights(proto.graph) if (place := external_data.place_of(t))]
+    for tensor, place in places:
+        external_data.declare(tensor, place, folder)
+    content: bytes = proto.SerializeToString()
+    for tensor, place in places:
+        external_data.refer(tensor, place)
+    return content
+
+
 def write(proto: Any, folder: Path) -> Path:
-    """One file where that can be. Otherwise the weights' file is named after its content, so
-    that it can be published under any name, and beside any other model."""
-    file = folder / OnnxModel.entry
-    # ByteSize() fails on a tensor that is over the limit by itself.
-    if sum(len(t.raw_data) or t.ByteSize() for t in tensors(proto.graph)) < ONE_FILE:
-        onnx.save(proto, file)
-        return file
-    digest = hashlib.sha256()
-    for tensor in tensors(proto.graph):
-        digest.update(tensor.raw_data)
-    location = f"weights-{digest.hexdigest()[:16]}.data"
-    onnx.save(proto, file, save_as_external_data=True, location=location, convert_attribute=True)
+    """One file where that can be. From then on, the model needs no file outside this folder."""
+    if sum(map(external_data.size, tensors(proto.graph))) < ONE_FILE:
+        take_in_weights(proto)
+    else:
+        _write_weights(proto, folder)
+    (file := folder / OnnxModel.entry).write_bytes(serialised(proto, folder))
     return file
+
+
+def _write_weights(proto: Any, folder: Path) -> None:
+    """The file is named after its content, so that the model can be published under any name,
+    and beside any other model."""
+    raw = (t for t in _weights(proto.graph) if t.HasField("raw_data") or external_data.place_of(t))
+    draft, digest, spans = folder / "weights.draft", hashlib.sha256(), []
+    with draft.open("wb") as stream:
+        for tensor in raw:
+            stream.write(bytes(-stream.tell() % _ALIGNMENT))
+            offset = stream.tell()
+            for piece in external_data.pieces(tensor):
+                digest.update(piece)
+                stream.write(piece)
+            spans.append((tensor, offset, stream.tell() - offset))
+    file = draft.replace(folder / f"weights-{digest.hexdigest()[:16]}.data")
+    for tensor, offset, length in spans:
+        external_data.refer(tensor, Place(file, offset, length))
 
 
 def check(file: Path) -> None:

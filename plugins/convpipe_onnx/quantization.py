@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import onnx
 from onnxruntime import quantization
 
 from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, UnsupportedError
@@ -30,7 +29,7 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
         raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
     calls = _CalibrationReader(dataset.calibration_calls(model, samples))
 
-    def run(source: Path, target: Path, kinds: set[str]) -> None:
+    def run(source: Path, target: Path, kinds: set[str], **options: Any) -> None:
         attends = "Softmax" in kinds and bool(kinds & {"LayerNormalization", "Erf", "Gelu"})
         quantization.quantize_static(
             source,
@@ -40,22 +39,22 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
             # A transformer's other activations have outliers that eight bits cannot hold.
             op_types_to_quantize=["MatMul", "Gemm"] if attends else None,
             extra_options={"MatMulConstBOnly": True},
-            **_SAFE,
+            **options,
         )
 
     return _through(ctx, model, run)
 
 
 def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
-    def run(source: Path, target: Path, kinds: set[str]) -> None:
+    def run(source: Path, target: Path, kinds: set[str], **options: Any) -> None:
         chosen = ["MatMul", "Gemm", "LSTM"]
-        quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, **_SAFE)
+        quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, **options)
 
     return _through(ctx, model, run)
 
 
 def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
-    proto = onnx.load(model.file)
+    proto = protos.read(model.file)
     size_guard.remove(proto)
     opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
     if opset < _PER_CHANNEL_OPSET:
@@ -63,15 +62,17 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     del proto.graph.value_info[:]  # The quantiser transposes weights, and leaves their old shapes.
     with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
         source, target = protos.write(proto, Path(scratch)), Path(scratch, "int8.onnx")
+        kinds = {node.op_type for node in proto.graph.node}
+        is_large = any(tensor.external_data for tensor in protos.tensors(proto.graph))
         try:
-            run(source, target, {node.op_type for node in proto.graph.node})
+            run(source, target, kinds, use_external_data_format=is_large, **_SAFE)
         except Exception as error:
             raise UnsupportedError(f"ONNX Runtime cannot quantise the model: {error}") from error
-        proto = onnx.load(target)
-    count = sum("Quant" in n.op_type or "quant" in n.op_type for n in proto.graph.node)
-    if not count:
-        raise UnsupportedError("ONNX Runtime left every operation in floats.")
-    ctx.result["quantized_tensors"] = count
-    size_guard.add(proto, model.signature.conditions)
-    protos.write(proto, ctx.out)
+        proto = protos.read(target)
+        count = sum("Quant" in n.op_type or "quant" in n.op_type for n in proto.graph.node)
+        if not count:
+            raise UnsupportedError("ONNX Runtime left every operation in floats.")
+        ctx.result["quantized_tensors"] = count
+        size_guard.add(proto, model.signature.conditions)
+        protos.write(proto, ctx.out)
     return replace(model, path=ctx.out, precision="int8")

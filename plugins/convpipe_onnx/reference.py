@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from convpipe import OnnxModel, Predict, Tensors
+from convpipe_onnx import protos
 
 SETTINGS = {"runtime": "onnx.reference"}
 
@@ -28,8 +29,8 @@ def can_run(proto: Any) -> bool:
     return True
 
 
-def caller(model: OnnxModel, proto: Any, outputs: dict[str, str]) -> Predict:
-    onnx.load_external_data_for_model(proto, str(model.path))
+def caller(proto: Any, outputs: dict[str, str]) -> Predict:
+    protos.take_in_weights(proto)
     evaluator = _evaluator(proto)
 
     def predict(inputs: Tensors) -> Tensors:

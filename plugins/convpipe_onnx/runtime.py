@@ -2,19 +2,22 @@
 
 import logging
 import re
+import tempfile
 from collections import deque
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-from google.protobuf.message import EncodeError
 
 from convpipe import OnnxModel, Predict, StageError, Tensors
 from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 _KEEP_VALUES = {
     *("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"),
     *("QuantizeLinear", "DequantizeLinear"),
@@ -46,13 +49,14 @@ def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
     return running
 
 
-def loads(proto: Any) -> bool:
+def loads(source: Any) -> bool:
+    """Whether it takes this file, or this small ModelProto."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     try:
-        session(proto.SerializeToString(), options)
-    except (StageError, EncodeError):
+        session(str(source) if isinstance(source, Path) else source.SerializeToString(), options)
+    except StageError:
         return False
     return True
 
@@ -81,10 +85,14 @@ def _providers(device: str) -> list[Any]:
 
 def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     names = {spec.name: spec.name for spec in model.signature.outputs}
-    if reference.is_for(model):
-        return reference.caller(model, _read(model, settings), names)
-    source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
-    return _caller(session(source, session_options(settings), device), names)
+    if reference.is_for(model) or "nudge" in settings:
+        return open_changed(
+            replace(model, settings=model.settings | settings),
+            _read(model, settings),
+            device,
+            names,
+        )
+    return _caller(session(str(model.file), session_options(settings), device), names)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
@@ -104,15 +112,17 @@ def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
     return open_changed(model, proto, device, logits)
 
 
-def _read(model: OnnxModel, settings: dict[str, Any]) -> Any:
-    proto = onnx.load(model.file, load_external_data="nudge" in settings)
+def _read(model: OnnxModel, settings: dict[str, Any], *, typed: bool = False) -> Any:
+    proto = protos.read(model.file)
+    if typed:
+        proto = onnx.shape_inference.infer_shapes(proto)
     if "nudge" in settings:
         nudging.apply(proto, settings["nudge"])
     return proto
 
 
 def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
-    proto = onnx.shape_inference.infer_shapes(_read(model, settings))
+    proto = _read(model, settings, typed=True)
     graph = proto.graph
     typed = {value.name: value for value in (*graph.input, *graph.value_info, *graph.output)}
     floats = {
@@ -149,12 +159,14 @@ def open_scores(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
 def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, str]) -> Predict:
     """Run a changed graph of this model, whose large weights may still lie in its folder."""
     if reference.is_for(model):
-        return reference.caller(model, proto, outputs)
+        return reference.caller(proto, outputs)
     options = session_options(model.settings)
-    options.add_session_config_entry(
-        "session.model_external_initializers_file_folder_path", str(model.path)
-    )
-    return _caller(session(proto.SerializeToString(), options, device), outputs)
+    if protos.can_serialise(proto):
+        options.add_session_config_entry(_WEIGHTS_FOLDER, str(model.path))
+        return _caller(session(protos.serialised(proto, model.path), options, device), outputs)
+    # The session maps the weights' file, and Windows cannot delete it meanwhile.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return _caller(session(str(protos.write(proto, Path(scratch))), options, device), outputs)
 
 
 def session_options(settings: dict[str, Any]) -> Any:

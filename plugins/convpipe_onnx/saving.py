@@ -1,5 +1,7 @@
 """Finish and save the ONNX model that a converter made. `Context.save` leads here."""
 
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -8,12 +10,21 @@ from convpipe import OnnxModel, Signature, StageError, TensorSpec, UnsupportedEr
 from convpipe_onnx import protos, size_guard
 
 
-def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = False) -> None:
+def save(
+    model: OnnxModel,
+    proto: Any,
+    *,
+    redeclare: bool = False,
+    fold: bool = False,
+    weights_in: Path | None = None,
+) -> None:
     """Give the graph the signature's inputs, axis names and conditions. Write it and check it.
 
     `redeclare` takes the types and shapes of inputs and outputs from the signature too.
-    `fold` folds constants.
+    `fold` folds constants. `weights_in` is the folder of external data that was not loaded.
     """
+    if weights_in:
+        protos.find_weights(proto, weights_in)
     size_guard.remove(proto)
     if redeclare:
         _redeclare(proto.graph, model.signature)
@@ -23,15 +34,16 @@ def save(model: OnnxModel, proto: Any, *, redeclare: bool = False, fold: bool = 
     proto.graph.ClearField("input")
     proto.graph.input.extend(inputs)
     _name_axes(proto.graph, model.signature)
-    if fold:  # Only this needs ONNX Runtime, which the torch extra lacks.
-        from convpipe_onnx.rewrites.folding import folded
+    with tempfile.TemporaryDirectory(dir=model.path.parent) as scratch:
+        if fold:  # Only this needs ONNX Runtime, which the torch extra lacks.
+            from convpipe_onnx.rewrites.folding import folded
 
-        try:
-            proto = folded(proto, model.path.parent)
-        except StageError as error:
-            raise UnsupportedError(str(error)) from error
-    size_guard.add(proto, model.signature.conditions)
-    protos.check(protos.write(proto, model.path))
+            try:
+                proto = folded(proto, Path(scratch))
+            except StageError as error:
+                raise UnsupportedError(str(error)) from error
+        size_guard.add(proto, model.signature.conditions)
+        protos.check(protos.write(proto, model.path))
 
 
 def _redeclare(graph: Any, signature: Signature) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from convpipe import Context, OnnxModel, Step, Tensors, Trace
-from convpipe_onnx import protos, runtime
+from convpipe_onnx import external_data, protos, runtime
 
 _SCRIPT = '''"""Run the cut model on its inputs, and compare it with the source's output."""
 from pathlib import Path
@@ -27,7 +27,7 @@ print("Largest expected value:", np.abs(expected).max())
 
 
 def tap(ctx: Context, model: OnnxModel, inputs: Tensors) -> Trace:
-    proto = onnx.load(model.file, load_external_data=False)
+    proto = protos.read(model.file)
     steps = list(_steps(proto.graph))
     inner = [step.key for step in steps if step.operation != "input"]
     present = {value.name for value in proto.graph.output}
@@ -38,7 +38,7 @@ def tap(ctx: Context, model: OnnxModel, inputs: Tensors) -> Trace:
 
 
 def cut(ctx: Context, model: OnnxModel, inputs: Mapping[str, Any], output: str) -> OnnxModel:
-    proto = onnx.load(model.file)
+    proto = protos.read(model.file)
     needed, nodes = {output}, []
     for node in reversed(proto.graph.node):
         if needed.intersection(node.output).difference(inputs):
@@ -112,6 +112,7 @@ def _taken_by(node: Any) -> list[str]:
 
 
 def _at_the_limit_of_f16(tensor: Any) -> bool:
-    if tensor.data_type != onnx.TensorProto.FLOAT16 or tensor.external_data:
+    if tensor.data_type != onnx.TensorProto.FLOAT16:
         return False
-    return bool(np.abs(onnx.numpy_helper.to_array(tensor)).max(initial=0) >= np.finfo("f2").max)
+    values = external_data.array(tensor)
+    return bool(max(values.max(initial=0), -values.min(initial=0)) >= np.finfo("f2").max)

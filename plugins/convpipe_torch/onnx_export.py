@@ -33,12 +33,12 @@ def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | Non
             _export(model, draft, opset)
         except Exception as error:
             raise refusal(ctx, model, error) from error
-        proto = onnx.load(draft)
-    written = next(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
-    demand_opset(written, opset)
-    _drop_source_notes(proto.graph)
-    result = OnnxModel(ctx.out, signature=model.signature, precision=model.precision)
-    ctx.save(result, proto)
+        proto = onnx.load(draft, load_external_data=False)
+        written = next(o.version for o in proto.opset_import if o.domain in ("", "ai.onnx"))
+        demand_opset(written, opset)
+        _drop_source_notes(proto.graph)
+        result = OnnxModel(ctx.out, signature=model.signature, precision=model.precision)
+        ctx.save(result, proto, weights_in=draft.parent)
     ctx.result["opset"] = written
     return result
 

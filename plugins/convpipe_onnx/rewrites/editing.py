@@ -12,6 +12,8 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from convpipe_onnx import external_data
+
 Node: TypeAlias = Any
 Value: TypeAlias = Any
 
@@ -80,6 +82,8 @@ def constant(value: Value | None) -> Any:
     while value is not None and (maker := value.producer()) and maker.op_type == "Identity":
         value = maker.inputs[0]
     tensor = None if value is None else ir.convenience.get_const_tensor(value)
+    if isinstance(tensor, ir.ExternalTensor):
+        return external_data.array(ir.to_proto(tensor))
     return None if tensor is None else tensor.numpy()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from convpipe_onnx import protos
+from convpipe_onnx import external_data, protos
 
 _WORTH_HALVING = 16
 
@@ -23,9 +23,9 @@ def halve_weights(proto: Any) -> None:
             is_vector = sum(size > 1 for size in tensor.dims) < 2
             if not is_weight or is_vector or math.prod(tensor.dims) < _WORTH_HALVING:
                 continue
-            name, values = tensor.name, onnx.numpy_helper.to_array(tensor)
-            if np.finfo(np.float16).tiny < np.abs(values).max() <= np.finfo(np.float16).max:
-                halved = onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}/f16")
-                cast = onnx.helper.make_node("Cast", [halved.name], [name], to=tensor.data_type)
-                tensor.CopyFrom(halved)
+            name, values = tensor.name, external_data.array(tensor)
+            largest = max(values.max(), -values.min())
+            if np.finfo(np.float16).tiny < largest <= np.finfo(np.float16).max:
+                cast = onnx.helper.make_node("Cast", [f"{name}/f16"], [name], to=tensor.data_type)
+                external_data.put(tensor, values.astype(np.float16), cast.input[0])
                 graph.node.insert(0, cast)

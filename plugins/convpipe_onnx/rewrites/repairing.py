@@ -21,7 +21,7 @@ _LONGEST_SHAPE = 16
 
 
 def repair(ctx: Context, model: OnnxModel, to: str | None) -> OnnxModel:
-    proto = onnx.load(model.file)
+    proto = protos.read(model.file)
     size_guard.remove(proto)
     protos.set_shapes(proto.graph, model.signature.inputs)
     proto, notes = repaired(proto, to)
