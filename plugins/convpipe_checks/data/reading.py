@@ -15,7 +15,9 @@ from convpipe import (
     check_file,
     describe_file,
 )
-from convpipe_checks.data import arrays, fitting, functions, images, passages, rows, tables, texts
+from convpipe_checks.data import arrays, fitting, functions, passages, rows, tables, texts
+from convpipe_checks.data.images import files as image_files
+from convpipe_checks.data.images import settings as image_settings
 from convpipe_checks.data.options import Options
 
 
@@ -43,11 +45,14 @@ def _reader(
         raw = arrays.read(path, model.signature.inputs, options)
     elif isinstance(model, Generator) and texts.takes_text(model.signature.inputs):
         raw = passages.read(ctx, path, model, options)
-    elif path.is_file() and images.file_column(table := tables.Table.open(path, options)) is None:
+    elif (
+        path.is_file()
+        and image_files.file_column(table := tables.Table.open(path, options)) is None
+    ):
         raw = rows.read(ctx, table, model, options)
     else:
-        recipe = images.settled(ctx, model, options)
-        return images.read(ctx, path, model, recipe), recipe.options
+        recipe = image_settings.settled(ctx, model, options)
+        return image_files.read(ctx, path, model, recipe), recipe.options
     if options.resize or options.crop or options.bgr:
         raise InputError(f"--resize, --crop and --bgr are for image files, and {path} has none.")
     return raw, options
