@@ -28,6 +28,7 @@ from convpipe.sdk.artifacts import (
     Model,
     OnnxModel,
     OpenVINOModel,
+    Package,
     SavedModel,
     TensorFlowGraph,
     TFLiteModel,
@@ -35,7 +36,15 @@ from convpipe.sdk.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Tensors
+from convpipe.sdk.backends import (
+    Backend,
+    Graph,
+    Nudge,
+    Operation,
+    Predict,
+    RuntimeDefaults,
+    Tensors,
+)
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
@@ -100,10 +109,12 @@ __all__ = [
     "OpenVINOGenerator",
     "OpenVINOModel",
     "Operation",
+    "Package",
     "Predict",
     "PythonCode",
     "PythonObject",
     "RunRecord",
+    "RuntimeDefaults",
     "Samples",
     "SavedModel",
     "Shape",

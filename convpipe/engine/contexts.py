@@ -13,7 +13,7 @@ from convpipe.files.paths import files_in
 from convpipe.registry import detection, routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model
-from convpipe.sdk.backends import Backend, Predict
+from convpipe.sdk.backends import Backend, Predict, RuntimeDefaults
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
@@ -81,11 +81,20 @@ class RunningStage(_Reporting, Context):
         opener = self.backend(model).open_logits
         return self._start(opener, model) if opener else None
 
+    def runtime_defaults(self, model: Model) -> RuntimeDefaults | None:
+        if not (backend := self.backend(model)).defaults:
+            return None
+        return backend.defaults(
+            model, device=self._device_for(model), settings=backend.settings_for(model)
+        )
+
     def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
+        settings = self.backend(model).settings_for(model)
+        return opener(model, device=self._device_for(model), settings=settings)
+
+    def _device_for(self, model: Model) -> str:
         device = model.device or self.device
-        if self.sees_one_gpu and is_cuda(device):
-            device = self.device
-        return opener(model, device=device, settings=dict(model.settings))
+        return self.device if self.sees_one_gpu and is_cuda(device) else device
 
 
 @dataclass(kw_only=True)

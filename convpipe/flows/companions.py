@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from convpipe.files.companions import PublishedFiles, beside_a_config
+from convpipe.files.companions import beside_a_config
+from convpipe.files.evidence_file import Evidence
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.stages import stage
@@ -21,7 +22,7 @@ def attach(ctx: Context, model: Model, files: dict[str, Path]) -> Model:
 
 def with_companions(ctx: FlowContext, model: Model, path: Path) -> Model:
     """Where a model has evidence, that alone decides: the folder may hold another's files too."""
-    published = PublishedFiles.of(path)
+    published = Evidence.of(path)
     if model.companions:  # Its loader took them, with the rest of its folder.
         if published and (changed := [f for f in published.digests if not published.is_intact(f)]):
             names = ", ".join(file.name for file in changed)
@@ -38,7 +39,7 @@ def with_companions(ctx: FlowContext, model: Model, path: Path) -> Model:
     return attached
 
 
-def _as_published(ctx: FlowContext, published: PublishedFiles, path: Path) -> dict[str, Path]:
+def _as_published(ctx: FlowContext, published: Evidence, path: Path) -> dict[str, Path]:
     if published.companions and not all(map(published.is_intact, published.graph_files)):
         ctx.warn(
             f"{path.name} is not the model that {path.name}.json describes, so the companions "
@@ -53,5 +54,5 @@ def _as_published(ctx: FlowContext, published: PublishedFiles, path: Path) -> di
     return {name: file for name, file in published.companions.items() if name not in changed}
 
 
-def _changed(published: PublishedFiles) -> list[str]:
+def _changed(published: Evidence) -> list[str]:
     return [name for name, file in published.companions.items() if not published.is_intact(file)]

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from convpipe.errors import ConvpipeError, InputError, summarise
-from convpipe.files.companions import PublishedFiles, beside_a_config
+from convpipe.files.companions import beside_a_config
+from convpipe.files.evidence_file import Evidence
 from convpipe.files.paths import check_file, describe_file, is_name, require
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.hooks import Source
@@ -32,7 +33,7 @@ def _source_at(registry: Registry, path: Path) -> Source:
             f"Check the file, or install a plugin for its format.{registry.faults()}"
         )
     entries = sorted(path.iterdir())
-    published = {entry: known for entry in entries if (known := PublishedFiles.of(entry))}
+    published = {entry: known for entry in entries if (known := Evidence.of(entry))}
     companions = {file for known in published.values() for file in known.companions.values()}
     companions.update(beside_a_config(path).values())
     files = [file for file in entries if file.is_file() and file.stat().st_size]

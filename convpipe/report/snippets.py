@@ -7,6 +7,7 @@ from convpipe.sdk.events import RunRecord
 from convpipe.sdk.generators.artifacts import Generator
 
 _PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
+"""For the records of convpipe 0.1, which may leave it out."""
 _MOST = 6
 
 

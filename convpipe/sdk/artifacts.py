@@ -36,6 +36,16 @@ class Files(Artifact):
     """Any files. They are published into `DIR/<name>/`."""
 
 
+class Package(Files):
+    """Files that hold copies of models, such as the folder that a server loads.
+
+    It is published only if each of those models could be, and each gets its evidence beside it.
+    """
+
+    models: dict[str, str]
+    """The digest of each model, by the path of its entry file within the folder."""
+
+
 class Model(Artifact):
     """A model that a backend can run."""
 
@@ -202,6 +212,10 @@ class Verdict(Artifact):
     def read_figures(self) -> results.Result | None:
         """The figures as one of the types in `convpipe.results`, if they carry its tag."""
         return results.read(self.figures)
+
+    def calls_for(self, model: Model) -> Path:
+        """The made-up calls to publish with a model, for `verify`. The file may not exist."""
+        return self.path / f"{model.digest}.calls.npz"
 
 
 @cache

@@ -50,6 +50,15 @@ class Graph(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RuntimeDefaults:
+    """What a runtime would choose by itself on one device, in place of a model's settings."""
+
+    settings: Mapping[str, Any]
+    pinning_line: str
+    """One line of Python that opens the model with its own settings."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Backend:
     """How to run one type of model."""
 
@@ -86,3 +95,12 @@ class Backend:
     out, where that is a sensible place to cut. `Context.refusal` gives them as flags."""
     narrows: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""
+    pins: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The settings that `open` applies, unless the model has its own values for them."""
+    defaults: Callable[..., RuntimeDefaults | None] | None = None
+    """`defaults(model, *, device, settings)` tells which of the settings that bear on the answers
+    would have other values if nobody set them, or gives None. A check then measures those too."""
+
+    def settings_for(self, model: Model) -> dict[str, Any]:
+        """The runtime settings that the model is checked with, and that its users must keep."""
+        return {**self.pins, **model.settings}

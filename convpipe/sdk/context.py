@@ -13,7 +13,7 @@ from typing import Any
 from convpipe.errors import StageError, UnsupportedError
 from convpipe.files import kept_code, user_code
 from convpipe.sdk.artifacts import Model
-from convpipe.sdk.backends import Backend, Predict
+from convpipe.sdk.backends import Backend, Predict, RuntimeDefaults
 from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
 from convpipe.sdk.stages import Role, Stage
@@ -105,6 +105,10 @@ class Context(_Shared):
     @abstractmethod
     def open_logits(self, model: Model) -> Predict | None:
         """Load what feeds a model's final sigmoids and softmaxes, if its backend can."""
+
+    @abstractmethod
+    def runtime_defaults(self, model: Model) -> RuntimeDefaults | None:
+        """What a model's runtime would choose on this device, if that differs from its settings."""
 
     def save(self, model: Model, native: Any, **options: Any) -> None:
         """Have a model's backend finish and write it, from its format's own object."""

@@ -21,6 +21,7 @@ from convpipe import (
     OpenVINOModel,
     Predict,
     PythonCode,
+    RuntimeDefaults,
     SavedModel,
     Source,
     Stage,
@@ -32,7 +33,9 @@ from convpipe import (
     read_text,
     stage,
 )
+from convpipe_openvino.generators import files as generator_files
 from convpipe_openvino.generators import stages as generator_stages
+from convpipe_openvino.settings import PINNED, PRECISION
 
 IMPORTS = ["openvino"]
 
@@ -220,6 +223,17 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _defaults(
+    model: OpenVINOModel | OpenVINOGenerator, *, device: str, settings: dict[str, Any]
+) -> RuntimeDefaults | None:
+    from convpipe_openvino import runtime
+
+    file = model.entry
+    if isinstance(model, OpenVINOGenerator):
+        file = generator_files.graphs_of(model)[-1]
+    return runtime.defaults(model, file, device, settings[PRECISION])
+
+
 def _graph(model: OpenVINOModel) -> Graph:
     from convpipe_openvino import plain_graph
 
@@ -256,6 +270,14 @@ def convpipe_backends() -> list[Backend]:
             graph=_graph,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
+            pins=PINNED,
+            defaults=_defaults,
         ),
-        Backend(model_type=OpenVINOGenerator, imports=IMPORTS, open=_open_generator),
+        Backend(
+            model_type=OpenVINOGenerator,
+            imports=IMPORTS,
+            open=_open_generator,
+            pins=generator_files.PINNED,
+            defaults=_defaults,
+        ),
     ]

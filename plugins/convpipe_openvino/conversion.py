@@ -26,6 +26,7 @@ from convpipe import (
     suggest,
 )
 from convpipe_openvino import exact_division, extensions, f16_weights, metadata, runtime, size_guard
+from convpipe_openvino.settings import PINNED
 
 
 def to_ir(
@@ -72,7 +73,7 @@ def to_ir(
         ctx.out,
         signature=replace(signature, inputs=tuple(bounded)),
         precision=precision if model.precision == "f32" else model.precision,
-        settings=dict(runtime.PINNED),
+        settings=dict(PINNED),
     )
 
 

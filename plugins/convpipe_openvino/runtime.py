@@ -10,22 +10,23 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 
 from convpipe import (
     InputError,
     Model,
     OpenVINOModel,
     Predict,
+    RuntimeDefaults,
     Signature,
     StageError,
     Tensors,
     TensorSpec,
 )
 from convpipe_openvino import metadata, nudging, size_guard
+from convpipe_openvino.settings import PINNED, PRECISION
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
-PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
-"""Left alone, some processors compute in bf16 or f16."""
 _INT32 = np.iinfo(np.int32)
 _KEEP_VALUES = {"Result", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "FakeQuantize"}
 
@@ -96,6 +97,28 @@ def compile_model(model: Model, device: str, settings: dict[str, Any], network: 
             f"The IR does not compile for {device}: {gist(error)}\n"
             "Give the inputs' shapes with --input, or try another target with --to."
         ) from error
+
+
+def defaults(model: Model, file: str, device: str, wanted: str) -> RuntimeDefaults | None:
+    """Only the precision counts: an IR holds the other settings that bear on its answers."""
+    device = usable(device)
+    if (own := default_precision(model, device)) in (wanted, "dynamic"):
+        return None
+    line = f'ov.compile_model("{file}", "{device}", {{"{PRECISION}": "{wanted}"}})'
+    return RuntimeDefaults(settings={PRECISION: own}, pinning_line=line)
+
+
+def default_precision(model: Model, device: str) -> str:
+    try:
+        return str(_core(model.path).get_property(device, PRECISION).get_type_name())
+    except RuntimeError:  # A virtual device, such as AUTO, tells only which one it would take.
+        compiled = compile_model(model, device, {}, _any_network())
+        return default_precision(model, in_use(compiled)["device"].split(",")[0].strip("()"))
+
+
+def _any_network() -> Any:
+    x = ops.parameter([1], ov.Type.f32)
+    return ov.Model([ops.relu(x)], [x])
 
 
 def in_use(compiled: Any) -> dict[str, str]:

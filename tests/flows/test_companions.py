@@ -11,7 +11,7 @@ from commands import write
 from convpipe import Decoding, OnnxGenerator
 from convpipe.engine.cache import digests
 from convpipe.engine.output.journal import OutputFolder
-from convpipe.engine.output.layout import lay_out
+from convpipe.engine.output.layout import Proof, lay_out
 from convpipe.registry.detection import detect
 from convpipe.registry.plugins import Registry
 from onnx_models import saved
@@ -22,7 +22,7 @@ NAMES = ("config.json", "tokenizer.json")
 
 def publish(model, name="model"):
     delivery = lay_out(name, model, digests.of_folder(model.path))
-    delivery.evidence = {"verdict": "passed"}
+    delivery.proofs = {delivery.target: Proof(evidence={"verdict": "passed"}, calls=None)}
     Path("out").mkdir(exist_ok=True)
     OutputFolder(Path("out"), []).deliver([delivery])
     return Path("out").absolute()

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -29,8 +28,8 @@ class Change:
     new: dict[str, Content]
     stale: list[str]
     owned: Owned
-    entry: str | None
-    """The entry file, if it must be away while the others change."""
+    entries: tuple[str, ...]
+    """The entry files, if they must be away while the others change."""
 
 
 class Planner:
@@ -110,12 +109,11 @@ class Planner:
         return name in self.ours and name not in self.shared and self._holds(name, self.ours[name])
 
     def _change(self, delivery: Delivery) -> Change:
-        own, wanted = self.before[delivery.target], delivery.digests()
-        contents: dict[str, Content] = dict(delivery.files)
-        if (evidence := delivery.full_evidence()) is not None:
-            text = json.dumps(evidence, indent=1).encode() + b"\n"
-            contents[f"{delivery.target}.json"] = text
-            wanted[f"{delivery.target}.json"] = hashlib.sha256(text).hexdigest()
+        own = self.before[delivery.target]
+        copied, evidence = delivery.files | delivery.stored_calls(), delivery.evidence_files()
+        contents: dict[str, Content] = {**copied, **evidence}
+        wanted = {name: digest for name, (_, digest) in copied.items()}
+        wanted |= {name: hashlib.sha256(text).hexdigest() for name, text in evidence.items()}
         stale = [name for name in own if name not in wanted and self._may_remove(name)]
         if not delivery.is_folder:  # There it would be part of the model, which is refused below.
             stale = [name for name in stale if not self._is_source(name)]
@@ -127,11 +125,10 @@ class Planner:
             for name, sha in wanted.items()
             if name in changed or self.ours.get(name) == sha or name in self.shared
         }
-        entry = delivery.entry if stale or set(changed) & delivery.files.keys() else None
-        if entry:
-            changed = [*(name for name in changed if name != entry), entry]
+        entries = delivery.entries if stale or set(changed) & delivery.files.keys() else ()
+        changed = [*(name for name in changed if name not in entries), *entries]
         self._check_way_is_clear(delivery, [*changed, *stale], own)
-        return Change(delivery, wanted, {n: contents[n] for n in changed}, stale, owned, entry)
+        return Change(delivery, wanted, {n: contents[n] for n in changed}, stale, owned, entries)
 
     def _check_others_stay_whole(self, changed: list[str]) -> None:
         """Two models may have a file of the same name, such as `model.bin` or a library."""
@@ -152,7 +149,8 @@ class Planner:
                 raise InputError(f"{path.parent} is a link out of the output folder. {advice}")
             if blocker := path if path.is_dir() else next(filter(Path.is_file, path.parents), None):
                 raise InputError(f"{blocker} is in the way. {advice}")
-        if delivery.is_folder and delivery.entry and names:  # They would become part of the model.
+        is_model = delivery.target in delivery.proofs and delivery.entries
+        if delivery.is_folder and is_model and names:  # They would become part of the model.
             for path in (
                 files_in(target) if (target := self.folder / delivery.target).is_dir() else []
             ):

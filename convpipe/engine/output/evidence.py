@@ -7,12 +7,11 @@ import networkx as nx
 
 from convpipe.engine.output.lineage import Lineage
 from convpipe.engine.output.record import Recorder
+from convpipe.files.evidence_file import EVIDENCE_VERSION
 from convpipe.files.json_values import plain
 from convpipe.pipeline.dag import Pipeline, Publication
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.events import StageRecord
-
-EVIDENCE_VERSION = 1
 
 
 def evidence_of(
@@ -37,7 +36,7 @@ def evidence_of(
         "type": model.kind,
         "precision": model.precision,
         "signature": plain(model.signature),
-        "settings": plain(model.settings),
+        "settings": plain(recorder.settings_of(model)),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},
         "revisions": {
             result["repository"]: result["revision"]

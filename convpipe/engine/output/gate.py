@@ -6,12 +6,19 @@ import networkx as nx
 
 from convpipe.errors import CheckError
 from convpipe.pipeline.dag import Pipeline, Publication
-from convpipe.sdk.artifacts import Artifact, Model, Verdict
+from convpipe.sdk.artifacts import Artifact, Model, Package, Verdict
 
 
 def stages_after(pipeline: Pipeline, publication: Publication) -> set[str]:
-    """The stages that use what is to be published. All of them must pass."""
-    onward: set[str] = nx.descendants(pipeline.graph, publication.node)
+    """The stages that use what is to be published. All of them must pass.
+
+    A stage that only packages it is no judge of it.
+    """
+    onward: set[str] = {
+        name
+        for name in nx.descendants(pipeline.graph, publication.node)
+        if not issubclass(pipeline.nodes[name].stage.returns, Package)
+    }
     for cell in pipeline.cells:
         if cell.name == publication.cell:  # A shared stage answers to this cell's checks alone.
             onward &= set(cell.nodes)

@@ -59,7 +59,7 @@ class OutputFolder:
             changes = planner.changes()
             wanted = {name for change in changes for name in change.digests}
             stale = list({n: None for change in changes for n in change.stale if n not in wanted})
-            entries = [change.entry for change in changes if change.entry]
+            entries = [entry for change in changes for entry in change.entries]
             contents = {name: what for change in changes for name, what in change.new.items()}
             contents = dict(sorted(contents.items(), key=lambda item: item[0] in entries))
             owned = {change.delivery.target: change.owned for change in changes}

@@ -1,11 +1,26 @@
 """The names that an artifact's files get in the output folder."""
 
+import json
+import posixpath
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from convpipe.sdk.artifacts import Artifact, Model
+from convpipe.files.evidence_file import CALLS_ENDING, EVIDENCE_ENDING, checksum_of
+from convpipe.sdk.artifacts import Artifact, Model, Package
 from convpipe.sdk.generators.artifacts import Generator
+
+PlacedFile: TypeAlias = tuple[Path, str]
+"""Where a file lies now, and its digest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof:
+    """What is published beside a model."""
+
+    evidence: dict[str, Any]
+    """Without the list of files, which the layout adds."""
+    calls: PlacedFile | None
 
 
 @dataclass(kw_only=True)
@@ -13,13 +28,14 @@ class Delivery:
     """One published artifact. Its paths are relative to the output folder."""
 
     target: str
-    entry: str | None
-    files: dict[str, tuple[Path, str]]
-    """For each file, where it lies now and its digest."""
+    entries: tuple[str, ...]
+    """The files that a runtime opens first."""
+    files: dict[str, PlacedFile]
     is_folder: bool
     name: str
-    evidence: dict[str, Any] | None = None
-    companions: dict[str, tuple[Path, str]] = field(default_factory=dict)
+    proofs: dict[str, Proof] = field(default_factory=dict)
+    """By the path of the model: the target itself, or one within a package."""
+    companions: dict[str, PlacedFile] = field(default_factory=dict)
     """By their own names. Unless they lie within its folder, `files` gets them from `placed`."""
     companions_in: str | None = None
     """Their folder, once that is settled."""
@@ -33,19 +49,36 @@ class Delivery:
         there = {(folder / name).as_posix(): file for name, file in self.companions.items()}
         return replace(self, files=self.files | there, companions_in=folder.as_posix())
 
-    def full_evidence(self) -> dict[str, Any] | None:
-        """With the files, by their paths from the evidence's own folder."""
-        if self.evidence is None:
-            return None
-        evidence = {**self.evidence, "files": self.digests(beside_target=True)}
-        if self.companions_in:
-            folder = Path(self.companions_in).relative_to(self.parent).as_posix()
-            evidence["companions"] = {"folder": folder, "files": list(self.companions)}
-        return evidence
+    def digests(self) -> dict[str, str]:
+        return {name: digest for name, (_, digest) in self.files.items()}
 
-    def digests(self, *, beside_target: bool = False) -> dict[str, str]:
-        start = self.parent if beside_target else Path()
-        return {Path(f).relative_to(start).as_posix(): sha for f, (_, sha) in self.files.items()}
+    def stored_calls(self) -> dict[str, PlacedFile]:
+        return {model + CALLS_ENDING: one.calls for model, one in self.proofs.items() if one.calls}
+
+    def evidence_files(self) -> dict[str, bytes]:
+        return {
+            model + EVIDENCE_ENDING: json.dumps(self._evidence(model), indent=1).encode() + b"\n"
+            for model in self.proofs
+        }
+
+    def _evidence(self, model: str) -> dict[str, Any]:
+        """With the files, by their paths from the evidence's own folder."""
+        proof, folder = self.proofs[model], Path(model).parent
+        own: dict[str, str] = {}
+        around: dict[str, str] = {}
+        for name, digest in self.digests().items():
+            if Path(name).is_relative_to(folder):
+                own[Path(name).relative_to(folder).as_posix()] = digest
+            elif Path(name).parent in folder.parents:
+                around[posixpath.relpath(name, folder.as_posix())] = digest
+        calls = {Path(model).name + CALLS_ENDING: proof.calls[1]} if proof.calls else {}
+        evidence = {**proof.evidence, "files": own, "calls": calls}
+        if around:
+            evidence["package"] = around
+        if self.companions_in:
+            within = Path(self.companions_in).relative_to(folder).as_posix()
+            evidence["companions"] = {"folder": within, "files": list(self.companions)}
+        return {**evidence, "checksum": checksum_of(evidence)}
 
 
 def lay_out(name: str, artifact: Artifact, files: dict[str, str]) -> Delivery:
@@ -65,9 +98,10 @@ def lay_out(name: str, artifact: Artifact, files: dict[str, str]) -> Delivery:
     found = {file: (artifact.path / file, digest) for file, digest in files.items()}
     listed = artifact.companions if isinstance(artifact, Model) else ()
     companions = {file: found[file] for file in sorted(listed) if file in found and file != entry}
+    entries = list(artifact.models) if isinstance(artifact, Package) else [entry]
     delivery = Delivery(
         target=place(entry) if entry and flat else name,
-        entry=place(entry) if entry in files and entry else None,
+        entries=tuple(place(file) for file in entries if file and file in files),
         files={place(file): found[file] for file in found if file not in companions},
         is_folder=not flat,
         name=name,

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine.output import gate
-from convpipe.engine.output.evidence import evidence_of, size_warnings
+from convpipe.engine.output.evidence import size_warnings
 from convpipe.engine.output.journal import OutputFolder
 from convpipe.engine.output.layout import Delivery, lay_out
 from convpipe.engine.output.lineage import Lineage
+from convpipe.engine.output.proofs import Proofs
 from convpipe.engine.output.record import Recorder
 from convpipe.engine.output.rejections import Ingredients
 from convpipe.errors import ConvpipeError, InputError
 from convpipe.pipeline.dag import Pipeline, Publication
-from convpipe.sdk.artifacts import Artifact, Model
+from convpipe.sdk.artifacts import Artifact, Model, Package
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ def publish_all(
     except ConvpipeError as error:
         recorder.fail(error.exit_status, str(error))
         return
+    proofs = Proofs(pipeline, passed, files, lineage, recorder)
     for publication in pipeline.publish:
-        onward = gate.stages_after(pipeline, publication)
-        if not {publication.node, *onward} <= passed.keys():
+        if not {publication.node, *gate.stages_after(pipeline, publication)} <= passed.keys():
             continue
         artifact = passed[publication.node]
         try:
@@ -53,18 +54,11 @@ def publish_all(
             delivery = lay_out(publication.name, artifact, files[artifact.digest])
             if (first := taken.setdefault(delivery.target.lower(), publication)) != publication:
                 raise InputError(f"'{first.node}' has that name already. Give each its own.")
-            entry: dict[str, Any] = {
-                "name": publication.name,
-                "stage": publication.node,
-                "type": artifact.kind,
-            }
             if isinstance(artifact, Model):
-                verdicts = gate.vouching_verdicts(pipeline, publication.node, onward, passed)
-                delivery.evidence = evidence_of(
-                    pipeline, publication, artifact, verdicts, recorder, lineage
-                )
+                delivery.proofs = {delivery.target: proofs.of_model(publication)}
                 recorder.run["warnings"] += size_warnings(artifact)
-                entry["verdict"] = delivery.evidence["verdict"]
+            elif isinstance(artifact, Package):
+                delivery.proofs = proofs.of_package(publication, artifact)
             elif not pipeline.allow_unverified and (unchecked := ingredients.unchecked()):
                 recorder.run["warnings"].append(
                     f"'{publication.node}' was made from {' and '.join(unchecked)}, which no "
@@ -72,8 +66,11 @@ def publish_all(
                 )
         except ConvpipeError as error:
             recorder.fail(error.exit_status, f"'{publication.node}' was not published. {error}")
-        else:
-            ready.append(_Ready(delivery, entry))
+            continue
+        entry = {"name": publication.name, "stage": publication.node, "type": artifact.kind}
+        if verdicts := {proof.evidence["verdict"] for proof in delivery.proofs.values()}:
+            entry["verdict"] = "unverified" if "unverified" in verdicts else "passed"
+        ready.append(_Ready(delivery, entry))
     for group in _sharing_companions(ready):
         _deliver(group, output, recorder)
 

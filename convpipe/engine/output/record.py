@@ -135,6 +135,11 @@ class Recorder:
     def progress(self, record: StageRecord, done: int, total: int) -> None:
         self._emit("stage_progress", record, done=done, total=total)
 
+    def settings_of(self, model: Model) -> dict[str, Any]:
+        """With those that its backend pins, if it has a backend."""
+        backends = self.registry.backends_for([type(model)])
+        return backends[0].settings_for(model) if backends else model.settings
+
     def finished(self, record: StageRecord, artifact: Artifact) -> None:
         record["artifact"] = _brief(artifact)
         if isinstance(artifact, Model):
@@ -143,7 +148,7 @@ class Recorder:
                 "partial": artifact.partial,
                 "precision": artifact.precision,
                 "device": artifact.device,
-                "settings": plain(artifact.settings),
+                "settings": plain(self.settings_of(artifact)),
             }
         if isinstance(artifact, Verdict):
             verdict = {"verdict": artifact.status, "message": artifact.message}

@@ -8,8 +8,8 @@ from commands import toy, write
 from convpipe import Model, Signature
 from convpipe.engine.cache import digests
 from convpipe.engine.output.journal import OutputFolder
-from convpipe.engine.output.layout import lay_out
-from convpipe.files.companions import PublishedFiles
+from convpipe.engine.output.layout import Proof, lay_out
+from convpipe.files.evidence_file import Evidence
 
 TEXT = {"config.json": "text", "tokenizer.json": "words"}
 IMAGE = {"config.json": "image", "preprocessor_config.json": "pixels"}
@@ -33,13 +33,13 @@ def publish(companions, *kinds, name="model", sources=()):
             write(folder / file, text)
         model = kind(folder, signature=Signature(inputs=(), outputs=()), companions=(*companions,))
         deliveries.append(delivery := lay_out(name, model, digests.of_folder(folder)))
-        delivery.evidence = {"verdict": "passed"}
+        delivery.proofs = {delivery.target: Proof(evidence={"verdict": "passed"}, calls=None)}
     OUT.mkdir(exist_ok=True)
     return OutputFolder(OUT, sources).deliver(deliveries)[0].delivery.companions_in
 
 
 def companions_of(name):
-    published = PublishedFiles.of(OUT / name)
+    published = Evidence.of(OUT / name)
     assert all(map(published.is_intact, published.digests))
     return {name: file.read_text() for name, file in published.companions.items()}
 
