@@ -57,6 +57,7 @@ def test_a_constant_branch_is_folded_when_the_route_fails(bench):
         bench.run("convert", model=bench.run("load", path=model(text)))
 
 
+@pytest.mark.floors
 def test_antialiased_resize_fails_its_check_and_is_then_repaired(bench):
     text = """g (float[1,1,32,32] x) => (float[1,1,8,8] y) <int64[4] s = {1, 1, 8, 8}>
         { y = Resize<mode = "linear", antialias = 1>(x, , , s) }"""

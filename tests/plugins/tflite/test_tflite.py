@@ -60,6 +60,7 @@ def dense(b, x, rows=None):
     return b.op("FULLY_CONNECTED", [x, half, random(3)], (rows, 3), options("FullyConnected"), "y")
 
 
+@pytest.mark.floors
 def test_f16_weights_and_a_dynamic_batch_convert_within_the_limit_of_f32(bench, tmp_path):
     b = Builder((None, 4))
     source = bench.run("load", path=b.saved(tmp_path, dense(b, b.x)))

@@ -83,6 +83,7 @@ def test_the_scores_are_those_of_the_whole_distributions(bench, source, text, tm
     assert agreement.interval[0] < agreement.difference < 0
 
 
+@pytest.mark.floors
 def test_fewer_bits_lose_more_and_max_drop_bounds_that(bench, source, forms, text):
     verdict = bench.run("evaluate", models=[source, *forms], data=text, max_drop=0.15)
     plain, int8, int4 = (row.metrics for row in verdict.read_figures().accuracy[1:])

@@ -119,6 +119,7 @@ def stress(bench, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["quantize", "quantize_weights"])
 @pytest.mark.parametrize("target", ["openvino", "onnx"])
+@pytest.mark.floors
 def test_int8_does_not_saturate(bench, stress, target, kind):
     models, dataset, x, wanted = stress
     options = {"dataset": dataset} if kind == "quantize" else {}
@@ -138,6 +139,7 @@ def test_data_that_would_ruin_a_calibration_is_refused(bench, stress, tmp_path, 
 
 
 @pytest.mark.slow
+@pytest.mark.floors
 def test_accuracy_aware_int8_is_measured_again(bench, stress):
     options = {"model": stress[0]["openvino"], "dataset": stress[1], "metric": "cosine"}
     bench.run("openvino.quantize_within", **options, max_drop=0.01)

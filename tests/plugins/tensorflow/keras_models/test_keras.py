@@ -82,6 +82,7 @@ def test_each_format_of_each_generation_converts_with_a_dynamic_batch(bench, k, 
 
 
 @BOTH
+@pytest.mark.floors
 def test_dict_inputs_and_outputs_go_by_their_keys(bench, k):
     z, a = k.Input((4,), name="z"), k.Input((4,), name="m")
     outputs = {key: k.layers.Dense(2)(z if key == "c" else a) for key in "cab"}

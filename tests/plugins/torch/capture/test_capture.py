@@ -16,6 +16,7 @@ def routes(bench):
     return [(route["stages"][0], route["status"]) for route in bench.result["routes"]]
 
 
+@pytest.mark.floors
 def test_outputs_and_inputs_keep_their_names_on_both_routes(bench, tmp_path):
     one = np.ones((1, 4), np.float32)
     np.savez("call.npz", b=one, a=one, unused=one)

@@ -32,6 +32,7 @@ def converted(bench, model, folder):
     return both
 
 
+@pytest.mark.floors
 def test_a_causal_model_has_the_files_and_tensors_that_loaders_expect(bench, tmp_path):
     ir, exported = converted(bench, built("mistral"), tmp_path / "source")
     network = ov.Core().read_model(ir.path / "openvino_model.xml")

@@ -29,6 +29,7 @@ def bert(tmp_path):
     return tmp_path / "bert"
 
 
+@pytest.mark.floors
 def test_a_text_classifier_converts_with_dynamic_batch_and_length(bench, bert):
     source = bench.run("load", path=bert)
     assert source.signature.inputs[0].bounds == (0, 49)
