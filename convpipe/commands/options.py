@@ -10,6 +10,12 @@ FOR_CHECK = {name: flag for name, flag in flags_of(convert).items() if flag.for_
 FOR_DATA = {
     "label_column": Flag("--label-column", "text", "COLUMN", "By name, or by number from 0."),
     "text_columns": Flag("--text-column", "texts", "COLUMN", "One, or two for pairs."),
+    "columns": Flag(
+        "--columns", "commas", "A,B", "The features in order, as FIRST:LAST, or as INPUT=COLUMN."
+    ),
+    "skip_columns": Flag("--skip-column", "texts", "COLUMN", "Leave this column out."),
+    "lines": Flag("--lines", "text", "FIRST:LAST", "The table's lines, with its header."),
+    "decimal": Flag("--decimal", "text", "point|comma", "A table's decimal mark.", tidy=str.lower),
     "header": Flag("--header/--no-header", "switch", None, "Whether a table has a header."),
     "classes": Flag("--classes", "commas", "A,B", "The order of labels that are words."),
     "resize": Flag("--resize", "text", "N|HxW", "An image's shorter side, or its size."),
@@ -19,6 +25,8 @@ FOR_DATA = {
     "std": Flag("--std", "text", "X,X,X", "Then divide by this."),
     "layout": Flag("--layout", "text", "nchw|nhwc", "Of the model's images.", tidy=str.lower),
     "bgr": Flag("--bgr", "switch", None, "The model takes blue first."),
+    "background": Flag("--background", "text", "COLOUR", "Lay clear images on this, not white."),
+    "white_level": Flag("--white-level", "number", "N", "White, in images of over 8 bits."),
     "tokenizer": Flag("--tokenizer", "path", "PATH", "A tokenizer.json, or its folder."),
     "max_length": Flag("--max-length", "count", "N", "Tokens in each text."),
     "limit": Flag("--limit", "count", "N", "Take this many samples."),

@@ -1,6 +1,6 @@
 """Read the files that people save: text and arrays."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +9,6 @@ from typing import Any
 from convpipe.errors import InputError
 from convpipe.files.paths import check_file, describe_file
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-
 
 def read_text(path: Path, *, limit: int = -1) -> str:
     """A file in UTF-8, UTF-16 or UTF-32, with or without a BOM; or its first `limit` bytes."""
@@ -23,29 +16,25 @@ def read_text(path: Path, *, limit: int = -1) -> str:
     with path.open("rb") as file:
         data = file.read(limit)
     try:
-        return data.decode(_encoding(data), "strict" if limit < 0 else "replace")
+        return data.decode(json.detect_encoding(data), "strict" if limit < 0 else "replace")
     except UnicodeDecodeError as error:
         raise _undecodable(path, data.count(b"\n", 0, error.start) + 1) from None
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The same, line by line, each with its own ending."""
+def read_lines(path: Path, *, strict: bool = True) -> Iterator[str]:
+    """The same, line by line, each with its own ending.
+
+    Unless `strict`, bytes that are not UTF-8 stay in it, as Python's `surrogateescape` keeps them.
+    """
     check_file(path)
     with path.open("rb") as file:
-        encoding = _encoding(file.read(4))
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+        encoding = json.detect_encoding(file.read(4))
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     with path.open(encoding=encoding, errors=errors, newline="") as lines:
         for number, line in enumerate(lines, 1):
-            if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            if strict and not line.isascii() and re.search("[\udc80-\udcff]", line):
                 raise _undecodable(path, number)
             yield line
-
-
-def _encoding(data: bytes) -> str:
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    if encoding == "utf-8-sig" and data[:2].count(0) == 1:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return encoding
 
 
 def _undecodable(path: Path, line: int) -> InputError:

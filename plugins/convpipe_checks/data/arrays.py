@@ -12,7 +12,7 @@ import numpy as np
 from convpipe import InputError, Samples, TensorSpec, read_arrays, suggest
 from convpipe_checks.arrays import Array
 from convpipe_checks.data.options import Options
-from convpipe_checks.data.tables import LABEL_NAMES
+from convpipe_checks.data.tables.names import LABEL_NAMES
 
 _PART_BYTES = 8 << 20
 

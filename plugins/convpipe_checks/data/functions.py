@@ -10,7 +10,7 @@ import numpy as np
 from convpipe import Context, InputError, Model, Samples, TensorSpec, import_object
 from convpipe_checks.arrays import Array, as_array
 from convpipe_checks.data.options import Options
-from convpipe_checks.data.tables import LABEL_NAMES
+from convpipe_checks.data.tables.names import LABEL_NAMES
 
 _FORMS = "Yield inputs, or (inputs, labels), with the samples along the first axis."
 

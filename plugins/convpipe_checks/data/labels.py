@@ -1,11 +1,14 @@
 """Labels that were written as text."""
 
-import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from convpipe import Context, InputError, Model, suggest
+from convpipe_checks.arrays import Array
 from convpipe_checks.data.companions import settings_in
 from convpipe_checks.data.options import Options
+from convpipe_checks.data.tables.numbers import lost_digits, number
 
 
 class Labels:
@@ -14,7 +17,7 @@ class Labels:
     def __init__(self, ctx: Context, words: Collection[str], model: Model, options: Options):
         self.classes = {name: index for index, name in enumerate(options.classes or [])}
         if words and not self.classes:
-            own = _classes_of(model)
+            own = classes_of(model)
             if all(word.lower() in own for word in words):
                 self.classes = {word: own[word.lower()] for word in words}
             else:
@@ -23,30 +26,34 @@ class Labels:
                 ctx.result["guessed_classes"] = len(words)
                 ctx.note(f"Numbered the classes from 0: {shown}. --classes overrides this.")
 
-    def value(self, text: str, where: str) -> float:
+    def value(self, text: str, where: str, grouping: str | None = None) -> float:
         if text in self.classes:
             return self.classes[text]
         if not text:
-            raise InputError(f"{where} has no label. Mend the data.")
-        if self.classes or (found := number(text)) is None:
+            raise InputError(f"{where} has no label. Mend it, or leave it out with --lines.")
+        if self.classes or (found := number(text, grouping)) is None:
             advice = "The others are numbers. Mend it, or list the classes with --classes."
             advice = suggest(text, self.classes) if self.classes else advice
             raise InputError(f"{where} has the label '{text}'. {advice}")
+        if lost_digits(text):
+            raise InputError(
+                f"{where} has the label '{text}', which has lost its last digits. "
+                "Export that column as text."
+            )
         return found
 
 
-def number(text: str) -> float | None:
-    """A decimal comma can reach a cell only where it does not part the cells."""
-    text = text.replace("\N{MINUS SIGN}", "-")
-    with contextlib.suppress(ValueError):
-        return int(text) if "_" not in text else None
-    with contextlib.suppress(ValueError):
-        value = float(text.replace(",", "."))
-        return int(value) if value.is_integer() else value
-    return {"true": 1, "false": 0}.get(text.lower())
+def exact_array(values: Sequence[float | None]) -> Array:
+    """NumPy would make floats of whole numbers on both sides of 2**63, and so round them."""
+    whole = [int(value) for value in values if isinstance(value, int)]
+    if len(whole) == len(values):
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= min(whole) and max(whole) <= np.iinfo(dtype).max:
+                return np.array(whole, dtype)
+    return np.array(values, np.float64)
 
 
-def _classes_of(model: Model) -> dict[str, int]:
+def classes_of(model: Model) -> dict[str, int]:
     config = settings_in(model, "config.json")
     names = config.get("id2label") or dict(enumerate(config.get("label_names") or ()))  # timm's.
     return {name.lower(): int(index) for index, name in names.items()}

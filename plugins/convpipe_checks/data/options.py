@@ -21,11 +21,21 @@ def _parts(value: Any) -> Any:
     return [part for x in items for part in re.split(r"\s*[,x]\s*|\s+", str(x).strip("[]() "))]
 
 
+def _lines(value: Any) -> Any:
+    found = re.fullmatch(r"\s*(\d*)\s*[:-]\s*(\d*)\s*", str(value))
+    if not found or int(found[2] or found[1] or 1) < int(found[1] or 1):
+        raise ValueError(f"'{value}' is not a range of lines. Write 3:120, 3: or :120")
+    return f"{found[1]}:{found[2]}"
+
+
 _LOOSE = WithJsonSchema({"type": ["number", "string", "array"]})
 Count = Annotated[int, Field(ge=1)]
 Number = Annotated[float, BeforeValidator(_number), _LOOSE]
 Numbers = Annotated[list[Number], BeforeValidator(_parts), _LOOSE]
 Size = Annotated[list[Count], Field(min_length=1, max_length=2), BeforeValidator(_parts), _LOOSE]
+Lines = Annotated[str, BeforeValidator(_lines)]
+Level = Annotated[float, Field(gt=0)]
+DecimalMark = Literal["point", "comma"]
 Layout = Literal["nchw", "nhwc"]
 
 
@@ -47,6 +57,16 @@ class Options(BaseModel, frozen=True):
     max_length: int | None = None
     limit: int | None = None
     labels: bool = True
+    columns: list[str] | None = None
+    skip_columns: list[str] | None = None
+    lines: str | None = None
+    decimal: DecimalMark | None = None
+    background: str | None = None
+    white_level: float | None = None
+
+    def line_span(self) -> tuple[int, int | None]:
+        first, _, last = (self.lines or ":").partition(":")
+        return int(first or 1), int(last) if last else None
 
     def rows(self, count: int) -> list[int] | range:
         """The samples to take. They are spread out, since data is often sorted by class."""

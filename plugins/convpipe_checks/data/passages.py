@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from convpipe import Context, Generator, InputError, Model, Samples, TensorSpec, read_lines
-from convpipe_checks.data import columns, texts
+from convpipe_checks.data import texts
 from convpipe_checks.data.options import Options
-from convpipe_checks.data.tables import Table
+from convpipe_checks.data.tables import summary, text_columns
+from convpipe_checks.data.tables.records import demand_decoded
+from convpipe_checks.data.tables.table import Table
 
 _TOKENS = 128
 _MASK = "attention_mask"
@@ -57,11 +59,12 @@ def read(ctx: Context, path: Path, model: Generator, options: Options) -> Iterat
 def _texts(ctx: Context, path: Path, model: Generator, options: Options) -> list[tuple[str, str]]:
     if not (path.suffix.lower() in (".csv", ".tsv") or options.text_columns or options.header):
         return _paragraphs(path)
-    if not (table := Table.open(path, options)).head:
-        return []
-    used, label = columns.in_use(ctx, table, model, options, is_text=True)
-    chosen = columns.text_columns(table, [i for i in used if i != label], options)
-    return [(where, " ".join(cells[i] for i in chosen)) for where, cells in table.rows()]
+    table = Table.open(path, options, model.signature.inputs, is_text=True)
+    chosen, _ = text_columns.find(table, model, options)
+    unlimited = options.model_copy(update={"limit": None})  # A limit counts passages, not rows.
+    ctx.note(summary.line(table, {"text": chosen}, None, unlimited))
+    joined = ((where, " ".join(cells[c.index] for c in chosen)) for where, cells in table.rows())
+    return [(where, demand_decoded(where, text)) for where, text in joined]
 
 
 def _paragraphs(path: Path) -> list[tuple[str, str]]:

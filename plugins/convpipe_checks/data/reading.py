@@ -15,10 +15,15 @@ from convpipe import (
     check_file,
     describe_file,
 )
-from convpipe_checks.data import arrays, fitting, functions, passages, rows, tables, texts
+from convpipe_checks.data import arrays, fitting, functions, passages, texts
 from convpipe_checks.data.images import files as image_files
+from convpipe_checks.data.images import lists as image_lists
 from convpipe_checks.data.images import settings as image_settings
 from convpipe_checks.data.options import Options
+from convpipe_checks.data.tables import samples as table_samples
+from convpipe_checks.data.tables.table import Table
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 def read(ctx: Context, path: Path, model: Model, options: Options) -> Dataset:
@@ -39,23 +44,30 @@ def _reader(
     """The raw samples, and the options with what the model itself says of images."""
     if path.suffix == ".py":
         raise InputError(f"Name the function that yields the batches: {path}:FUNCTION")
+    if path.suffix.lower() in _WORKBOOKS and path.is_file():
+        raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
     if not path.exists():
         raw = functions.read(ctx, path, model, options)
     elif path.is_file() and _holds_arrays(path):
         raw = arrays.read(path, model.signature.inputs, options)
     elif isinstance(model, Generator) and texts.takes_text(model.signature.inputs):
         raw = passages.read(ctx, path, model, options)
-    elif (
-        path.is_file()
-        and image_files.file_column(table := tables.Table.open(path, options)) is None
-    ):
-        raw = rows.read(ctx, table, model, options)
+    elif path.is_file() and (table := _table_of_samples(path, model, options)):
+        raw = table_samples.read(ctx, table, model, options)
     else:
         recipe = image_settings.settled(ctx, model, options)
         return image_files.read(ctx, path, model, recipe), recipe.options
     if options.resize or options.crop or options.bgr:
         raise InputError(f"--resize, --crop and --bgr are for image files, and {path} has none.")
     return raw, options
+
+
+def _table_of_samples(path: Path, model: Model, options: Options) -> Table | None:
+    """None if it only lists images."""
+    specs = model.signature.inputs
+    is_text = bool(options.text_columns) or texts.takes_text(specs)
+    table = Table.open(path, options, specs, is_text=is_text)
+    return None if image_lists.lists_images(table, model, options) else table
 
 
 def _holds_arrays(path: Path) -> bool:

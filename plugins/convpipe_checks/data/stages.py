@@ -14,7 +14,17 @@ from convpipe import (
     flow,
     stage,
 )
-from convpipe_checks.data.options import Count, Layout, Number, Numbers, Options, Size
+from convpipe_checks.data.options import (
+    Count,
+    DecimalMark,
+    Layout,
+    Level,
+    Lines,
+    Number,
+    Numbers,
+    Options,
+    Size,
+)
 
 _MOST_FOR_CALIBRATION = 300
 
@@ -39,10 +49,17 @@ def dataset(
     max_length: Count | None = None,
     limit: Count | None = None,
     labels: bool = True,
+    columns: list[str] | None = None,
+    skip_columns: list[str] | None = None,
+    lines: Lines | None = None,
+    decimal: DecimalMark | None = None,
+    background: str | None = None,
+    white_level: Level | None = None,
 ) -> Dataset:
     """Read arrays, a table, images or a function's batches as inputs for `model`.
 
-    Columns go by name, or by number from 0. `classes` gives the order of labels that are words.
+    Columns go by name, or by number from 0. `columns` feed the inputs in order, or as
+    `INPUT=COLUMN`. `lines` is `FIRST:LAST`. `classes` gives the order of labels that are words.
     Values become `(x * scale - mean) / std`. `resize` is an image's shorter side, or its height and
     width. `limit` takes that many samples, spread over the data. A hub model brings its own
     tokenizer or image settings.

@@ -92,8 +92,9 @@ def _decisions(batch: Batch) -> Array:
     """Whether a lone score is a probability or a logit shows only on all samples together."""
     scores, labels = _classified(batch)
     if scores.ndim == 2 or not is_float(scores.dtype):
-        chosen = scores.argmax(1) if scores.ndim == 2 else scores
-        return np.stack([chosen, chosen, np.zeros(len(labels)), labels], 1)
+        # All are int64, since a float among them would round long ids to one another.
+        chosen = scores.argmax(1) if scores.ndim == 2 else scores.astype(np.int64)
+        return np.stack([chosen, chosen, np.zeros_like(labels), labels], 1)
     return np.stack([scores > 0.5, scores > 0, (scores < 0) | (scores > 1), labels], 1)
 
 

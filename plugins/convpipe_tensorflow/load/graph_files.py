@@ -1,5 +1,6 @@
 """Read a graph file of any form, and repair it just enough to import."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,7 @@ def _is_node(node: Node) -> bool:
 
 
 def _as_text(data: bytes) -> str | None:
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    encoding = json.detect_encoding(data)
     head = data[:4096].decode(encoding, errors="replace")
     if _TEXT_START.match(head) and not re.search(r"[\x00-\x08\x0e-\x1f]", head):
         return data.decode(encoding, errors="replace")

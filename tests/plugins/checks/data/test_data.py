@@ -14,16 +14,6 @@ from convpipe import InputError
 X = np.float32([[0.5, 1, 2], [3, 4.5, 5]])
 
 
-@pytest.fixture
-def read(bench):
-    def read(path, inputs="x[?,3]", dtype="float32", model=None, **options):
-        model = model or bench.run("np.model", inputs=inputs, dtype=dtype)
-        dataset = bench.run("dataset", path=Path(path).absolute(), model=model, **options)
-        return next(dataset.batches(1000))
-
-    return read
-
-
 def image(path, colour, size=(12, 8)):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size, colour).save(path)
@@ -258,4 +248,4 @@ def test_a_timm_config_gives_the_image_settings_and_the_classes(bench, read):
     write(model.path / "config.json", json.dumps(config))
     samples = read("photos", model=replace(model, companions=("config.json",)))
     np.testing.assert_allclose(samples.tensors["x"], 2, rtol=1e-6)
-    assert samples.labels.tolist() == [1] and "resize [16], crop [8, 8]" in bench.notes[-1]
+    assert samples.labels.tolist() == [1] and "resize [16], crop [8, 8]" in "".join(bench.notes)

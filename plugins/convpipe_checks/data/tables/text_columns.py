@@ -1,0 +1,69 @@
+"""Which columns hold the text, and which its labels."""
+
+from statistics import mean
+
+from convpipe import InputError, Model
+from convpipe_checks.data.options import Options
+from convpipe_checks.data.tables import label_column
+from convpipe_checks.data.tables.column import Column
+from convpipe_checks.data.tables.label_column import Answer
+from convpipe_checks.data.tables.names import TEXT_NAMES
+from convpipe_checks.data.tables.table import Table
+
+_PAIRS = (["sentence1", "sentence2"], ["premise", "hypothesis"])
+
+
+def find(table: Table, model: Model, options: Options) -> tuple[list[Column], Column | None]:
+    """One text or a pair, and the labels."""
+    usable = table.usable(options)
+    texts = [table.column(name) for name in options.text_columns or options.columns or []]
+    label = label_column.by_name(table, [c for c in usable if c not in texts], options)
+    spare = [c for c in usable if c is not label and not c.numbers_the_rows]
+    texts = texts or _named(spare) or _wordiest(spare)
+    if len(texts) not in (1, 2):
+        raise InputError(
+            f"Name the column of {table.path} that holds the text, with --text-column."
+        )
+    for column in texts:
+        if column.is_blank and not any(cells[column.index] for _, cells in table.rows()):
+            raise InputError(
+                f"Column {column.index} of {table.path} is empty. Check --text-column."
+            )
+    if label is None and options.labels:
+        label = _label([column for column in spare if column not in texts], Answer.of(model))
+    return texts, label
+
+
+def _named(spare: list[Column]) -> list[Column]:
+    found = [column for column in spare if column.key in TEXT_NAMES]
+    return found[::-1] if [column.key for column in found[::-1]] in _PAIRS else found
+
+
+def _wordiest(spare: list[Column]) -> list[Column]:
+    """The one column of prose, where the others hold numbers, names, classes or remarks."""
+    if len(spare) == 1:
+        return spare
+    words = [column for column in spare if column.given and not column.holds_numbers]
+    words = [column for column in words if not column.is_sparse and not column.is_id] or words
+    lengths = {column: mean(map(len, column.given)) for column in words}
+    if len(words) == 1:
+        return words
+    # A column of comments is the text, unless there is other prose.
+    prose = [c for c in words if mean(len(cell.split()) for cell in c.given) > 2]
+    prose = [c for c in prose if not c.is_remarks] or prose
+    longest = max(lengths.values(), default=0)
+    return prose or [column for column in words if 2 * lengths[column] > longest]
+
+
+def _label(spare: list[Column], answer: Answer) -> Column | None:
+    """Of several spare columns, one is taken only if it alone has the model's classes."""
+    spare = [c for c in spare if not (c.is_sparse or c.is_remarks or (c.is_id and c.is_unique))]
+    if len(spare) == 1 and spare[0].holds_whole_numbers:
+        return spare[0]
+    likely = [
+        column
+        for column in label_column.among(spare, answer)
+        if column.holds_numbers or column.distinct == (answer.classes or max(column.distinct, 2))
+    ]
+    likely = [c for c in likely if answer.is_lone_float or not c.values or c.holds_whole_numbers]
+    return likely[0] if len(likely) == 1 else None
