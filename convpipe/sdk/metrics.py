@@ -46,3 +46,5 @@ class Metric:
     needs_labels: bool = True
     with_option: Callable[[str], Metric] | None = None
     """Gives the metric that `NAME:OPTION` stands for, and `NAME5` for a number."""
+    guard: Metric | None = None
+    """A metric that sees what this one cannot. A limit on this one's drop holds for it too."""

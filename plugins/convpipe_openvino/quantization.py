@@ -50,19 +50,28 @@ def quantize_within(
     calls = islice(dataset.calls(model, 1), samples)
     items = [(inputs, batch, rows(plain(inputs), len(batch))) for inputs, batch in calls]
 
-    def measure(compiled: Any, chosen: Iterable[Any]) -> tuple[float, None]:
-        found = [
-            metric.measure(
-                Batch(
-                    samples=batch,
-                    output=rows(compiled(x), len(batch)),
-                    reference=y,
-                    predict=compiled,
-                )
+    judges = [metric, metric.guard] if metric.guard else [metric]
+
+    def scores(compiled: Any, chosen: Iterable[Any]) -> list[float]:
+        """By each judge, with higher as better."""
+        batches = (
+            Batch(
+                samples=batch, output=rows(compiled(x), len(batch)), reference=y, predict=compiled
             )
             for x, batch, y in chosen
+        )
+        found = zip(*([judge.measure(batch) for judge in judges] for batch in batches), strict=True)
+        return [
+            judge.combine(np.concatenate(own)) * (1 if judge.higher_is_better else -1)
+            for judge, own in zip(judges, found, strict=True)
         ]
-        return metric.combine(np.concatenate(found)) * (1 if metric.higher_is_better else -1), None
+
+    before = scores(plain, items)
+
+    def measure(compiled: Any, chosen: Iterable[Any]) -> tuple[float, None]:
+        """NNCF takes one number: the metric, less the largest drop by any judge."""
+        drops = (old - new for old, new in zip(before, scores(compiled, chosen), strict=True))
+        return before[0] - max(drops), None
 
     quantized = nncf.quantize_with_accuracy_control(
         network,
@@ -74,9 +83,10 @@ def quantize_within(
     )
     result = _saved(ctx, model, quantized)
     # NNCF gives up without saying so.
-    drop = measure(plain, items)[0] - measure(ctx.open(result), items)[0]
+    drop = before[0] - measure(ctx.open(result), items)[0]
     if drop > max_drop + 1e-12:
-        raise UnsupportedError(f"NNCF got no closer than a drop of {drop:.4f} in {metric.name}.")
+        names = " or ".join(judge.name for judge in judges)
+        raise UnsupportedError(f"NNCF got no closer than a drop of {drop:.4f} in {names}.")
     ctx.result["drop"] = drop
     return result
 

@@ -26,11 +26,15 @@ class Limits:
                 found.append(f"{start}, under the minimum of {self.min:g}.")
             if self.max is not None and own.value > self.max + _ROUNDING:
                 found.append(f"{start}, over the maximum of {self.max:g}.")
-            if (
-                self.max_drop is not None
-                and (lost := drops(own, metric)[0]) > self.max_drop + _ROUNDING
-            ):
-                found.append(f"{start}: it lost {lost:.4f}, and {self.max_drop:g} is allowed.")
+            for judge in filter(None, (metric, metric.guard)) if self.max_drop is not None else ():
+                own = row.metrics[judge.name]
+                if (lost := drops(own, judge)[0]) > (self.max_drop or 0) + _ROUNDING:
+                    blind = f" {metric.name} does not see this." if judge is not metric else ""
+                    found.append(
+                        f"{row.name} has {judge.name} {own.value:.4f}: it lost {lost:.4f}, "
+                        f"and {self.max_drop:g} is allowed.{blind}"
+                    )
+                    break
         return found
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from convpipe import Batch, InputError, Metric
 from convpipe_checks.arrays import Array, is_float
+from convpipe_checks.evaluate import likeness
 
-_CLOSE = 0.01
+_ROUNDED_SHARES = 0.01
 
 
 def built_in() -> list[Metric]:
+    with_scale = Metric(name="likeness", measure=_likeness, needs_labels=False)
     return [
         Metric(name="top", measure=_decisions, combine=_accuracy, with_option=_top),
         Metric(name="accuracy", measure=_decisions, combine=_accuracy),
@@ -23,7 +25,8 @@ def built_in() -> list[Metric]:
         Metric(name="dice", measure=partial(_overlap, dice=True), combine=_mean_overlap),
         Metric(name="iou", measure=partial(_overlap, dice=False), combine=_mean_overlap),
         Metric(name="agreement", measure=agreement, needs_labels=False),
-        Metric(name="cosine", measure=_cosine, needs_labels=False),
+        Metric(name="cosine", measure=_cosine, needs_labels=False, guard=with_scale),
+        with_scale,
         Metric(name="kl", measure=_divergence, higher_is_better=False, needs_labels=False),
     ]
 
@@ -33,9 +36,7 @@ def agreement(batch: Batch) -> Array:
     ours, theirs = (_classes_last(x) for x in (batch.output, batch.reference))
     if is_float(ours.dtype) and is_float(theirs.dtype) and ours.shape[-1] == theirs.shape[-1] == 1:
         _demand_one_shape(batch, ours, theirs, "reference's answer")
-        typical = np.quantile(np.abs(theirs), 0.9, method="lower")  # Not raised by a huge one.
-        close = np.abs(ours - theirs) <= _CLOSE * np.maximum(np.abs(theirs), typical)
-        return np.asarray(_flat(close).mean(1))
+        return np.asarray(_flat(likeness.are_close(theirs, ours)).mean(1))
     ours, theirs = (_squeezed(x.argmax(-1) if is_float(x.dtype) else x) for x in (ours, theirs))
     _demand_one_shape(batch, ours, theirs, "reference's answer")
     return np.asarray(_flat(ours == theirs).mean(1))
@@ -71,7 +72,7 @@ def _classified(batch: Batch) -> tuple[Array, Array]:
     """A row of scores, a lone score or a class for each sample; and its true class."""
     scores, labels = _squeezed(batch.output), _squeezed(_labels(batch))
     if labels.ndim == 2 and scores.shape[1:] in ((), labels.shape[1:]):
-        if (several := np.abs(labels.sum(1) - 1) > _CLOSE).any():
+        if (several := np.abs(labels.sum(1) - 1) > _ROUNDED_SHARES).any():
             raise InputError(
                 f"The label of {batch.samples.names[int(several.argmax())]} is a row that does "
                 "not add up to 1, so it names no one class. Choose another --metric."
@@ -183,6 +184,11 @@ def _cosine(batch: Batch) -> Array:
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     same = (ours == theirs).all(1)
     return np.where(same, 1.0, (ours * theirs).sum(1) / np.maximum(lengths, 1e-300))
+
+
+def _likeness(batch: Batch) -> Array:
+    _demand_one_shape(batch, batch.output, batch.reference, "reference's answer")
+    return np.array(list(map(likeness.of_floats, _flat(batch.reference), _flat(batch.output))))
 
 
 def _divergence(batch: Batch) -> Array:

@@ -124,6 +124,9 @@ def judge(
         amount = f"{scored[0].of(chosen[0])[:, 1].sum():,.0f} next tokens in {amount}"
     else:
         chosen = scoring.chosen_metrics(ctx, metrics, dataset, shares[0][0], outputs[0])
+        guard = chosen[0].guard
+        if guard and max_drop is not None and guard.name not in (own.name for own in chosen):
+            chosen.append(guard)
         scored, constant = scoring.score(ctx, dataset, judged, shares, outputs, chosen)
     rows = [
         scoring.accuracy(name, own, scored[0], constant, chosen, ctx.seed)
@@ -162,7 +165,8 @@ def judge(
             ctx.warn(f"{names[i]} changes the output '{name}', so this does not vouch for it.")
     # For `diagnose`: the model that lost most, and a sample that it changed.
     if faults and vouched:
-        lost = [limits.drops(row.metrics[first.name], first) for row in rows]
+        judges = [first, first.guard] if first.guard else [first]
+        lost = [builtins.max(limits.drops(row.metrics[j.name], j) for j in judges) for row in rows]
         worst = builtins.max(range(1, len(rows)), key=lost.__getitem__)
         vouched = (judged[worst].digest,)
         if not generate:

@@ -7,9 +7,10 @@ import numpy as np
 from convpipe import Dataset, InputError, Model
 from convpipe_checks import pairing
 from convpipe_checks.arrays import Array, is_float
+from convpipe_checks.evaluate import likeness
 from convpipe_checks.evaluate.scoring import each_answer
 
-_LEAST_LIKENESS = 0.99
+_LEAST_LIKENESS = 1 - likeness.CLOSE
 
 
 def changed_output(
@@ -46,23 +47,7 @@ def _likeness(rows: Iterator[tuple[Array, Array]]) -> float:
         elif want.size == 1:
             lone.append((want.item(), got.item()))
         else:
-            each.append(_of_floats(want, got))
+            each.append(likeness.of_floats(want, got))
     if lone:
-        want, got = np.array(lone).T
-        typical = np.quantile(np.abs(want), 0.9, method="lower")
-        with np.errstate(invalid="ignore"):
-            close = np.abs(got - want) <= (1 - _LEAST_LIKENESS) * np.fmax(np.abs(want), typical)
-        each += list(np.where(np.isfinite(want), close, _same(want, got)))
+        each += list(likeness.are_close(*np.array(lone).T))
     return float(np.mean(each))
-
-
-def _of_floats(want: Array, got: Array) -> float:
-    """The cosine where both have one length. Unlike the cosine, it also falls with their ratio."""
-    kept = np.isfinite(want) | ~_same(want, got)
-    a, b = want[kept].astype(np.float64), got[kept].astype(np.float64)
-    with np.errstate(all="ignore"):
-        return 1.0 if np.array_equal(a, b) else float(2 * (a @ b) / (a @ a + b @ b))
-
-
-def _same(want: Array, got: Array) -> Array:
-    return np.asarray((want == got) | (np.isnan(want) & np.isnan(got)))

@@ -29,6 +29,8 @@ class Body:
     """By line."""
     examples: list[Record]
     """The first samples, then some from all over the table."""
+    doubtful: int | None
+    """The line of a last row that looks like totals, but does not add up."""
 
 
 def survey(
@@ -67,16 +69,21 @@ def survey(
 
     notes = set() if ends_with_data else set(_notes(last, len(lines), pattern))
     kept = [i for i, line in enumerate(lines) if line not in notes]
+    doubtful = None
     if probes and kept:
         figures = np.frombuffer(numbers).reshape(len(lines), -1)[kept]
         found = totals.among(figures, [looks[i] for i in kept])
         if ends_with_data:
             found.discard(len(kept) - 1)
+        elif rest := [i for i in range(len(kept)) if i not in found]:
+            *above, final = rest
+            if totals.seems_outdated(figures[final], figures[above], looks[kept[final]]):
+                doubtful = lines[kept[final]]
         left_out |= {lines[kept[i]]: "totals" for i in found}
     end = next((lines[i] for i in reversed(kept) if lines[i] not in left_out), math.inf)
     left_out |= {line: "notes" for line in notes if line > end}
     examples = [row for row in (*first, *spread) if row.line not in left_out]
-    return Body(sum(line not in left_out for line in lines), left_out, examples)
+    return Body(sum(line not in left_out for line in lines), left_out, examples, doubtful)
 
 
 def _probes(head: Sequence[Record], pattern: RowPattern) -> list[int]:

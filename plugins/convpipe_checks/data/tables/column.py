@@ -1,5 +1,6 @@
 """What a column holds, judged by its name and by cells from all over the table."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,8 @@ from itertools import pairwise
 from convpipe_checks.data.tables import names
 from convpipe_checks.data.tables.numbers import is_missing, number
 
-YES_AND_NO = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+_YES_AND_NO = {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+_WITH_A_UNIT = re.compile(r"(.*\d)\s*([^\W\d]{1,3}(?:/[^\W\d]{1,3})?[²³]?|°[CF]?|%)")
 _ROW_KEYS = {names.key(name) for name in names.ROW_NAMES}
 _TOO_MANY_FOR_CHANCE = 8
 _LONG_ID = 10**14
@@ -56,9 +58,29 @@ class Column:
     def holds_images(self) -> bool:
         return 2 * sum(map(names.names_an_image, self.given)) >= max(len(self.given), 1)
 
-    @property
+    @cached_property
     def holds_yes_and_no(self) -> bool:
-        return bool(self.given) and all(cell.lower() in YES_AND_NO for cell in self.given)
+        return bool(self.given) and all(cell.lower() in _YES_AND_NO for cell in self.given)
+
+    @cached_property
+    def unit(self) -> str | None:
+        """What follows each of its numbers. 5% may be 5 or 0.05, unless the name says which."""
+        if self.holds_numbers:
+            return None
+        found = [_WITH_A_UNIT.fullmatch(cell) for cell in self.given]
+        units = {match[2] if match and number(match[1]) is not None else None for match in found}
+        is_percent = re.search("%|pct|percent", self.name or "", re.IGNORECASE)
+        return units.pop() if len(units) == 1 and (is_percent or "%" not in units) else None
+
+    @property
+    def may_be_a_feature(self) -> bool:
+        return self.holds_numbers or self.holds_yes_and_no or self.unit is not None
+
+    def as_number(self, cell: str) -> str:
+        """A cell without its unit, or a yes or no as a digit."""
+        if self.holds_yes_and_no:
+            return str(_YES_AND_NO.get(cell.lower(), cell))
+        return cell.removesuffix(self.unit).rstrip() if self.unit else cell
 
     @property
     def distinct(self) -> int:
@@ -93,7 +115,8 @@ class Column:
     def is_id(self) -> bool:
         """By its name or by its values. It may still be what a model takes."""
         is_long = self._has_id_values and min(self.values, default=0) >= _LONG_ID
-        return self.numbers_the_rows or self.is_named_as_id or self.counts or is_long
+        is_index = self.index == 0 and self.counts
+        return self.numbers_the_rows or self.is_named_as_id or is_index or is_long
 
     @property
     def _has_id_values(self) -> bool:

@@ -32,11 +32,13 @@ def find(
     if wanted is False:
         return Top(None, None, _after_titles(head[: data + 1], pattern))
     header = _by_names(head, pattern, known, data)
-    if header is None:
-        first = _after_titles(head[: data + 1], pattern)
-        if not wanted and not _is_unlike_the_rest(head[first:], pattern, file):
+    first = _after_titles(head[: data + 1], pattern)
+    # Below a header, a sample may hold a word that is a known name.
+    if header is None or (first < header and pattern.fits(head[header].cells)):
+        if wanted or _is_unlike_the_rest(head[first:], pattern, file):
+            header = header if header is not None and _has_years(head[header].cells) else first
+        elif header is None:
             return Top(None, None, first)
-        header = first
     start = header + 1
     if pattern.typed > 1 and not pattern.is_text:  # A row of units, or of types.
         while start < data and pattern.is_note(head[start].cells, apart=False):
@@ -71,9 +73,12 @@ def _after_titles(top: list[Record], pattern: RowPattern) -> int:
     start = next((i for i in reversed(gaps) if not pattern.is_sparse(top[i].cells)), 0)
     for i in range(start, len(top) - 1):
         cells = top[i].cells
-        is_short = len(cells) < pattern.width - 1 and not _starts_typed(cells)
+        is_uneven = len(cells) < pattern.width - 1 and not _starts_typed(cells)
+        if len(cells) != pattern.width and not pattern.fits(cells):
+            is_uneven = is_uneven or any(len(row.cells) == pattern.width for row in top[i + 1 : -1])
         is_title = pattern.is_sparse(cells) and (filled(cells) == 1 or not _starts_typed(cells))
-        if not is_title and not is_short:
+        is_over_an_index = len(cells) == pattern.width > 1 and not cells[0] and all(cells[1:])
+        if is_over_an_index or not (is_title or is_uneven):
             return i
     return len(top) - 1
 
@@ -106,7 +111,8 @@ def _by_names(
 
 
 def _is_unlike_the_rest(rows: list[Record], pattern: RowPattern, file: str) -> bool:
-    first, below = rows[0].cells, [row.cells for row in rows[1:] if len(row.cells) == pattern.width]
+    first = rows[0].cells
+    below = [r.cells for r in rows[1:] if len(r.cells) == pattern.width and r.cells != first]
     counted = [cell for cell in first if cell and cell.lower() != "y"]
     if len(counted) > 2 - (first[0] == "") and counted == list(map(str, range(len(counted)))):
         return True  # As pandas numbers columns.
@@ -125,9 +131,15 @@ def _is_above_classes(first: list[str], below: list[list[str]]) -> bool:
     if len(below) < _ENOUGH_TO_COMPARE or any(len(cell.split()) > 3 for cell in first):
         return False
     columns = [Counter(column) for column in zip(*below, strict=True)]
+    # The first sample may be of a rare class, but then its text is as long as the others.
+    is_terse = max(len(cell.split()) for cell in first) == 1 and any(
+        2 * sum(len(cells[i].split()) > 2 for cells in below) > len(below)
+        for i in range(len(columns))
+    )
     return any(
-        cell not in column and min(column.values()) > 1 and "" not in column
+        min(column.values()) > 1 or (is_terse and 2 * len(column) <= len(below))
         for cell, column in zip(first, columns, strict=False)
+        if cell not in column and "" not in column
     )
 
 
@@ -159,6 +171,10 @@ def _are_steps(row: Record, below: list[list[str]], file: str) -> bool:
             "Pass --header or --no-header."
         )
     return False
+
+
+def _has_years(cells: list[str]) -> bool:
+    return sum(number(cell) in _YEARS for cell in cells if cell.isdecimal()) > 1
 
 
 def _is_even(values: Sequence[float]) -> bool:

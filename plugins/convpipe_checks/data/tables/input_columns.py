@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from convpipe import Context, InputError, Model, TensorSpec, suggest
@@ -114,7 +114,7 @@ def _as_given(
     in_order = []
     for entry in options.columns:
         name, is_pair, given = entry.partition("=")
-        if not is_pair or table.named([entry]):
+        if not is_pair or entry in (table.top.names or ()):
             in_order += table.span(entry)
         elif own := inputs.get(names.key(name.removesuffix(":0"))):
             feeds.setdefault(own, []).extend(table.span(given.strip()))
@@ -141,11 +141,17 @@ def _by_position(
     if label and is_guess and len(usable) == need and label.key not in _PLAINEST_LABELS:
         return usable, None  # A feature may be called `class` or `y`.
     others = [column for column in usable if column is not label]
-    columns = [column for column in others if column.holds_numbers or column.holds_yes_and_no]
-    for is_spare in _SPARE_KINDS if need else _SPARE_KINDS[:3]:
+    columns = [column for column in others if column.may_be_a_feature]
+    kinds = _SPARE_KINDS if need else _SPARE_KINDS[:3]
+    # With the labels known, a column too many that counts the rows is an index, wherever it is.
+    for is_spare in (*kinds, lambda column: column.counts) if label and need else kinds:
         spare = [column for column in columns if is_spare(column)]
         if label is None and need and len(columns) == need + 1:
             spare = [c for c in spare if not (c is columns[-1] and answer.may_be(c))]
+            if columns[-1].holds_numbers and answer.may_be(columns[-1]):
+                # The last would become a feature, though it may be the labels.
+                named = [c for c in spare if c.is_named_as_id and not answer.classes]
+                spare = [c for c in spare if c.numbers_the_rows or not c.values or c in named]
         if len(columns) - len(spare) >= (need or 1):
             columns = [column for column in columns if column not in spare]
     if label is not None:
@@ -153,7 +159,7 @@ def _by_position(
     words = [column for column in others if column not in columns and not column.holds_numbers]
     classes = label_column.among(words, answer)
     if need is None and len(columns) == 2 and not classes:
-        need = 1
+        need, answer = 1, replace(answer, classes=None)  # Both may be features.
     if need and len(columns) == need + 1:
         ends = (columns[0], columns[-1])
         worded = [end for end in ends if not end.holds_numbers]
@@ -177,7 +183,8 @@ def _demand_no_id(
         return
     takes_floats = all(is_float(spec.dtype) for spec in specs)
     for column in columns:
-        is_id = takes_floats and column.is_named_as_id and (column.is_unique or column.index == 0)
+        is_id = column.is_id and (column.is_unique or column.index == 0)
+        is_id = is_id and takes_floats and not _may_count_as_a_feature(column, columns)
         if is_id or (column.numbers_the_rows and (takes_floats or len(columns) > 1)):
             raise InputError(
                 f"The model takes {len(columns)} values, and {table.path} has that many only "
@@ -189,6 +196,16 @@ def _demand_no_id(
             f"{columns[0]} of {table.path.name} counts the rows, and was taken as a feature. "
             "If the model does take it, name the features with --columns."
         )
+
+
+def _may_count_as_a_feature(column: Column, columns: list[Column]) -> bool:
+    """Time counts too, and so may one of `a`, `b` and `c`, or of `f0`, `f1` and `f2`."""
+    if not column.counts or column.is_named_as_id:
+        return False
+    stems = [re.sub(r"\d", "", other.key or "") for other in columns]
+    stem = stems[columns.index(column)]
+    is_one_of_many = (len(stem) <= 1 and stem.isascii()) or stems.count(stem) == len(stems)
+    return is_one_of_many or column.values[0] > 1 or names.names_a_time(column.name or "")
 
 
 def _shared_out(

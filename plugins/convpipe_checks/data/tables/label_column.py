@@ -1,12 +1,13 @@
 """Which column holds the labels."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from convpipe import Context, InputError, Model
 from convpipe_checks.arrays import is_float
-from convpipe_checks.data.labels import Labels
+from convpipe_checks.data.labels import Labels, folded
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables.column import Column
 from convpipe_checks.data.tables.names import LABEL_NAMES
@@ -30,13 +31,18 @@ class Answer:
         axes = [size for size in output.shape[1:] if size != 1]
         return cls(not axes, axes[0] if len(axes) == 1 else None)
 
+    @property
+    def count(self) -> int | None:
+        """How many classes words could name."""
+        return 2 if self.is_lone_float else self.classes
+
     def may_be(self, column: Column) -> bool:
         """Whether a column with no telling name could hold the labels."""
         if column.is_sparse or column.is_remarks or column.holds_images or column.numbers_the_rows:
             return False
         if not column.holds_numbers:
-            most = 2 if self.is_lone_float else self.classes
-            return column.distinct <= most if most else not column.is_unique
+            words = set(map(folded, column.given))
+            return len(words) <= self.count if self.count else not column.is_unique
         if self.classes:
             return column.holds_whole_numbers and max(column.values) < self.classes
         return not (column.counts or (self.is_lone_float and column.is_id))
@@ -72,7 +78,8 @@ def at_an_end(table: Table, ends: tuple[Column, Column], answer: Answer) -> Colu
         raise InputError(
             f"One column of {table.path} holds the labels, but which? "
             f"Pass --label-column {_flag_value(table, ends[0])} for the first, "
-            f"or --label-column {_flag_value(table, ends[1])} for the last."
+            f"or --label-column {_flag_value(table, ends[1])} for the last. "
+            "If there are none, leave one out with --skip-column."
         )
     return max(fits, key=fits.__getitem__)
 
@@ -85,14 +92,15 @@ def unsure(table: Table, columns: Sequence[Column]) -> InputError:
 
 
 def labels_in(ctx: Context, table: Table, column: Column, model: Model, options: Options) -> Labels:
-    words, has_numbers = set[str](), False
+    words, has_numbers = Counter[str](), False
     for where, cells in table.rows():
         if number(cell := cells[column.index]) is not None:
             has_numbers = True
         elif cell:
-            words.add(demand_decoded(where, cell))
+            words[demand_decoded(where, cell)] += 1
     # A stray word among numbers is a mistake, which `value` then names.
-    return Labels(ctx, set() if has_numbers else words, model, options)
+    commonest = [] if has_numbers else [word for word, _ in words.most_common()]
+    return Labels(ctx, commonest, model, options, Answer.of(model).count)
 
 
 def _flag_value(table: Table, column: Column) -> str:

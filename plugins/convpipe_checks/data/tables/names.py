@@ -14,6 +14,20 @@ IMAGE_SUFFIXES = (
 )
 
 _ID_WORDS = {"id", "idx", "no", "nr", "key", "uuid", "unnamed", "serial"}
+_TIME_WORDS = {
+    "time",
+    "step",
+    "epoch",
+    "period",
+    "second",
+    "minute",
+    "hour",
+    "day",
+    "week",
+    "month",
+    "year",
+    "age",
+}
 _REMARK_WORDS = {"remark", "remarks", "note", "notes", "comment", "comments"}
 
 
@@ -35,6 +49,10 @@ def without_unit(name: str) -> str:
 def names_an_id(name: str) -> bool:
     parts = words(name)
     return bool(_ID_WORDS.intersection(parts[:1] + parts[-1:]))
+
+
+def names_a_time(name: str) -> bool:
+    return any(word.removesuffix("s") in _TIME_WORDS for word in words(name))
 
 
 def names_remarks(name: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,8 +64,10 @@ class Records:
 
     def _lines(self) -> Iterator[str]:
         # Excel saves in the system's code page, which harms only the cells that a model reads.
-        lines = islice(read_lines(self.path, strict=False), self.last)
-        for count, line in enumerate(lines, 1):
+        pairs = pairwise(chain([""], read_lines(self.path, strict=False)))
+        # On Windows, Python's csv module may end each line with \r\r\n.
+        lines = (line for before, line in pairs if line != "\r\n" or not before.endswith("\r"))
+        for count, line in enumerate(islice(lines, self.last), 1):
             is_outside = count < self.first or _HINT.fullmatch(line)
             # Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
             yield "\n" if is_outside else line.lstrip("\ufeff\x1a").replace("\0", "")
@@ -114,7 +116,7 @@ def _is_one_column(lines: list[Record], known: Collection[str]) -> bool:
 
 
 def _score(separator: str, head: list[Record], known: Collection[str]) -> float:
-    """Prose falls into pieces too, so pieces count only with numbers, files or names among them."""
+    """Prose falls into pieces too. They count only if they are numbers, files, classes or names."""
     widths = Counter(len(row.cells) for row in head if len(row.cells) > 1)
     if not widths:
         return 0
@@ -129,7 +131,9 @@ def _score(separator: str, head: list[Record], known: Collection[str]) -> float:
         is_table = share > 0.5 and count >= len(head) / 2
     else:
         is_named = any(key(cell) in known for row in rows[:5] for cell in row)
+        has_classes = any(1 < len(set(c)) <= count / 4 for c in zip(*rows, strict=True))
         is_table = is_named or (max(typed) >= 0.5 and count >= len(head) / 4)
+        is_table = is_table or (has_classes and count >= 0.75 * len(head))
     return count * (1 + share) if is_table else 0
 
 

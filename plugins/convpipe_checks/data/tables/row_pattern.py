@@ -10,6 +10,7 @@ from convpipe_checks.data.tables.names import names_an_image
 from convpipe_checks.data.tables.numbers import is_missing, number
 from convpipe_checks.data.tables.records import Record
 
+_WIDE = 8
 _COMMENT = re.compile(r"[#*(`]|\w[\w ]{0,20}:( |$)")
 
 
@@ -27,14 +28,15 @@ class RowPattern:
     @classmethod
     def of(cls, head: Sequence[Record], *, is_text: bool) -> Self:
         counts = Counter(filled(row.cells) for row in head)
-        usual = max(counts, key=lambda count: (count * counts[count], count))
+        usual = max(counts, key=lambda count: (min(count, _WIDE) * counts[count], count))
         dense = [row.cells for row in head if filled(row.cells) > usual / 2]
         dense = dense[1:] or dense  # The first may be a header.
         width = Counter(map(len, dense)).most_common(1)[0][0]
         numbers, images, full = [], [], []
         for i, column in enumerate(zip(*(row for row in dense if len(row) == width), strict=True)):
             given = [cell for cell in column if not is_missing(cell)]
-            if given and 2 * sum(number(cell) is not None for cell in given) >= len(given):
+            count = sum(number(cell) is not None for cell in given)
+            if 2 * count > len(given) or (2 * count == len(given) > 0 and not is_text):
                 numbers.append(i)
             elif given and 2 * sum(map(names_an_image, given)) >= len(given):
                 images.append(i)
@@ -70,7 +72,9 @@ class RowPattern:
         if apart:
             return not fits or self.is_sparse(cells)
         is_lone = filled(cells) == 1 and self.width > 1 and self.typed > 0
-        return not self.is_text and not fits and (self.typed > 1 or is_lone)
+        if self.is_text:
+            return is_lone and cells.index(first) in self.numbers
+        return not fits and (self.typed > 1 or is_lone)
 
 
 def filled(cells: list[str]) -> int:

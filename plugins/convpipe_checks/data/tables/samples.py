@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from convpipe_checks.data import texts
 from convpipe_checks.data.labels import exact_array
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import input_columns, label_column, summary, text_columns
-from convpipe_checks.data.tables.column import YES_AND_NO, Column
+from convpipe_checks.data.tables.column import Column
 from convpipe_checks.data.tables.numbers import lost_digits, number
 from convpipe_checks.data.tables.records import demand_decoded, printable
 from convpipe_checks.data.tables.table import LINES_ADVICE, Row, Table
@@ -65,12 +66,12 @@ def _tensor(
     if spec.dtype == "string":
         return np.array([_texts(row, columns) for row in part])
     places, takes_floats = [column.index for column in columns], is_float(spec.dtype)
-    values: list[float | None] = []
+    values: list[float] = []
     for row in part:
-        own = [number(row.cells[i], grouping) for i in places]
+        own: list[Any] = [number(row.cells[i], grouping) for i in places]
         if None in own:
             pairs = zip(columns, own, strict=True)
-            own = [_yes_or_no(row, column) if x is None else x for column, x in pairs]
+            own = [_worded(row, column, grouping) if x is None else x for column, x in pairs]
         if math.inf in own or -math.inf in own:
             raise InputError(f"{row.where} holds an infinity. Mend the data.")
         for cell in () if takes_floats else filter(lost_digits, (row.cells[i] for i in places)):
@@ -83,10 +84,10 @@ def _tensor(
     return flat.reshape(len(part), -1)
 
 
-def _yes_or_no(row: Row, column: Column) -> int:
+def _worded(row: Row, column: Column, grouping: str | None) -> float:
     cell = row.cells[column.index]
-    if cell.lower() in YES_AND_NO and column.holds_yes_and_no:
-        return YES_AND_NO[cell.lower()]
+    if (value := number(column.as_number(cell), grouping)) is not None:
+        return value
     name = f" ({column.name})" if column.name else ""
     raise InputError(
         f"{row.where}: column {column.index} holds '{printable(cell)}'{name}, not a number. "

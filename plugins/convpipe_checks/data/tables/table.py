@@ -58,6 +58,11 @@ class Table:
         found = body.survey(
             rows, below, pattern, marks.thousands_mark(), ends_with_data=lines[1] is not None
         )
+        if (line := found.doubtful) is not None:
+            raise InputError(
+                f"{path.name}:{line} looks like a row of totals, but is not the sum of the rows "
+                f"above it. Pass --lines :{line - 1} to leave it out, or :{line} to keep it."
+            )
         columns = [
             Column(i, name, [row.cells[i] if i < len(row.cells) else "" for row in found.examples])
             for i, name in enumerate(top.names or [None] * pattern.width)
@@ -94,7 +99,7 @@ class Table:
     def span(self, given: str) -> list[Column]:
         """One column, or those from FIRST to LAST of `FIRST:LAST`."""
         first, colon, last = given.partition(":")
-        if not colon or self.named([given]):
+        if not colon or given in (self.top.names or ()):
             return [self.column(given)]
         return self.columns[self.column(first or "0").index : self.column(last or "-1").index + 1]
 
@@ -113,7 +118,10 @@ class Table:
 
     def thousands_mark(self, columns: Sequence[Column], options: Options) -> str | None:
         marks = _marks(self.records, options)
+        with_units = [column for column in columns if column.unit]
         for where, cells in self.rows() if columns else ():
+            for column in with_units:
+                cells[column.index] = column.as_number(cells[column.index])
             marks.see(where, [cells[column.index] for column in columns])
         marks.demand_one_reading()
         return marks.thousands_mark()

@@ -19,10 +19,12 @@ def find(table: Table, model: Model, options: Options) -> tuple[list[Column], Co
     texts = [table.column(name) for name in options.text_columns or options.columns or []]
     label = label_column.by_name(table, [c for c in usable if c not in texts], options)
     spare = [c for c in usable if c is not label and not c.numbers_the_rows]
-    texts = texts or _named(spare) or _wordiest(spare)
-    if len(texts) not in (1, 2):
+    strings = sum(spec.dtype == "string" for spec in model.signature.inputs)
+    texts = texts or _named(spare) or _wordiest(spare, strings)
+    if not max(strings, 1) <= len(texts) <= max(strings, 2):
+        each = f" Give one for each of the model's {strings} inputs." if strings > 1 else ""
         raise InputError(
-            f"Name the column of {table.path} that holds the text, with --text-column."
+            f"Name the column of {table.path} that holds the text, with --text-column.{each}"
         )
     for column in texts:
         if column.is_blank and not any(cells[column.index] for _, cells in table.rows()):
@@ -39,14 +41,14 @@ def _named(spare: list[Column]) -> list[Column]:
     return found[::-1] if [column.key for column in found[::-1]] in _PAIRS else found
 
 
-def _wordiest(spare: list[Column]) -> list[Column]:
+def _wordiest(spare: list[Column], strings: int) -> list[Column]:
     """The one column of prose, where the others hold numbers, names, classes or remarks."""
     if len(spare) == 1:
         return spare
     words = [column for column in spare if column.given and not column.holds_numbers]
     words = [column for column in words if not column.is_sparse and not column.is_id] or words
     lengths = {column: mean(map(len, column.given)) for column in words}
-    if len(words) == 1:
+    if len(words) == max(strings, 1):
         return words
     # A column of comments is the text, unless there is other prose.
     prose = [c for c in words if mean(len(cell.split()) for cell in c.given) > 2]
@@ -57,6 +59,8 @@ def _wordiest(spare: list[Column]) -> list[Column]:
 
 def _label(spare: list[Column], answer: Answer) -> Column | None:
     """Of several spare columns, one is taken only if it alone has the model's classes."""
+    if len(spare) == 1 and not spare[0].holds_numbers and answer.may_be(spare[0]):
+        return spare[0]
     spare = [c for c in spare if not (c.is_sparse or c.is_remarks or (c.is_id and c.is_unique))]
     if len(spare) == 1 and spare[0].holds_whole_numbers:
         return spare[0]

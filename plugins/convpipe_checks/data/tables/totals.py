@@ -16,6 +16,7 @@ import numpy as np
 from convpipe_checks.arrays import Array
 
 _MOST_AT_THE_END = 12
+_ENOUGH = 8
 _COMPARED = 200
 _STATISTICS: tuple[Callable[[Array], Any], ...] = (
     np.mean,
@@ -44,7 +45,7 @@ class _Match:
     rows: int
 
     def convinces(self, look: Look, tries: int = 1) -> bool:
-        if self.beyond > 1 or (self.beyond and self.rows >= 8 and tries == 1):
+        if self.beyond > 1 or (self.beyond and self.rows >= _ENOUGH and tries == 1):
             return True
         return self.chance * tries <= look.value
 
@@ -62,6 +63,17 @@ def among(values: Array, looks: Sequence[Look]) -> set[int]:
     if len(rest) > 3 and _summarise(rest[:1], values[rest[1:]], values, looks, False):
         found.add(int(rest[0]))  # Some reports put it first.
     return found
+
+
+def seems_outdated(row: Array, body: Array, look: Look) -> bool:
+    """Whether a row is about as large as a total, but is none: the rows may have changed since."""
+    columns = [(x, c[np.isfinite(c)]) for x, c in zip(row.tolist(), body.T, strict=True)]
+    large = [
+        _is_far(x, column) and column.sum() != 0 and 0.5 < x / column.sum() < 4
+        for x, column in columns
+        if not math.isnan(x) and len(column) >= _ENOUGH
+    ]
+    return sum(large) > (0 if look is Look.CAPTIONED else max(1, len(large) / 2))
 
 
 def _summarise(
@@ -103,11 +115,11 @@ def _is_near(row: list[float], sums: list[float], divisor: int, margin: float) -
 
 
 def _match(row: Array, body: Array) -> _Match | None:
-    chance, beyond, compared = 1.0, 0, 0
+    chance, beyond, compared, misses = 1.0, 0, 0, 0
     for value, cells in zip(row.tolist(), body.T, strict=True):
         if math.isnan(value) or not len(column := cells[np.isfinite(cells)]):
             continue
-        some, low, high = column[:_COMPARED], column.min(), column.max()
+        some = column[:_COMPARED]
         # Each cell was rounded by itself, maybe after the sum was taken.
         step = min(map(_last_digit, some[:20].tolist()))
         slack = step * math.sqrt(len(column)) if step < 1 else 0
@@ -118,18 +130,24 @@ def _match(row: Array, body: Array) -> _Match | None:
         else:
             margin += slack / len(column)
             if not any(abs(value - statistic(column)) <= margin for statistic in _STATISTICS):
-                if _counts_on(value, column):
-                    continue
-                return None
+                misses += not _counts_on(value, column)
+                if misses > 1:
+                    return None
+                continue
         compared += 1
         if not (some == value).any() and not _counts_on(value, column):
             spread = 1.5 * float(np.median(np.abs(column - value)))
             # A fraction below whole numbers is no sample's, whatever its digits.
             rarity = 0.01 if step == 1 and value % 1 else 1
             chance *= min(1, 2 * margin / spread) * rarity if spread else 1
-            is_far = not 2 * low - high <= value <= 2 * high - low
-            beyond += int(is_far and len(column) > 2 and low < high)
-    return _Match(chance, beyond, len(body)) if compared else None
+            beyond += _is_far(value, column)
+    # Beside sums that leave no doubt, one cell may hold anything, such as a label of 0.
+    return _Match(chance, beyond, len(body)) if compared and (not misses or beyond > 1) else None
+
+
+def _is_far(value: float, column: Array) -> bool:
+    low, high = column.min(), column.max()
+    return bool(len(column) > 2 and low < high and not 2 * low - high <= value <= 2 * high - low)
 
 
 def _counts_on(value: float, column: Array) -> bool:

@@ -70,6 +70,8 @@ CLASSIFIED = {
     "names and words": "who,a,b,c,kind,Remarks\n" + rows("p{i},{a},{b},{c},{word},fine"),
     "separators at the ends": HEAD + rows("{a},{b},{c},{y},"),
     "numbered parts": "label,x_2,x_0,x_1,weight\n" + rows("{y},{c},{a},{b},0.5"),
+    "units": HEAD + rows("{a} kg,{b}°C,{c},{y}"),
+    "a class typed twice": HEAD + rows("{a},{b},{c},{word}").replace("cat", "Cat", 1),
     "currency": HEAD + rows("${a},{b} €,{c},{y}"),
     "total without a label": HEAD + rows() + summary(np.sum).rsplit(",", 1)[0] + ",\n",
     "total in place of a feature": HEAD
@@ -155,6 +157,8 @@ def test_each_input_finds_its_column(read, head, form, options):
         ("id,a,b,y\n" + rows("{i},{a},{b},{y}"), "x[?,3]", "like an id", {"columns": ["id:b"]}),
         ("a,b,c,d,y\n" + rows("{a},{b},{c},.5,{y}"), "x[?,3]", "--skip", {"skip_columns": ["d"]}),
         ("1,2,3,4\n" + rows("{a},{b},{c},{sum}"), "x[?,4]", "--header", {"header": True}),
+        (NAMES + "All," + summary(np.sum, slice(17)), "x[?,3]", "not the sum", {"lines": ":21"}),
+        ("Probe,a,b,y\n" + rows("{n},{a},{b},{y}"), "x[?,3]", "like an id", {"columns": [":b"]}),
         (HEAD + rows() + "Total,1,2,3\n", "x[?,3]", "--lines", {"lines": ":21"}),
         (
             HEAD + rows("{i},{n},1,0").replace("7,8", '"7,250",8'),

@@ -253,3 +253,9 @@ def test_a_real_model_has_its_known_accuracy_on_every_runtime(corpus):
     record = record_of("evaluate", *models, "--data", source / "keypoint.csv", "--max-drop", 0)
     rows = stage_of(record, "evaluate")["result"]["accuracy"]
     assert [round(row["metrics"]["top1"]["value"], 4) for row in rows] == [0.9652] * 3
+
+
+@pytest.mark.parametrize(("y", "status"), [("x * 1.001", "passed"), ("x * 2", "failed")])
+def test_the_cosine_does_not_vouch_for_another_scale(evaluate, y, status):
+    verdict = evaluate("x", y, labels=None, metrics="cosine", max_drop=0.01)
+    assert (verdict.status, value(verdict, 1)) == (status, pytest.approx(1))
