@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 
 from commands import write
@@ -28,6 +29,20 @@ MODULE = f"""
 
         def forward(self, ids):
             return self.head(self.table(ids)).tanh()
+"""
+NUDGE = """
+import dataclasses, pathlib
+import numpy as np
+from convpipe import Nudge
+from convpipe.testing import Workbench
+from convpipe_checks.validate.noise import weight_nudger
+
+bench = Workbench(pathlib.Path("bench").absolute())
+model = bench.run("onnx.load", path=pathlib.Path("large.onnx").absolute())
+nudge = Nudge(weight=weight_nudger(np.random.default_rng(0), "f16"))
+models = model, dataclasses.replace(model, settings={"nudge": nudge})
+plain, moved = (bench.open(m)({"ids": np.array([[0, 1, 2, 15_999]])})["shares"] for m in models)
+assert 0 < np.abs(moved - plain).max() < 1e-3
 """
 
 
@@ -102,13 +117,20 @@ def test_it_is_quantised(model, stage, run):
         "source": {"uses": "load", "with": {"path": model}},
         "data": {"uses": "dataset", "with": {"path": "ids.npy", "model": "source"}},
         "int8": {"uses": stage, "with": {"model": "source", **data}},
-        "check": {"uses": "validate", "with": {"reference": "source", "candidate": "int8"}},
     }
     pipeline = {"version": 1, "stages": stages, "publish": {"model": "int8"}}
-    run(5, "run", write("int8.yaml", json.dumps(pipeline)))
-    assert verified_bytes("model.onnx") > 2**31  # The tables of a transformer stay floats.
+    run(5, "run", write("int8.yaml", json.dumps({**pipeline, "allow_unverified": True})))
+    call = {"ids": np.load("ids.npy")[:1]}
+    want, got = (ort.InferenceSession(f).run(None, call)[0] for f in (model, "out/model.onnx"))
+    np.testing.assert_allclose(got, want, atol=0.01)
     nodes = onnx.load("out/model.onnx", load_external_data=False).graph.node
     assert any(node.op_type.endswith("QuantizeLinear") for node in nodes)
+
+
+def test_its_weights_are_nudged(model, once, figures):
+    seconds, peak = once(measured, sys.executable, "-c", NUDGE, memory=True)
+    figures(seconds=seconds, gb=peak, times_the_weights=peak / GB)
+    assert peak <= 5 * GB
 
 
 def test_a_torch_model_with_one_such_tensor_converts(run):

@@ -26,6 +26,7 @@ _SIGNIFICANT_BITS = {"f16": 11, "bf16": 8}
 _SETTING = 8
 """A stored tensor of this size may be a threshold or a factor of a size."""
 _THRESHOLDS = 4096
+_AT_ONCE = 1 << 18
 _SHORT, _LONGEST, _F32_SPACING = 64, 8192, 2.0**-22
 """A place takes two roundings: that of its scale or its frequency, and that of the product."""
 _FAINT = 1e-3
@@ -222,12 +223,22 @@ class _Nudger:
         return {name: nudged(x) if is_float(x.dtype) else x for name, x in call.inputs.items()}
 
     def moved(self, values: Array, *, quantised: bool) -> Array:
-        own = {"float16": "f16", "bfloat16": "bf16"}.get(values.dtype.name, "f32")
-        wide = values if own == "f32" else values.astype(np.float32)
-        size = np.where(np.isfinite(wide), np.abs(wide), 0)
-        step = size * max(_STEPS[self.precision], _STEPS[own])
+        """A part at a time, since the steps take several times the room of a large weight."""
+        flat, moved = values.ravel(), np.empty(values.size, values.dtype)
+        parts = [slice(start, start + _AT_ONCE) for start in range(0, flat.size, _AT_ONCE)]
+        largest = None
         if quantised and self.precision in INTEGERS:
-            step = step + _INT8_STEP * size.max(initial=0) * (size > 0)
+            largest = max((_sizes(flat[part]).max() for part in parts), default=0)
+        for part in parts:
+            moved[part] = self._moved_part(flat[part], largest)
+        return moved.reshape(values.shape)
+
+    def _moved_part(self, values: Array, largest: float | None) -> Array:
+        own = {"float16": "f16", "bfloat16": "bf16"}.get(values.dtype.name, "f32")
+        wide, size = _widened(values), _sizes(values)
+        step = size * max(_STEPS[self.precision], _STEPS[own])
+        if largest is not None:
+            step = step + _INT8_STEP * largest * (size > 0)
         with np.errstate(over="ignore"):
             random = 2 * self.rng.random(values.shape, np.float32) - 1
             moved = np.asarray(wide + step * random).astype(values.dtype)
@@ -241,6 +252,15 @@ class _Nudger:
         with np.errstate(over="ignore"):
             near = np.ldexp(np.round(fractions * 2**bits), exponents - bits).astype(values.dtype)
         return np.where(np.isfinite(near), near, values)
+
+
+def _widened(values: Array) -> Array:
+    return values.astype(np.float32) if values.dtype.name in ("float16", "bfloat16") else values
+
+
+def _sizes(values: Array) -> Array:
+    wide = _widened(values)
+    return np.where(np.isfinite(wide), np.abs(wide), 0)
 
 
 def _noise(
@@ -257,4 +277,5 @@ def _noise(
         for call, known, centre, noise in zip(calls, readings, centres, found, strict=True):
             with contextlib.suppress(Exception):  # The nudge has left the model's domain.
                 noise.add(centre, nudged.run(nudger.inputs(call, attempt), known))
+        del nudged  # Before the next copy of the model is made.
     return found
