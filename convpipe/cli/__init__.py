@@ -21,6 +21,7 @@ for command in (
     models.convert,
     models.inspect,
     models.compare,
+    models.verify,
     jobs.evaluate,
     jobs.bench,
     jobs.optimize,

@@ -1,4 +1,4 @@
-"""`convert`, `inspect` and `compare`."""
+"""`convert`, `compare`, `verify` and `inspect`."""
 
 import dataclasses
 import tempfile
@@ -92,6 +92,29 @@ def compare(
         return pipelines.compare(reference, candidate, options), {}
 
     run_and_exit("compare", build, flags)
+
+
+@with_flags
+def verify(
+    paths: Annotated[list[str], typer.Argument(help="Published models, or folders of them.")],
+    *,
+    flags: RunFlags,
+) -> None:
+    """Prove published models on this machine: check their hashes, and replay their calls."""
+    with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
+        run_and_exit(
+            "verify",
+            lambda: (pipelines.verify(paths), {}),
+            dataclasses.replace(flags, out=flags.out or Path(scratch), no_cache=True),
+            show=_show_verification,
+        )
+
+
+def _show_verification(record: RunRecord) -> None:
+    say(record["stages"][0]["result"]["message"])
+    warnings = [text for stage in record["stages"] for text in stage["warnings"]]
+    for warning in dict.fromkeys([*record["warnings"], *warnings]):
+        say(f"Warning: {warning}")
 
 
 @with_flags

@@ -62,6 +62,11 @@ def compare(reference: Any, candidate: Any, options: Mapping[str, Any]) -> Docum
     return {**_head(candidate), "stages": {**stages, "check": {"uses": "compare", "with": pair}}}
 
 
+def verify(paths: Sequence[Any]) -> Document:
+    stage = {"uses": "verify", "with": {"paths": list(map(_path, paths))}}
+    return {"version": 1, "name": "verify", "stages": {"verify": stage}}
+
+
 def job(
     name: str, models: Sequence[Any], options: Mapping[str, Any], own: Mapping[str, Any]
 ) -> Document:
@@ -87,6 +92,8 @@ def job(
         return {**_head(models[0]), "stages": stages, "publish": {"model": name}}
     if name == "bench" and "example" in stages["model"]["with"]:
         settings["example"] = stages["model"]["with"]["example"]
+    if name == "evaluate":
+        settings["store_calls"] = False  # It publishes nothing.
     short = [Path(model).name or str(model) for model in models]
     titles = short if len(set(short)) == len(short) else list(map(str, models))
     stages[name] = {

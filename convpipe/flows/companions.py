@@ -20,9 +20,10 @@ def attach(ctx: Context, model: Model, files: dict[str, Path]) -> Model:
     return replace(model, path=ctx.out, companions=tuple(sorted(new)))
 
 
-def with_companions(ctx: FlowContext, model: Model, path: Path) -> Model:
+def with_companions(
+    ctx: FlowContext, model: Model, path: Path, published: Evidence | None
+) -> Model:
     """Where a model has evidence, that alone decides: the folder may hold another's files too."""
-    published = Evidence.of(path)
     if model.companions:  # Its loader took them, with the rest of its folder.
         if published and (changed := [f for f in published.digests if not published.is_intact(f)]):
             names = ", ".join(file.name for file in changed)

@@ -1,11 +1,13 @@
 """`load`: from any model file to a model artifact. Its options are the hints."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import JsonValue
 
 from convpipe.errors import InputError
+from convpipe.files.evidence_file import Evidence
 from convpipe.files.user_code import PythonCode, PythonObject
 from convpipe.flows.companions import with_companions
 from convpipe.flows.flags import EXAMPLE, Flag, flags_of
@@ -17,6 +19,7 @@ from convpipe.sdk.stages import flow
 
 _IF_USEFUL = ("example", "incomplete")
 """A loader that has no use for these may ignore them."""
+_NARROW_FLOATS: tuple[Literal["bf16", "f16"], ...] = ("bf16", "f16")
 
 
 @flow("load")
@@ -78,7 +81,7 @@ def load(
 
     With `incomplete`, a graph that lacks its weights or whose interface is ambiguous is loaded
     all the same, with a warning. That serves `inspect`. With `bare`, the companions that lie
-    beside a model's file are left out.
+    beside a model's file are left out. A published model gets the runtime settings of its evidence.
     """
     hints = {n: value for n, value in locals().items() if n not in ("ctx", "path", "bare")}
     source = ctx.detect(path)
@@ -92,4 +95,20 @@ def load(
         raise InputError(f"'{name}' ({flag}) does not apply to {source.format}. Leave it out.")
     taken = {name: value for name, value in given.items() if name in loader.options}
     model: Model = ctx.submit(loader, **{**source.arguments, **taken}).result()
-    return model if bare else with_companions(ctx, model, Path(source.arguments.get("path", path)))
+    file = Path(source.arguments.get("path", path))
+    evidence = Evidence.of(file)
+    if evidence and evidence.kind == model.kind:
+        model = _as_checked(model, evidence)
+    return model if bare else with_companions(ctx, model, file, evidence)
+
+
+def _as_checked(model: Model, evidence: Evidence) -> Model:
+    """A published model runs with the settings that it was checked with."""
+    model = replace(model, settings={**model.settings, **evidence.settings})
+    # The settings may lower its arithmetic, and so a check's limit. Stale evidence must not.
+    for narrow in _NARROW_FLOATS:
+        is_lowered = evidence.arithmetic == narrow and model.arithmetic == "f32"
+        if is_lowered and all(map(evidence.is_intact, evidence.graph_files)):
+            precision = narrow if model.precision in ("f32", "f16") else model.precision
+            return replace(model, precision=precision, arithmetic=narrow)
+    return model

@@ -16,10 +16,11 @@ from convpipe.sdk.frozen import Frozen
 from convpipe.sdk.signatures import Shape
 
 __all__ = [
-    "AddedLayer", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput", "Diagnosis",
-    "Evaluation", "InputDomain", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin",
-    "RankedLayer", "Result", "Score", "Search", "Timing", "UnrepeatableReference",
-    "VariantOutcome", "WorstElement", "WrongLayer", "read",
+    "AddedLayer", "AtDefaults", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput",
+    "Diagnosis", "Evaluation", "InputDomain", "Layer", "LayerError", "MatchedLayers",
+    "ModelAccuracy", "Origin", "RankedLayer", "Replay", "Result", "Score", "Search", "Timing",
+    "UnrepeatableReference", "VariantOutcome", "Verification", "VerifiedModel", "WorstElement",
+    "WrongLayer", "read",
 ]  # fmt: skip
 
 TAG = "result_kind"
@@ -88,6 +89,15 @@ class InputDomain(Frozen):
     """The values that it may have, where a range, a table or a quantiser tells."""
 
 
+class AtDefaults(Frozen):
+    """How far off a model is under the settings that its runtime would choose by itself."""
+
+    settings: dict[str, Any]
+    error: float
+    limit: float
+    pinning_line: str
+
+
 class Check(Result):
     """What `validate` found."""
 
@@ -120,6 +130,39 @@ class Check(Result):
     """Outputs that look like probabilities, and whose logits have not been compared."""
     passing_tolerance: float | None = None
     """The tolerance that would pass, where rounding alone is why the check failed."""
+    at_defaults: AtDefaults | None = None
+    """None where the runtime's own settings are the model's, on the machine of the check."""
+
+
+class Replay(Result):
+    """How a published model answered its stored calls. The error is the one nearest its limit."""
+
+    kind = "replay"
+    calls: int
+    error: float
+    limit: float
+    are_own_answers: bool = False
+    """Whether the stored answers are the model's own from where it was checked."""
+    at_defaults: AtDefaults | None = None
+
+
+class VerifiedModel(Frozen):
+    """One published model, as `verify` found it."""
+
+    path: str
+    status: Literal["passed", "failed"]
+    message: str
+    intact_files: int = 0
+    faulty_files: tuple[str, ...] = ()
+    replay: Replay | None = None
+
+
+class Verification(Result):
+    """What `verify` found."""
+
+    kind = "verification"
+    device: str
+    models: list[VerifiedModel]
 
 
 class UnrepeatableReference(Result):

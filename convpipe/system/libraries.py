@@ -6,7 +6,7 @@ import importlib.util
 import math
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,8 @@ EXTRAS = {
     "transformers": "hf",
 }
 """The extra of convpipe that installs each library."""
+EXTRAS_TO_RUN = EXTRAS | dict.fromkeys(("onnx", "onnxruntime"), "onnxruntime")
+"""For a machine that converts nothing."""
 
 SPARED = {"tensorflow": "keras.src.optimizers"}
 """A slow import that a library tries, and does well without. Keras is a third of TensorFlow's."""
@@ -37,13 +39,13 @@ def installed(module: str) -> bool:
     return importlib.util.find_spec(module.partition(".")[0]) is not None
 
 
-def advice_if_missing(modules: Iterable[str]) -> str | None:
+def advice_if_missing(modules: Iterable[str], known: Mapping[str, str] = EXTRAS) -> str | None:
     """The end of a sentence that says which of these is missing, and how to install it."""
     missing = sorted({module.partition(".")[0] for module in modules if not installed(module)})
     if not missing:
         return None
     needs = f"needs {' and '.join(missing)}, which {'are' if missing[1:] else 'is'} not installed."
-    if extras := sorted({EXTRAS[module] for module in missing if module in EXTRAS}):
+    if extras := sorted({known[module] for module in missing if module in known}):
         return f'{needs} Run: pip install "convpipe[{",".join(extras)}]"'
     return f"{needs} Install the package that provides it with pip."
 

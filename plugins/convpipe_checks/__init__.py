@@ -12,6 +12,7 @@ from convpipe_checks.infer import stages as infer_stages
 from convpipe_checks.optimize import stages as optimize_stages
 from convpipe_checks.validate import flows as validate_flows
 from convpipe_checks.validate import stages as validate_stages
+from convpipe_checks.verify import stages as verify_stages
 
 
 @hookimpl
@@ -19,6 +20,7 @@ def convpipe_stages() -> list[Stage]:
     modules = (
         validate_flows,
         validate_stages,
+        verify_stages,
         generator_check,
         generator_evaluation,
         infer_stages,

@@ -13,9 +13,11 @@ from convpipe import (
     Description,
     Graph,
     InputShapes,
+    Model,
     OnnxGenerator,
     OnnxModel,
     Predict,
+    RuntimeDefaults,
     Source,
     Stage,
     Trace,
@@ -112,7 +114,7 @@ def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel
     return tensor_tap.cut(ctx, model, call.call(), output)
 
 
-@stage("onnx.load_generator")
+@stage("onnx.load_generator", imports=IMPORTS)
 def load_generator(
     ctx: Context, path: Path, task: Literal["generate"] | None = None
 ) -> OnnxGenerator:
@@ -165,6 +167,12 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
+    from convpipe_onnx import runtime
+
+    return runtime.defaults(model, device, settings)
+
+
 def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     from convpipe_onnx import saving
 
@@ -202,8 +210,11 @@ def convpipe_backends() -> list[Backend]:
             graph=_graph,
             locate=_locate,
             thread_safe=True,
+            defaults=_defaults,
         ),
-        Backend(model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator),
+        Backend(
+            model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator, defaults=_defaults
+        ),
     ]
 
 

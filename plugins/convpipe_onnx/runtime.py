@@ -11,20 +11,21 @@ import onnx
 import onnxruntime as ort
 from google.protobuf.message import EncodeError
 
-from convpipe import OnnxModel, Predict, StageError, Tensors
+from convpipe import Model, OnnxModel, Predict, RuntimeDefaults, StageError, Tensors
 from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_TF32 = "use_tf32"
 _KEEP_VALUES = {
     *("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"),
     *("QuantizeLinear", "DequantizeLinear"),
 }
 
 
-def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
+def session(source: str | bytes, options: Any, device: str = "cpu", *, use_tf32: int = 0) -> Any:
     options.log_severity_level = 4  # Each error is an exception as well.
     try:
-        running = ort.InferenceSession(source, options, providers=_providers(device))
+        running = ort.InferenceSession(source, options, providers=_providers(device, use_tf32))
     except Exception as error:
         cause = str(error).rpartition("failed:")[2].strip()[:400]
         if lacking := re.search(r"implementation for (\w+)\(\d+\) node with name '(.*)'", cause):
@@ -72,10 +73,24 @@ def _reads(opset: int, ir_version: int) -> bool:
     return loads(onnx.parser.parse_model(head + "g (float x) => (float y) { y = Neg(x) }"))
 
 
-def _providers(device: str) -> list[Any]:
+def defaults(model: Model, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
+    """Through CUDA, it multiplies in TF32 unless it is told not to."""
+    providers = _providers(device, 0)
+    if settings.get(_TF32) or providers == [_CPU]:
+        return None
+    file = model.entry if isinstance(model, OnnxModel) else "model.onnx"
+    line = f'ort.InferenceSession("{file}", providers=[("{_CUDA}", {{"{_TF32}": 0}})])'
+    return RuntimeDefaults(settings={_TF32: 1}, pinning_line=line)
+
+
+def session_for(source: str | bytes, device: str, settings: dict[str, Any]) -> Any:
+    return session(source, session_options(settings), device, use_tf32=settings.get(_TF32, 0))
+
+
+def _providers(device: str, use_tf32: int) -> list[Any]:
     kind, _, number = device.lower().partition(":")
     if kind == "cuda" and _CUDA in ort.get_available_providers():
-        return [(_CUDA, {"device_id": int(number or 0), "use_tf32": 0}), _CPU]
+        return [(_CUDA, {"device_id": int(number or 0), _TF32: use_tf32}), _CPU]
     return [_CPU]
 
 
@@ -84,7 +99,7 @@ def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predi
     if reference.is_for(model):
         return reference.caller(model, _read(model, settings), names)
     source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
-    return _caller(session(source, session_options(settings), device), names)
+    return _caller(session_for(source, device, settings), names)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
@@ -163,7 +178,7 @@ def session_options(settings: dict[str, Any]) -> Any:
     own = {
         name: value
         for name, value in settings.items()
-        if name not in ("threads", "callers", "nudge")
+        if name not in ("threads", "callers", "nudge", _TF32)
     }
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         own["intra_op_num_threads"] = threads

@@ -31,6 +31,7 @@ def read_ir(
             )
     if weights.is_file():
         ctx.keep(weights, "model.bin")
+    _keep_extensions(ctx, xml)
     try:
         network = runtime.read(ctx.keep(xml, OpenVINOModel.entry))
     except RuntimeError as error:
@@ -46,6 +47,24 @@ def read_ir(
         precision=lowest,
         arithmetic=arithmetic,
     )
+
+
+def _keep_extensions(ctx: Context, xml: Path) -> None:
+    """An IR with operations outside the opsets needs the libraries that were published with it."""
+    libraries = runtime.libraries_in(xml.parent)
+    if not libraries or not re.search(
+        rb'<layer [^>]*version="(?!opset|ie_internal)', xml.read_bytes()
+    ):
+        return
+    if not ctx.trust_code:
+        names = ", ".join(library.name for library in libraries)
+        raise InputError(
+            f"{xml.name} has custom operations, whose code is in {names}. "
+            "If you trust that, pass --trust-code."
+        )
+    for library in libraries:
+        ctx.depends_on(library)
+        ctx.keep(library)
 
 
 def describe(ctx: Context, model: OpenVINOModel) -> Description:

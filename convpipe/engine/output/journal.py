@@ -21,6 +21,7 @@ from convpipe.engine.output.changes import Content, Owned, Planner
 from convpipe.engine.output.layout import Delivery
 from convpipe.errors import StageError
 from convpipe.files.json_values import read_json, write_json
+from convpipe.files.published_models import LEDGER
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class OutputFolder:
         self.private = folder / ".convpipe"
         self.staging = self.private / "staging"
         self.journal = self.private / "journal.json"
-        self.ledger = self.private / "published.json"
+        self.ledger = folder / LEDGER
         self.protected = {path.resolve() for path in protected}
 
     def recover(self) -> None:

@@ -27,6 +27,7 @@ from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate import limits
 from convpipe_checks.generators import evaluation as generator_evaluation
 from convpipe_checks.infer import stages as infer_stages
+from convpipe_checks.verify import stages as verify_stages
 
 Drop = Annotated[float, Field(ge=0)]
 
@@ -45,12 +46,14 @@ def evaluate(
     names: list[str] | None = None,
     held_out: bool = False,
     batch_size: Count = 32,
+    store_calls: bool = True,
 ) -> Verdict:
     """Measure models' accuracy, and compare each with the first.
 
     `score` names the output. `max_drop`, `min` and `max` make it a check of the first metric; only
     `max_drop` vouches for a model. `names` are for the table. `held_out` leaves out the samples
-    that `optimize` calibrates with. Generators are scored by their next tokens.
+    that `optimize` calibrates with. Generators are scored by their next tokens. With
+    `store_calls`, a model that it vouches for is published with calls for `verify` to replay.
     """
     titles = titles_for(models, names)
     chosen = [ctx.metric(name) for name in metrics or []]
@@ -86,6 +89,9 @@ def evaluate(
         min=min,
         max=max,
     ).result()
+    for model in models[1:] if store_calls and verdict.status == "passed" else []:
+        if model.digest in verdict.judged:
+            verdict = verify_stages.with_stored_calls(ctx, verdict, models[0], model)
     return verdict
 
 

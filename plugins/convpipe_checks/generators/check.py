@@ -45,7 +45,8 @@ def validate(
     transcript: Transcript,
     tolerance: float | None,
 ) -> Verdict:
-    replayed = ctx.submit(replay, model=candidate, transcript=transcript).result()
+    limit = limit_for(reference, candidate, tolerance)
+    replayed = ctx.submit(replay, model=candidate, transcript=transcript, limit=limit).result()
     judging: dict[str, object] = {
         "reference": reference,
         "candidate": candidate,
@@ -91,11 +92,15 @@ def record(
 
 
 @stage("generator.replay", hardware=True, internal=True)
-def replay(ctx: Context, model: Model, transcript: Transcript) -> Replayed:
+def replay(ctx: Context, model: Model, transcript: Transcript, limit: float) -> Replayed:
     """Part of `validate`: give the candidate the same calls."""
     from convpipe_checks.generators import verdict
+    from convpipe_checks.verify import storing
 
-    return Replayed(ctx.out, differences=tuple(verdict.differences(ctx.open(model), transcript)))
+    predict = ctx.open(model)
+    differences = tuple(verdict.differences(predict, transcript))
+    at_defaults = storing.store(ctx, model, predict, transcript.path, None, limit)
+    return Replayed(ctx.out, differences=differences, at_defaults=at_defaults)
 
 
 @stage("generator.jitter", hardware=True, internal=True)
@@ -120,9 +125,11 @@ def judge(
 ) -> Verdict:
     """Part of `validate`: give the verdict."""
     from convpipe_checks.generators import verdict
+    from convpipe_checks.verify import storing
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     limit = limit_for(reference, candidate, tolerance)
     reach = rounding.reach if rounding else None
     found = verdict.judge(ctx, transcript, replayed.differences, limit, reach)
-    return replace(found, judged=(candidate.digest,), reference=reference.digest)
+    judged = replace(found, judged=(candidate.digest,), reference=reference.digest)
+    return storing.attach(ctx, judged, candidate, replayed)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from convpipe import Artifact, results
+from convpipe_checks.verify.records import CandidateCalls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ class Difference:
     failure: str | None = None
 
 
-class Replayed(Artifact):
+class Replayed(CandidateCalls):
     """How a candidate did on a transcript."""
 
     differences: tuple[Difference, ...]

@@ -132,7 +132,7 @@ class _VariantSearch:
         return variant
 
     def score(self, ctx: FlowContext, variant: Variant, model: Model) -> None:
-        pair = {"models": [self.source, model], "held_out": True}
+        pair = {"models": [self.source, model], "held_out": True, "store_calls": False}
         verdict: Verdict = ctx.submit("evaluate", **pair, **self.judging).result()
         if verdict.status == "inconclusive":
             raise _InconclusiveData(verdict.message)

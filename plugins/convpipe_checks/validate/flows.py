@@ -106,19 +106,19 @@ def validate(
     expected = _recorded(ctx, reference, plan, *given)
     if draws and not expected.repeatable and not pairs.state:
         return _verdict(ctx, {**judging, "draws": draws})
-    too_small = None
-    while theirs.pools and (sizes := _too_small(ctx, candidate, expected, pairs)):
+    too_small, limit = None, limit_for(reference, candidate, tolerance)
+    while theirs.pools and (sizes := _too_small(ctx, candidate, expected, pairs, limit)):
         longer = replace(plan, least_length=2 * expected.first_length)
         again = _recorded(ctx, reference, longer, *given)
         if again.problem:
             break
         too_small, plan, expected = too_small or sizes, longer, again
-    verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    verdict = _compared(ctx, reference, candidate, expected, pairs, limit, judging)
     for largest in plan.lower_integers:
         if not _fails_on_large_integers(verdict, expected):
             break
         expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
-        verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+        verdict = _compared(ctx, reference, candidate, expected, pairs, limit, judging)
     if too_small and verdict.status == "passed":
         ctx.warn(
             f"The candidate raises an error on {too_small}, which the reference takes. "
@@ -129,7 +129,7 @@ def validate(
 
 
 def _too_small(
-    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs
+    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs, limit: float
 ) -> str | None:
     """The first call's sizes, if they are a small guess and the candidate raises an error there.
 
@@ -137,7 +137,7 @@ def _too_small(
     """
     if not 0 < expected.first_length <= _SMALL_GUESS or not expected.repeatable:
         return None
-    actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    actual = _answers(ctx, candidate, expected, pairs, limit)
     return None if actual.failed_call else actual.refused_sizes
 
 
@@ -153,14 +153,13 @@ def _compared(
     candidate: Model,
     expected: Recording,
     pairs: pairing.Pairs,
-    tolerance: float | None,
+    limit: float,
     judging: dict[str, object],
 ) -> Verdict:
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
-    actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    actual = _answers(ctx, candidate, expected, pairs, limit)
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    limit = limit_for(reference, candidate, tolerance)
 
     if (check := _figures(verdict)) and check.may_be_clipping:
         again = {"calls": expected, "answers": actual, "only": list(check.may_be_clipping)}
@@ -260,6 +259,16 @@ def _recorded(
     given = {"example": example, "dataset": dataset, "samples": samples, "plan": plan}
     recording: Recording = ctx.submit(
         stages.sample, model=reference, shapes=shapes, **given
+    ).result()
+    return recording
+
+
+def _answers(
+    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs, limit: float
+) -> Recording:
+    names = {"inputs": pairs.inputs, "outputs": pairs.outputs}
+    recording: Recording = ctx.submit(
+        stages.infer, model=candidate, calls=expected, limit=limit, **names
     ).result()
     return recording
 

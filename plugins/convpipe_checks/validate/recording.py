@@ -2,10 +2,10 @@
 
 from dataclasses import field
 
-from convpipe import Artifact
+from convpipe_checks.verify.records import CandidateCalls
 
 
-class Recording(Artifact):
+class Recording(CandidateCalls):
     """A model's answers to a sequence of calls, which `recorded_calls` reads and writes."""
 
     problem: str | None = None

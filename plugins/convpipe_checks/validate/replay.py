@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from convpipe import Context, InputError, Model, Nudge, Tensors
+from convpipe import Context, InputError, Model, Nudge, Predict, Tensors
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float, numpy_dtype
 from convpipe_checks.validate import loudness, recorded_calls
@@ -19,12 +19,12 @@ _CLIPS = 0.03
 
 
 def record_candidate(
-    ctx: Context, model: Model, folder: Path, names: Mapping[str, str]
+    ctx: Context, model: Model, predict: Predict, folder: Path, names: Mapping[str, str]
 ) -> dict[str, Any]:
     """Save the answers in `ctx.out`, and return the recording's fields."""
     state: Tensors = {}
     answered: list[RecordedCall] = []
-    predict, wanted = ctx.open(model), recorded_calls.load(folder)
+    wanted = recorded_calls.load(folder)
     for call in wanted:
         try:
             inputs = for_candidate(model, names, call.inputs) | state

@@ -28,6 +28,7 @@ from convpipe_checks.validate.options import (
     precision_of,
 )
 from convpipe_checks.validate.recording import Recording
+from convpipe_checks.verify.records import FOR_MODEL
 
 
 @stage("validate.uses", internal=True)
@@ -71,11 +72,32 @@ def sample(
 
 
 @stage("validate.infer", internal=True)
-def infer(ctx: Context, model: Model, calls: Recording, inputs: dict[str, str]) -> Recording:
-    """Part of `validate`: record the candidate's answers to the reference's calls."""
-    from convpipe_checks.validate import replay
+def infer(
+    ctx: Context,
+    model: Model,
+    calls: Recording,
+    inputs: dict[str, str],
+    outputs: dict[str, str] | None = None,
+    limit: float | None = None,
+) -> Recording:
+    """Part of `validate`: record the candidate's answers to the reference's calls.
 
-    return Recording(ctx.out, **replay.record_candidate(ctx, model, calls.path, inputs))
+    With `outputs` and `limit`, it also stores the calls that are to be published with it.
+    """
+    from convpipe_checks.validate import replay
+    from convpipe_checks.verify import storing
+
+    predict = ctx.open(model)
+    recording = Recording(
+        ctx.out, **replay.record_candidate(ctx, model, predict, calls.path, inputs)
+    )
+    if recording.problem or not (outputs and limit):
+        return recording
+    names = storing.Names(inputs=inputs, outputs=outputs)
+    fresh = ctx.open(model) if model.state else predict
+    return replace(
+        recording, at_defaults=storing.store(ctx, model, fresh, calls.path, names, limit)
+    )
 
 
 @stage("validate.unclipped", internal=True)
@@ -91,7 +113,9 @@ def unclipped(
     from convpipe_checks.validate import replay
 
     changed = replay.record_unclipped(ctx, model, calls.path, answers.path, inputs, only)
-    return Recording(ctx.out, has_scores=answers.has_scores, unclipped=changed)
+    if (answers.path / FOR_MODEL).exists():
+        ctx.keep(answers.path / FOR_MODEL)
+    return replace(answers, path=ctx.out, unclipped=changed)
 
 
 @stage("validate.logits", internal=True)
@@ -153,6 +177,7 @@ def judge(
     """
     from convpipe_checks.validate import domain, verdict
     from convpipe_checks.validate.output_comparison import Limits
+    from convpipe_checks.verify import storing
 
     assert isinstance(reference, Model) and isinstance(candidate, Model)
     pairs = pairing.pair(reference.signature, candidate.signature, rename or {})
@@ -187,7 +212,7 @@ def judge(
         )
         for warning in filter(None, [*warnings, pairs.reordered]):
             ctx.warn(warning)
-    return Verdict(
+    judged = Verdict(
         ctx.out,
         status=judgement.status,
         message=judgement.message,
@@ -195,3 +220,4 @@ def judge(
         judged=(candidate.digest,),
         reference=reference.digest,
     )
+    return storing.attach(ctx, judged, candidate, actual) if actual else judged

@@ -12,9 +12,7 @@ _PAST, _PRESENT = "past_key_values.", "present."
 
 class _Graph:
     def __init__(self, model: OnnxGenerator, name: str, device: str, settings: Any) -> None:
-        self.session = runtime.session(
-            str(model.path / name), runtime.session_options(settings), device
-        )
+        self.session = runtime.session_for(str(model.path / name), device, settings)
         self.outputs = [output.name for output in self.session.get_outputs()]
 
     def run(self, inputs: Tensors) -> Tensors:

@@ -1,5 +1,6 @@
 """Find inputs that exercise the reference, by trying them on it."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from convpipe import Context, InputError, Model, Predict, Tensors, TensorSpec
+from convpipe import CheckError, Context, InputError, Model, Predict, Tensors, TensorSpec
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import batch_independence, recorded_calls
@@ -25,6 +26,7 @@ from convpipe_checks.validate.inputs import (
 )
 from convpipe_checks.validate.inputs.trials import Trials
 from convpipe_checks.validate.recorded_calls import RecordedCall
+from convpipe_checks.verify import made_up_calls
 
 _REPEATABLE = 1e-5
 _CALLS_WITH_STATE, _REPEATED_INPUTS, _SECONDS_OF_LATER_CALLS = 64, 5, 1.0
@@ -84,6 +86,11 @@ def record_reference(
         made += _later_calls(fresh, made) if model.state else []
     has_scores = recorded_calls.add_scores(ctx, model, made)
     recorded_calls.save(ctx.out, made)
+    with contextlib.suppress(CheckError):  # The verdict does not rest on these calls.
+        # Beside the user's own inputs, even the made-up ones are variations of them.
+        public = from_nothing(sampler.run, specs, plan, ctx.seed, sampler) if given else sampler
+        made_up_calls.record(ctx, model, public, has_state=not repeatable)
+    made_up_calls.record_private(ctx, model, first)
     guessed = [] if given else sizes.dynamic_axes(specs, sampler.base)
     lengths = set(guessed) - set(sizes.batch_axes(sampler.base, guessed))
     return {
@@ -120,6 +127,24 @@ def _warn_of_values(ctx: Context, trials: Trials) -> None:
             f"A quantiser clips {', '.join(sorted(clipped))} to the values that it was calibrated "
             "on, so no made-up value lay beyond those. State other values with --range."
         )
+
+
+def from_nothing(
+    predict: Predict,
+    specs: Sequence[TensorSpec],
+    plan: InputPlan,
+    seed: int,
+    earlier: Trials | None = None,
+) -> Trials:
+    """A few calls, if the model takes any. Of `earlier` trials, only the sizes and pace count."""
+    sampler = _Sampler(predict, specs, plan, np.random.default_rng(seed))
+    if earlier:
+        sampler.model.slowest_for_each_element = earlier.model.slowest_for_each_element
+        sampler.add([earlier.smallest], sampler.styles)
+    if sampler.calls or sampler.find_first():
+        for style in sampler.styles[1:3]:
+            sampler.add([sampler.smallest], [style])
+    return sampler
 
 
 def any_inputs(ctx: Context, model: Model, specs: Sequence[TensorSpec]) -> Tensors:

@@ -1,0 +1,136 @@
+"""`verify`: prove published models where they are to run."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from convpipe.errors import ConvpipeError, InputError
+from convpipe.files import published_models
+from convpipe.files.evidence_file import EVIDENCE_ENDING, EVIDENCE_VERSION, Evidence, beside
+from convpipe.sdk.artifacts import Model, Verdict
+from convpipe.sdk.context import Context, FlowContext
+from convpipe.sdk.parameters import ModelPath
+from convpipe.sdk.results import Replay, Verification, VerifiedModel
+from convpipe.sdk.stages import flow, stage
+from convpipe.system import libraries
+
+
+@flow("verify")
+def verify(ctx: FlowContext, paths: list[ModelPath]) -> Verdict:
+    """Check the hashes of published models, then replay the calls that were published with them.
+
+    Each of `paths` is a model, or a folder that holds some. The calls run on the run's device.
+    In a folder, a model whose runtime is not installed gets only its hashes checked, as long as
+    another one is replayed.
+    """
+    found: dict[Path, VerifiedModel] = {}
+    for path in paths:
+        if not (models := published_models.at(path)):
+            raise InputError(
+                f"{path} holds no published model. Each has its evidence beside it, such as "
+                "model.onnx.json. Copy the whole output folder."
+            )
+        found |= _verified(ctx, models)
+    result = Verification(device=ctx.device, models=list(found.values()))
+    verdict: Verdict = ctx.submit(judge, found=result).result()
+    return verdict
+
+
+@stage("verify.judge", cache=False, internal=True)
+def judge(ctx: Context, found: Verification) -> Verdict:
+    """Part of `verify`: give the verdict, with the failures first."""
+    models = sorted(found.models, key=lambda model: model.status != "failed")
+    message = "\n".join(f"{model.path}: {model.message}" for model in models)
+    return Verdict(ctx.out, status=models[0].status, message=message, figures=found.to_json())
+
+
+def _verified(ctx: FlowContext, models: list[Path]) -> dict[Path, VerifiedModel]:
+    found: dict[Path, VerifiedModel] = {}
+    lacking: dict[Path, str] = {}
+    for model in models:
+        evidence = Evidence.of(model)
+        found[model] = outcome = _by_its_files(model, evidence)
+        if outcome.status == "failed" or evidence is None:
+            continue
+        if evidence.calls is None:
+            found[model] = _with(outcome, "It has no stored calls, so there is nothing to replay.")
+        elif advice := _advice_if_missing(ctx, model):
+            lacking[model] = advice
+        else:
+            found[model] = _replayed(ctx, model, evidence.calls, outcome)
+    is_judged = any(one.replay or one.status == "failed" for one in found.values())
+    for model, advice in lacking.items():
+        if not is_judged:
+            raise InputError(f"To run {_shown(model)}, convpipe {advice}")
+        found[model] = _with(found[model], "It was not run.")
+        ctx.warn(f"To run {_shown(model)} too, convpipe {advice}")
+    return found
+
+
+def _advice_if_missing(ctx: FlowContext, model: Path) -> str | None:
+    loader = ctx.stage(ctx.detect(model).stage)
+    return libraries.advice_if_missing(loader.imports, libraries.EXTRAS_TO_RUN)
+
+
+def _by_its_files(model: Path, evidence: Evidence | None) -> VerifiedModel:
+    if evidence and evidence.version > EVIDENCE_VERSION and evidence.is_unchanged:
+        raise InputError(f"{_shown(model)} is from a newer convpipe. Upgrade it to verify that.")
+    if evidence is None or not evidence.is_unchanged:
+        return _faulty(model, [beside(model, EVIDENCE_ENDING)], intact=0)
+    files = [*evidence.digests, *evidence.other_digests]
+    if faulty := [file for file in files if not evidence.is_intact(file)]:
+        return _faulty(model, faulty, intact=len(files) - len(faulty))
+    if not any(file.is_relative_to(model) for file in evidence.digests):
+        own = ", ".join(file.name for file in evidence.graph_files)
+        message = f"its evidence is that of {own}. Give the files their published names again."
+        return VerifiedModel(path=_shown(model), status="failed", message=message)
+    message = f"{len(files)} {'files are' if files[1:] else 'file is'} as published."
+    intact = VerifiedModel(
+        path=_shown(model), status="passed", message=message, intact_files=len(files)
+    )
+    if evidence.is_verified:
+        return intact
+    doubt = "But it was published unverified, so nothing shows that it is right. Convert it again."
+    return replace(_with(intact, doubt), status="failed")
+
+
+def _faulty(model: Path, files: list[Path], *, intact: int) -> VerifiedModel:
+    faults = [
+        f"{_shown(file)} is {'damaged or changed' if file.exists() else 'missing'}"
+        for file in files
+    ]
+    return VerifiedModel(
+        path=_shown(model),
+        status="failed",
+        message=f"{', and '.join(faults)}. Copy {'them' if files[1:] else 'it'} again.",
+        intact_files=intact,
+        faulty_files=tuple(map(_shown, files)),
+    )
+
+
+def _replayed(ctx: FlowContext, path: Path, calls: Path, intact: VerifiedModel) -> VerifiedModel:
+    try:
+        model: Model = ctx.submit("load", path=path, bare=True).result()
+        # A converted model runs in its runtime alone, and never in a stand-in for that.
+        replaying = ctx.submit("verify.replay", model=replace(model, converted=True), calls=calls)
+        verdict: Verdict = replaying.result()
+    except InputError:
+        raise
+    except ConvpipeError as error:
+        return replace(_with(intact, f"But it does not run here. {error}"), status="failed")
+    replayed = replace(intact, replay=Replay.from_json(verdict.figures))
+    if verdict.status == "passed":
+        return _with(replayed, f"It gives the {verdict.message}")
+    advice = "Try another --device, or the runtime's version that its evidence names."
+    return replace(
+        _with(replayed, f"But here, {verdict.message} {advice}"), status="failed"
+    )
+
+
+def _with(outcome: VerifiedModel, sentence: str) -> VerifiedModel:
+    return replace(outcome, message=f"{outcome.message} {sentence}")
+
+
+def _shown(path: Path) -> str:
+    tidy = Path(os.path.normpath(path))
+    return os.path.relpath(tidy) if tidy.is_relative_to(Path.cwd()) else str(tidy)
