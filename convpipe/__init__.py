@@ -21,6 +21,7 @@ from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
     Artifact,
+    Batching,
     Description,
     ExportedProgram,
     Files,
@@ -68,6 +69,7 @@ __all__ = [
     "Artifact",
     "Backend",
     "Batch",
+    "Batching",
     "CapturedGenerator",
     "CheckError",
     "Companions",

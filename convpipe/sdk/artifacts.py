@@ -188,6 +188,17 @@ class Description(Artifact):
     """Each layer's `name`, `kind`, output `shapes` and number of `parameters`."""
 
 
+class Batching(Artifact):
+    """Whether a server may join a model's requests on the first axis, and split the answers."""
+
+    largest: int = 0
+    """The most samples that were shown to stay apart in a batch. 0 means that it must not."""
+    obstacle: str | None = None
+    """Why it must not, as the end of a sentence."""
+    requests: int = 0
+    """How many were tried."""
+
+
 class Verdict(Artifact):
     """The outcome of a check. An `example.npz` in its folder tells `diagnose` where to look."""
 

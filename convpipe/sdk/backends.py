@@ -71,6 +71,9 @@ class Backend:
     Without that, a check measures rounding by moving the inputs alone."""
     open_native: Callable[[Any], Any] | None = None
     """Gives a model as its framework's own object, for users' code that needs it."""
+    as_loaded: Callable[[Any, str], Model] | None = None
+    """`as_loaded(model, device)` gives the model with the signature that its runtime reads from
+    the file, and with the device that the runtime really takes. A server's config must match."""
     thread_safe: bool = False
     """Whether several threads may call one opened model."""
     save: Callable[..., None] | None = None

@@ -1,6 +1,7 @@
 """Checks that need no framework: they see models only through their backends."""
 
 from convpipe import Metric, Stage, hookimpl
+from convpipe_checks.batching import stages as batching_stages
 from convpipe_checks.bench import stages as bench_stages
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import flow as diagnose_flow
@@ -24,6 +25,7 @@ def convpipe_stages() -> list[Stage]:
         infer_stages,
         data_stages,
         evaluate_stages,
+        batching_stages,
         bench_stages,
         optimize_stages,
         diagnose_flow,

@@ -171,6 +171,12 @@ def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     saving.save(model, proto, **options)
 
 
+def _as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+    from convpipe_onnx import runtime
+
+    return runtime.as_loaded(model, device)
+
+
 def _graph(model: OnnxModel) -> Graph:
     from convpipe_onnx import plain_graph
 
@@ -200,6 +206,7 @@ def convpipe_backends() -> list[Backend]:
             takes_nudge=True,
             save=_save,
             graph=_graph,
+            as_loaded=_as_loaded,
             locate=_locate,
             thread_safe=True,
         ),

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import deque
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import onnx
 import onnxruntime as ort
 from google.protobuf.message import EncodeError
 
-from convpipe import OnnxModel, Predict, StageError, Tensors
+from convpipe import OnnxModel, Predict, StageError, Tensors, TensorSpec
 from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -85,6 +86,24 @@ def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predi
         return reference.caller(model, _read(model, settings), names)
     source = _read(model, settings).SerializeToString() if "nudge" in settings else str(model.file)
     return _caller(session(source, session_options(settings), device), names)
+
+
+def as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+    """ONNX Runtime infers the outputs' shapes anew, and may know more or less than the file."""
+    running = session(str(model.file), session_options(reference.without(model.settings)), device)
+
+    def specs(own: tuple[TensorSpec, ...], ports: list[Any]) -> tuple[TensorSpec, ...]:
+        sizes = {p.name: tuple(n if isinstance(n, int) else None for n in p.shape) for p in ports}
+        # It gives no sizes both for a scalar and for an unknown rank.
+        return tuple(replace(s, shape=sizes[s.name] or (None if s.shape else s.shape)) for s in own)
+
+    signature = replace(
+        model.signature,
+        inputs=specs(model.signature.inputs, running.get_inputs()),
+        outputs=specs(model.signature.outputs, running.get_outputs()),
+    )
+    used = device if _CUDA in running.get_providers() else "cpu"
+    return replace(model, signature=signature, device=used)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:

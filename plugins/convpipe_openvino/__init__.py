@@ -220,6 +220,13 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _as_loaded(model: OpenVINOModel, device: str) -> OpenVINOModel:
+    from convpipe_openvino import runtime
+
+    signature = runtime.signature_of(runtime.read(model.file))
+    return replace(model, signature=signature, device=runtime.usable(device))
+
+
 def _graph(model: OpenVINOModel) -> Graph:
     from convpipe_openvino import plain_graph
 
@@ -254,6 +261,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             graph=_graph,
+            as_loaded=_as_loaded,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
         ),

@@ -11,7 +11,8 @@ import numpy as np
 from convpipe import Context, InputError, Model, Predict, Tensors, TensorSpec
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import Array, as_arrays, is_float
-from convpipe_checks.validate import batch_independence, recorded_calls
+from convpipe_checks.batching import rebatched
+from convpipe_checks.validate import recorded_calls
 from convpipe_checks.validate.input_plan import InputPlan
 from convpipe_checks.validate.inputs import (
     inner_thresholds,
@@ -74,7 +75,7 @@ def record_reference(
     if repeatable and plan.may_be_random:
         repeatable = not any(_differ(c.outputs, sampler.run(c.inputs), _REPEATABLE) for c in made)
     if repeatable and model.rebatched:
-        batch_independence.demand_separate_samples(sampler.run, specs, made, model.rebatched)
+        rebatched.demand_separate_samples(sampler.run, specs, made, model.rebatched)
     if not repeatable:
         # The inputs that were tried and dropped have left their mark on its state.
         shown = {"state": True} if model.state else {}

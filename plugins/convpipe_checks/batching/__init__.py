@@ -1,0 +1,1 @@
+"""Whether the samples of a batch affect each other."""
