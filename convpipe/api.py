@@ -73,7 +73,7 @@ def convert(
     """Convert a model, verify it and publish it, and return the run record.
 
     `options` are those of the flows `load` and `convert`, such as `inputs`, `constants`,
-    `example` and `precision`. Raises as `run` does.
+    `example` and `precision`, and `package`. Raises as `run` does.
 
     `model` is a path, a list of paths or a live model. A live one needs `example`: its inputs, or
     an .npz file.

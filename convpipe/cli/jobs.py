@@ -8,6 +8,7 @@ from convpipe.cli.flags import (
     DataFlags,
     Hints,
     ModelFile,
+    PackageFlags,
     as_options,
     flag,
     listed,
@@ -103,6 +104,7 @@ def optimize(
     ] = None,
     seconds: Seconds = None,
     *,
+    packaging: PackageFlags,
     hints: Hints,
     reading: DataFlags,
     flags: RunFlags,
@@ -111,7 +113,7 @@ def optimize(
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
     own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
     own |= {"time_budget": time_budget, "seconds": seconds}
-    _run("optimize", [model], own, hints, reading, flags)
+    _run("optimize", [model], own, hints | packaging, reading, flags)
 
 
 def _run(

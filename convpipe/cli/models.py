@@ -14,6 +14,7 @@ from convpipe.cli.flags import (
     DataFlags,
     Hints,
     ModelFile,
+    PackageFlags,
     as_options,
     flag,
     pairs,
@@ -47,6 +48,7 @@ def convert(
     plugins: Plugins = None,
     *,
     conversion: ConvertFlags,
+    packaging: PackageFlags,
     check: CheckFlags,
     hints: Hints,
     reading: DataFlags,
@@ -55,7 +57,7 @@ def convert(
     """Convert models, verify them, and publish them."""
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
-        options = as_options(conversion, check, hints, reading)
+        options = as_options(conversion, packaging, check, hints, reading)
         document = pipelines.convert(models, to or "openvino", options, validate=not no_validate)
         if plugins:
             document["plugins"] = [file.absolute() for file in plugins]

@@ -25,5 +25,18 @@ FOR_DATA = {
 }
 """The options of `dataset`. It belongs to a plugin, which the core does not import."""
 
-FLAGS = FOR_LOAD | FOR_CONVERT | FOR_CHECK | FOR_DATA
+FOR_PACKAGE = {
+    "package": Flag("--package", "commas", "SERVERS", "Also write a folder for triton or ovms."),
+    "package_name": Flag(
+        "--package-name", "text", "NAME", "Serve it under this name, and not the source's."
+    ),
+    "max_batch_size": Flag(
+        "--max-batch-size", "count", "N", "Triton joins up to this many samples (8). 1 joins none."
+    ),
+    "classes_output": Flag(
+        "--classes-output", "text", "OUTPUT", "The output that a package's labels belong to."
+    ),
+}
+
+FLAGS = FOR_LOAD | FOR_CONVERT | FOR_CHECK | FOR_DATA | FOR_PACKAGE
 PATHS = {"baseline", *(name for name, flag in FLAGS.items() if flag.form in ("path", "paths"))}

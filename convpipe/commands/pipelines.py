@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_DATA, PATHS
+from convpipe.commands.packages import Packages
 from convpipe.errors import InputError, suggest
 from convpipe.files.paths import expand_home, is_name
 from convpipe.flows.load import load
@@ -28,6 +29,7 @@ def convert(
     given, models = _given(options), model if isinstance(model, list | tuple) else [model]
     if not models:
         raise InputError("Name a model.")
+    packages = Packages.taken_from(given)
     stages = {"source": _load(models[0], given, others=(*FOR_CONVERT, *FOR_CHECK, *FOR_DATA))}
     head = _head(models[0])
     if models[1:]:
@@ -41,7 +43,9 @@ def convert(
             pair = {"reference": "source", "candidate": target, **checking}
             stages[f"check_{target}"] = {"uses": "validate", "with": pair}
     unverified = {} if validate else {"allow_unverified": True}
-    return {**head, **unverified, "stages": stages, "publish": {"model": targets}}
+    document = {**head, **unverified, "stages": stages, "publish": {"model": targets}}
+    checks = [f"check_{target}" for target in targets] if validate else []
+    return packages.add_to(document, source="source", to=targets, checks=checks, checking=checking)
 
 
 def inspect(model: Any, options: Mapping[str, Any]) -> Document:
@@ -69,6 +73,7 @@ def job(
     given, settings = _given(options), _given(own)
     if "data" not in given and name != "bench":
         raise InputError(f"{name} needs samples. Name them with --data.")
+    packages = Packages.taken_from(given if name == "optimize" else {})
     nodes = [f"model{index or ''}" for index in range(len(models))]
     stages = {}
     for node, model in zip(nodes, models, strict=True):
@@ -84,7 +89,9 @@ def job(
         metrics = {"metrics": settings["metric"]} if "metric" in settings else {}
         stages[name] = {"uses": name, "with": {"model": "model", **settings}}
         stages["check"] = {"uses": "evaluate", "with": {**check, **same, **metrics}}
-        return {**_head(models[0]), "stages": stages, "publish": {"model": name}}
+        document = {**_head(models[0]), "stages": stages, "publish": {"model": name}}
+        to, checking = settings.get("to", []), _pick(settings, ["dataset"])
+        return packages.add_to(document, source="model", to=to, checks=["check"], checking=checking)
     if name == "bench" and "example" in stages["model"]["with"]:
         settings["example"] = stages["model"]["with"]["example"]
     short = [Path(model).name or str(model) for model in models]

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from convpipe.commands import pipelines
-from convpipe.commands.options import FOR_CHECK, FOR_CONVERT
+from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_PACKAGE
 from convpipe.commands.start import RunOptions, raise_if_failed, start
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.store import Store, default_folder
@@ -28,7 +28,7 @@ from convpipe.sdk.signatures import InputShapes, TensorSpec
 from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.system.libraries import NO_TELEMETRY
 
-_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)
+_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK, *FOR_PACKAGE, "classes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,6 +181,9 @@ class _ExportAttempts:
         options = {**export.hints, **self.options, "example": [file.with_name(EXAMPLE)]}
         document = pipelines.convert(file, request.to, options, validate=request.validate)
         document["name"] = re.sub(r"\W+", "-", request.name)
+        for stage in document["stages"].values():
+            if "named_after" in stage["with"]:  # A package, which the export's file would name.
+                stage["with"]["named_after"] = document["name"]
         checking = {name: value for name, value in self.options.items() if name in FOR_CHECK}
         registry = Registry()
         check = LiveCheck(
