@@ -101,7 +101,7 @@ def classifier(name, body):
         pytest.param("hidden = Tanh(h)", "openvino", False, id="openvino"),
     ],
 )
-def test_a_client_gets_the_sources_answers_and_labels(installed, figures, body, to, is_batched):
+def test_a_client_gets_the_sources_answers_and_labels(installed, once, figures, body, to, is_batched):
     source = classifier("pets.onnx", body)
     convpipe.convert(source, to, package="triton", classes=CLASSES, output="out")
     rng = np.random.default_rng(1)
@@ -113,7 +113,8 @@ def test_a_client_gets_the_sources_answers_and_labels(installed, figures, body, 
 
     with serving(installed, Path("out/triton").absolute()) as address:
         # With batching, Triton takes a number for each sample as a row of one.
-        got = ask(address, "pets", "scores", x=x, gain=gain[..., None] if is_batched else gain)
+        gains = gain[..., None] if is_batched else gain
+        got = once(ask, address, "pets", "scores", x=x, gain=gains)
 
     error = float(np.abs(got["outputs"]["scores"] - scores).max())
     figures(requests=REQUESTS, executions=got["executions"], error=error)

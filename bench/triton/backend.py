@@ -5,6 +5,7 @@ axis, and splits the answers.
 """
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ class TritonPythonModel:
         self.run = runtime(folder, self.outputs)
 
     def execute(self, requests):
+        time.sleep(0.05)  # As a larger model would take, so that requests wait and are joined.
         given = [
             {name: backend.get_input_tensor_by_name(one, name).as_numpy() for name in self.inputs}
             for one in requests

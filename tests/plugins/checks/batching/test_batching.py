@@ -7,8 +7,6 @@ from onnx_models import VECTOR, saved
 RNG = np.random.default_rng(0)
 WEIGHTS = {
     "w": RNG.normal(size=(8, 8)),
-    "ones": np.ones(8),
-    "zeros": np.zeros(8),
     "tiny": 1e-4,
     "high": 200.0,
     "half": 0.5,
@@ -42,7 +40,8 @@ MIXING = {
     "a trace of the batch's mean": "m = ReduceMean<axes=[0]>(x) s = Mul(m, tiny) y = Add(x, s)",
     "the batch's maximum": "m = ReduceMax(x) y = Div(x, m)",
     "batch norm in training": """
-        y, a, b = BatchNormalization<training_mode=1>(x, ones, zeros, zeros, ones)""",
+        m = ReduceMean<axes=[0]>(x) d = Sub(x, m) q = Mul(d, d) v = ReduceMean<axes=[0]>(q)
+        e = Add(v, tiny) s = Sqrt(e) y = Div(d, s)""",
     "time first": "y = CumSum(x, first)",
     "pixels scaled only where any is bright": """
         m = ReduceMax(x) c = Greater(m, high) s = Div(x, top) y = Where(c, s, x)""",
