@@ -67,7 +67,9 @@ def serving(home, repository):
         try:
             deadline = time.monotonic() + 180
             while True:
-                assert server.poll() is None and time.monotonic() < deadline, "Triton did not start."
+                assert server.poll() is None and time.monotonic() < deadline, (
+                    "Triton did not start."
+                )
                 with contextlib.suppress(OSError):
                     direct.open(f"http://127.0.0.1:{port}/v2/health/ready", timeout=5).close()
                     break
@@ -101,7 +103,9 @@ def classifier(name, body):
         pytest.param("hidden = Tanh(h)", "openvino", False, id="openvino"),
     ],
 )
-def test_a_client_gets_the_sources_answers_and_labels(installed, once, figures, body, to, is_batched):
+def test_a_client_gets_the_sources_answers_and_labels(
+    installed, once, figures, body, to, is_batched
+):
     source = classifier("pets.onnx", body)
     convpipe.convert(source, to, package="triton", classes=CLASSES, output="out")
     rng = np.random.default_rng(1)

@@ -1,4 +1,4 @@
-"""client.py ADDRESS MODEL REQUESTS.npz OUTPUT: send each row of the file as one request, all at once.
+"""client.py ADDRESS MODEL REQUESTS.npz OUTPUT: send each row as one request, all at once.
 
 It learns the names and types from the server, and prints the answers as JSON.
 """
@@ -25,7 +25,9 @@ def request(number):
 
 
 count = len(rows[metadata["inputs"][0]["name"]])
-results = [call.get_result() for call in [client.async_infer(model, request(n)) for n in range(count)]]
+results = [
+    call.get_result() for call in [client.async_infer(model, request(n)) for n in range(count)]
+]
 statistics = client.get_inference_statistics(model)["model_stats"][0]
 classes = [http.InferRequestedOutput(ranked, class_count=1)]
 best = [client.infer(model, request(n), outputs=classes).as_numpy(ranked) for n in range(count)]

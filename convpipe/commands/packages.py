@@ -53,10 +53,11 @@ class Packages:
         """Package the published models, once `checks` have passed. `source` is their `load`."""
         if not self.servers:
             return document
-        stages, published = document["stages"], document["publish"]["model"]
+        published = document["publish"]["model"]
         models = [published] if isinstance(published, str) else list(published)
         admit = {"model": source, "servers": self.servers, "to": list(to)}
-        stages["servable"] = {"uses": "package.admit", "with": admit}
+        servable = {"uses": "package.admit", "with": admit}
+        stages = {source: document["stages"][source], "servable": servable, **document["stages"]}
         for node in models:
             stages[node]["needs"] = [*stages[node].get("needs", ()), "servable"]
         path = stages[source]["with"]["path"]
@@ -67,5 +68,5 @@ class Packages:
             arguments = {"models": models, "named_after": shown, **options}
             needs = {"needs": list(checks)} if checks else {}
             stages[server] = {"uses": f"package.{server}", "with": arguments, **needs}
-            document["publish"][server] = server
-        return document
+        publish = document["publish"] | {server: server for server in self.servers}
+        return {**document, "stages": stages, "publish": publish}

@@ -139,7 +139,12 @@ def test_the_user_chooses_where_labels_fit_two_outputs(bench):
     model = model_of(bench, signature, "box = Relu(x) scores = Softmax(x)")
     unsure = packaged(bench, model, classes=list("abcd"))
     chosen = packaged(bench, model, classes=list("abcd"), classes_output="scores")
-    assert [t.label_filename for t in (*unsure.output, *chosen.output)] == ["", "", "", "labels.txt"]
+    assert [t.label_filename for t in (*unsure.output, *chosen.output)] == [
+        "",
+        "",
+        "",
+        "labels.txt",
+    ]
 
 
 def test_each_target_gets_a_name_and_the_settings_that_its_backend_takes(bench):
