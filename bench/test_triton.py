@@ -18,7 +18,7 @@ import pytest
 import convpipe
 from onnx_models import saved
 
-HERE = Path(__file__).with_name("triton")
+HERE = Path(__file__).with_name("triton_server")
 PINS = HERE / "requirements.txt"
 VENV = Path(os.environ.get("CONVPIPE_TRITON_VENV", HERE.parents[1] / "runs/triton")).absolute()
 CLASSES = ["tabby, tabby cat", 'a "dog"\\', "Vögel", "猫"]
