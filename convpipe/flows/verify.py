@@ -122,9 +122,7 @@ def _replayed(ctx: FlowContext, path: Path, calls: Path, intact: VerifiedModel) 
     if verdict.status == "passed":
         return _with(replayed, f"It gives the {verdict.message}")
     advice = "Try another --device, or the runtime's version that its evidence names."
-    return replace(
-        _with(replayed, f"But here, {verdict.message} {advice}"), status="failed"
-    )
+    return replace(_with(replayed, f"But here, {verdict.message} {advice}"), status="failed")
 
 
 def _with(outcome: VerifiedModel, sentence: str) -> VerifiedModel:

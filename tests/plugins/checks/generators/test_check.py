@@ -117,3 +117,12 @@ def test_rounding_excuses_the_user_s_own_calls_only_within_the_usual_measure(
         rounding=Rounding(empty, reach={transcript.turns[last].episode: 1e-3}),
     )
     assert verdict.status == status
+
+
+def test_its_stored_calls_pass_on_it_and_fail_on_a_wrong_cache(pair, bench, tmp_path):
+    source, model = pair
+    calls = bench.run("validate", reference=source, candidate=model).calls_for(model)
+    replay = bench.run("verify.replay", model=model, calls=calls)
+    assert replay.status == "passed" and replay.read_figures().calls > 20
+    wrong = with_inputs_changed(model, tmp_path / "wrong", next(iter(FAULTS.values())))
+    assert bench.run("verify.replay", model=wrong, calls=calls).status == "failed"
