@@ -3,6 +3,7 @@
 The names below are the whole public API. Every submodule is private.
 """
 
+import convpipe.system.stop_signals as _stop_signals  # noqa: F401  (Before the slow imports.)
 from convpipe.api import accelerate, convert, load, run
 from convpipe.errors import (
     CheckError,

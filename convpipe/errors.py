@@ -5,7 +5,8 @@ import errno
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-INTERRUPTED = 130
+STOPPED = {130: "Interrupted", 143: "Terminated"}
+"""By exit status: after Ctrl-C, and after SIGTERM."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 MAKE_ROOM = "Make room with `convpipe cache prune`, or set CONVPIPE_CACHE_DIR to another disk."
 

@@ -8,7 +8,8 @@ import typer
 from convpipe import __version__
 from convpipe.cli import cache, jobs, models, pipelines, plugins
 from convpipe.cli.printing import complain
-from convpipe.errors import INTERRUPTED, ConvpipeError
+from convpipe.errors import STOPPED, ConvpipeError
+from convpipe.system import stop_signals
 
 app = typer.Typer(
     add_completion=False,
@@ -36,6 +37,10 @@ for command in (
 app.add_typer(cache.app, name="cache")
 
 
+# These leave a record even if they are stopped as they start, so they say when they can stop.
+_RUNS = ("convert", "inspect", "compare", "evaluate", "bench", "optimize", "run")
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         print(f"convpipe {__version__}")
@@ -44,14 +49,18 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    ctx: typer.Context,
     version: bool = typer.Option(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
     """Convert trained models, with evidence that they give the same answers."""
+    if ctx.invoked_subcommand not in _RUNS:
+        ctx.with_resource(stop_signals.stoppable())
 
 
 def main() -> None:
+    stop_signals.take_over()
     # Most of a short command is imports, and collecting garbage among them only costs time.
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
@@ -63,6 +72,8 @@ def main() -> None:
         complain(str(error))
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(stop_signals.exit_status())
+    except SystemExit as end:  # Typer takes every stop for Ctrl-C.
+        sys.exit(stop_signals.exit_status() if end.code in STOPPED else end.code)
     finally:
         gc.freeze()  # The same at exit.

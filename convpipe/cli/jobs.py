@@ -26,6 +26,9 @@ Score = Annotated[
 Seconds = Annotated[
     float | None, flag("--seconds", "S", "The longest that one model is timed in one setting.")
 ]
+MaxLatency = Annotated[
+    str | None, flag("--max-latency", "MS", "Fail if the median call takes longer: 20, 20ms, 0.5s.")
+]
 
 
 @with_flags
@@ -66,6 +69,7 @@ def bench(
         str | None, flag("--baseline", "run.json", "Fail if slower than in this earlier run.")
     ] = None,
     max_slowdown: Annotated[str | None, flag("--max-slowdown", "N%", "[default: 10%]")] = None,
+    max_latency: MaxLatency = None,
     prompt_tokens: Annotated[
         int | None, flag("--prompt-tokens", "N", "A generator reads this many.  [default: 64]")
     ] = None,
@@ -81,7 +85,7 @@ def bench(
     both = ["latency", "throughput"] if modes == ["both"] else listed(modes)
     own: dict[str, Any] = {"batch_sizes": listed(batch_sizes), "threads": listed(threads)}
     own |= {"modes": both, "seconds": seconds, "baseline": baseline, "max_slowdown": max_slowdown}
-    own |= {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens}
+    own |= {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens, "max_latency": max_latency}
     _run("bench", models, own, hints, reading, flags)
 
 
@@ -102,6 +106,7 @@ def optimize(
         float | None, flag("--time-budget", "S", "Build no more variants after these seconds.")
     ] = None,
     seconds: Seconds = None,
+    max_latency: MaxLatency = None,
     *,
     hints: Hints,
     reading: DataFlags,
@@ -110,7 +115,7 @@ def optimize(
     """Publish the fastest form of a model that stays within an accuracy budget on --data."""
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
     own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
-    own |= {"time_budget": time_budget, "seconds": seconds}
+    own |= {"time_budget": time_budget, "seconds": seconds, "max_latency": max_latency}
     _run("optimize", [model], own, hints, reading, flags)
 
 

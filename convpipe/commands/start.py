@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from convpipe.errors import BY_NAME, INTERRUPTED, InputError
+from convpipe.errors import BY_NAME, STOPPED, InputError
 from convpipe.files.paths import expand_home
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.events import Listener, RunRecord
-from convpipe.system import seeds
+from convpipe.system import seeds, stop_signals
 from convpipe.system.devices import DeviceNames, Machine
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,6 +36,7 @@ class RunOptions:
             raise InputError(f"The number of jobs must be at least 1, not {self.jobs}.")
 
 
+@stop_signals.handled()
 def start(
     source: PathLike | Mapping[str, Any],
     params: Mapping[str, Any] | None,
@@ -47,11 +48,17 @@ def start(
     from convpipe.engine.placement import Placement
     from convpipe.engine.runner import execute
     from convpipe.engine.settings import Settings
+    from convpipe.pipeline.dag import Pipeline
     from convpipe.pipeline.reader import load
 
     registry = registry or Registry()
     file_or_dict = source if isinstance(source, Mapping) else expand_home(source)
-    pipeline = load(file_or_dict, registry, params, to_run=True)
+    try:
+        with stop_signals.stoppable():
+            pipeline = load(file_or_dict, registry, params, to_run=True)
+    except stop_signals.Stopped:  # An earlier run's record and report must not stand for this one.
+        name = source.get("name", "pipeline") if isinstance(source, Mapping) else Path(source).stem
+        pipeline = Pipeline(name=str(name), nodes={})
     pipeline = pipeline if options.diagnose else replace(pipeline, diagnose=False)
     machine, seed = Machine(), seeds.override(options.seed)
     said: list[str] = []
@@ -77,7 +84,7 @@ def start(
 
 
 def raise_if_failed(record: RunRecord) -> RunRecord:
-    if record["exit_status"] == INTERRUPTED:
+    if record["exit_status"] in STOPPED:
         raise KeyboardInterrupt
     for kind in BY_NAME.values():
         if kind.exit_status == record["exit_status"]:

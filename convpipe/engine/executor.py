@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from convpipe.sdk.stages import CHANGING_ROLES, Stage, parameters_of
 from convpipe.system import libraries
 
 _LITTLE_ROOM = 4 << 20
+_SECONDS_TO_END = 3
 _KILLED = "Its worker was killed (SIGKILL), most likely for lack of memory. Free some, or add more."
 
 
@@ -86,17 +87,27 @@ class Executor:
         self.workers = workers
         self.stopped = threading.Event()
         self._answers: dict[str, Future[Answer]] = {}
+        self._under_way: set[Future[None]] = set()
 
     def close(self) -> None:
+        """It waits for the calls to end, since one could make a folder again that was removed."""
         self.stopped.set()
         self.workers.close()
+        wait(self._under_way.copy(), _SECONDS_TO_END)
 
     def imports(self, stage: Stage, model_types: list[type]) -> list[str]:
         backends = self.registry.backends_for(model_types)
         return [*stage.imports, *(name for backend in backends for name in backend.imports)]
 
     def answer(self, call: StageCall, watcher: Watcher) -> Answer:
-        answer = self._once(call, watcher)
+        self._under_way.add(ended := Future[None]())
+        try:
+            if self.stopped.is_set():
+                raise StageError("The run was stopped.")
+            answer = self._once(call, watcher)
+        finally:
+            self._under_way.discard(ended)
+            ended.set_result(None)
         self.keys.origins[answer.folder] = answer.outcome.origin
         return answer
 

@@ -24,7 +24,7 @@ from convpipe.engine.settings import Settings
 from convpipe.engine.workers.cluster import ClusterPool
 from convpipe.engine.workers.local import LocalPool
 from convpipe.engine.workers.pool import Pool
-from convpipe.errors import INTERRUPTED, InputError
+from convpipe.errors import STOPPED, InputError, StageError, summarise
 from convpipe.files.paths import expand_home
 from convpipe.pipeline.dag import Edge, Node, Pipeline
 from convpipe.registry import routes
@@ -33,7 +33,7 @@ from convpipe.sdk.artifacts import Artifact, Verdict
 from convpipe.sdk.events import Listener, RunRecord
 from convpipe.sdk.parameters import find, swap
 from convpipe.sdk.stages import parameters_of
-from convpipe.system import libraries
+from convpipe.system import libraries, stop_signals
 
 
 def execute(
@@ -54,14 +54,14 @@ def execute(
         store = stack.enter_context(_store(cache, shared=bool(cluster)))
         scratch = stack.enter_context(store.scratch())
         record = new_record(pipeline.name, settings.seed)
-        workers: Pool
+        workers: Pool = LocalPool(settings, scratch, jobs or libraries.cores())
         if cluster:
-            workers = ClusterPool(cluster, registry, settings, scratch, jobs)
-            stack.callback(workers.close)
-            sources = find([node.arguments for node in pipeline.nodes.values()], Path)
-            record["host"]["cluster"] = workers.survey(sources, record["warnings"].append)
-        else:
-            workers = LocalPool(settings, scratch, jobs or libraries.cores())
+            with contextlib.suppress(stop_signals.Stopped):  # The walk records that.
+                workers = remote = ClusterPool(cluster, registry, settings, scratch, jobs)
+                stack.callback(workers.close)
+                sources = find([node.arguments for node in pipeline.nodes.values()], Path)
+                with stop_signals.stoppable():
+                    record["host"]["cluster"] = remote.survey(sources, record["warnings"].append)
         folder = _output_folder(output, pipeline.name)
         record["devices"], record["host"]["gpus"] = list(placement.devices), placement.gpus()
         record["warnings"] += placement.warnings
@@ -72,20 +72,29 @@ def execute(
         walk = _Walk(pipeline, executor, recorder, width=max(16, 4 * workers.jobs))
         # By then the hosts have started, and this process mostly waits.
         preparing = threading.Timer(2, report.prepare, [templates := store.root / "templates"])
+        preparing.start()
+        stack.callback(preparing.join)
         stack.callback(preparing.cancel)
+        stack.callback(executor.close)
         try:
-            preparing.start()
-            walk.run()
+            with stop_signals.stoppable():
+                walk.run()
             executor.close()
             files, lineage = walk.dispatcher.files, walk.dispatcher.lineage
             publish_all(pipeline, walk.passed, files, lineage, recorder, store.digests.of_file)
-        except KeyboardInterrupt:
-            recorder.fail(INTERRUPTED, "Interrupted. Run it again to go on from here.")
+            stop_signals.raise_if_received()
+        except (KeyboardInterrupt, SystemExit) as stop:  # A program's own handler may exit.
+            status = stop_signals.exit_status()
+            recorder.fail(status, f"{STOPPED[status]}. Run it again to go on from here.")
+            if isinstance(stop, SystemExit):
+                raise
+        except BaseException as error:
+            recorder.fail(StageError.exit_status, summarise(error))
+            raise
         finally:
             recorder.run["workers"] = executor.workers.started
             recorder.run["cells"] = cells.summarise(pipeline, recorder.run)
             recorder.close(templates)
-            executor.close()
     return recorder.run
 
 

@@ -26,6 +26,7 @@ from convpipe.sdk.events import RunRecord
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.signatures import InputShapes, TensorSpec
 from convpipe.sdk.size_conditions import SizeCondition
+from convpipe.system import stop_signals
 from convpipe.system.libraries import NO_TELEMETRY
 
 _OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)
@@ -75,12 +76,13 @@ def convert(
 def converted(adapter: LiveAdapter, call: LiveCall, request: Request) -> Iterator[Result]:
     """Within the context, `cache prune` spares the result's files."""
     os.environ.update(NO_TELEMETRY)
-    with contextlib.ExitStack() as stack:
+    with stop_signals.handled(), contextlib.ExitStack() as stack:
         folder = default_folder()
         if not request.run.cache:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="convpipe-")))
         store = Store(folder)
         scratch = stack.enter_context(store.scratch())
+        stack.enter_context(stop_signals.stoppable())
         with weights.unchanged(adapter):
             flat = FlatModel(adapter, call)
         # Anew, since the first call may have built the model.

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from convpipe.errors import INTERRUPTED
+from convpipe.errors import STOPPED
 from convpipe.report.findings import Finding
 from convpipe.sdk.events import RunRecord, StageRecord
 from convpipe.sdk.results import Diagnosis
@@ -27,7 +27,7 @@ def verdict(run: RunRecord, diagnoses: list[Finding]) -> dict[str, Any]:
         return error
 
     return {
-        "title": "Interrupted" if run["exit_status"] == INTERRUPTED else run["status"].title(),
+        "title": STOPPED.get(run["exit_status"], run["status"].title()),
         "summary": f"{_outcome(run, nodes)} {_delivery(run)}".strip(),
         "tally": ", ".join(f"{count:,} {status}" for status, count in counts.items()),
         "errors": [
@@ -46,7 +46,7 @@ def _outcome(run: RunRecord, nodes: list[StageRecord]) -> str:
     return {
         1: "A check failed or was inconclusive.",
         2: "An input is at fault.",
-        INTERRUPTED: "The run was stopped before its end.",
+        **dict.fromkeys(STOPPED, "The run was stopped before its end."),
     }.get(run["exit_status"], "A stage failed, crashed or timed out.")
 
 

@@ -199,6 +199,7 @@ class Benchmark(Result):
     host: str
     latency: list[Timing]
     table: Table
+    max_latency_ms: float | None = None
 
 
 class VariantOutcome(Frozen):
@@ -218,8 +219,10 @@ class Search(Result):
     metric: str
     max_drop: float
     chosen: str
+    """Empty if no variant met `max_latency_ms`."""
     variants: list[VariantOutcome]
     table: Table
+    max_latency_ms: float | None = None
 
 
 class Layer(Frozen):

@@ -21,6 +21,7 @@ from convpipe.engine.output.changes import Content, Owned, Planner
 from convpipe.engine.output.layout import Delivery
 from convpipe.errors import StageError
 from convpipe.files.json_values import read_json, write_json
+from convpipe.system import stop_signals
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class OutputFolder:
             self._finish()
             ledger = self._read_ledger()
             planner = Planner(self.folder, self.protected, self.digest, ledger, deliveries)
-            changes = planner.changes()
+            with stop_signals.stoppable():
+                changes = planner.changes()
             wanted = {name for change in changes for name in change.digests}
             stale = list({n: None for change in changes for n in change.stale if n not in wanted})
             entries = [change.entry for change in changes if change.entry]
@@ -66,7 +68,8 @@ class OutputFolder:
             if not contents and not stale and ledger | owned == ledger:
                 return [Delivered(change.delivery, []) for change in changes]
 
-            self._stage(contents.values())
+            with stop_signals.stoppable():  # From then on, a signal waits for the last file.
+                self._stage(contents.values())
             delivered = [
                 Delivered(c.delivery, [back_up(file).name for file in planner.strangers(c)])
                 for c in changes
@@ -122,7 +125,9 @@ class OutputFolder:
     def _locked(self) -> Iterator[None]:
         try:
             self.private.mkdir(exist_ok=True)
-            with FileLock(self.private / "lock"):
+            with contextlib.ExitStack() as stack:
+                with stop_signals.stoppable():
+                    stack.enter_context(FileLock(self.private / "lock"))
                 try:
                     yield
                 finally:

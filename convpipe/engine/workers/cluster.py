@@ -19,7 +19,7 @@ from convpipe.engine.workers.slots import Slots
 from convpipe.errors import InputError, StageError, summarise
 from convpipe.files.user_code import with_local_imports
 from convpipe.registry.plugins import Registry
-from convpipe.system import libraries
+from convpipe.system import libraries, stop_signals
 
 _CONNECT, _FIRST_WORKER, _NO_WORKER = 5, 30, 120
 _SHARE = (
@@ -139,12 +139,17 @@ class ClusterPool:
                 self._resources.close()
 
     def _connect(self, address: str, size: int) -> Any:
+        stop_signals.raise_if_received()
+        import dask
         import distributed
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             encrypted = distributed.Security().require_encryption
             if address == "local":
+                folder = str(self._scratch / "dask")
+                # The scheduler would leave a folder of its own in the system's temporary one.
+                self._resources.enter_context(dask.config.set(temporary_directory=folder))
                 # Its workers are threads, since each call gets a process of its own anyway.
                 address = self._resources.enter_context(
                     distributed.LocalCluster(
@@ -157,7 +162,7 @@ class ClusterPool:
                         scheduler_kwargs={"dashboard": False},
                         memory_limit=None,
                         silence_logs=logging.CRITICAL,
-                        local_directory=str(self._scratch / "dask"),
+                        local_directory=folder,
                     )
                 ).scheduler_address
             client = distributed.Client(address, timeout=_CONNECT, set_as_default=False)
@@ -172,7 +177,11 @@ class ClusterPool:
                 f"No Dask scheduler answers at {address}. {advice}\n{cause}"
             ) from error
         try:
-            client.wait_for_workers(1, timeout=_FIRST_WORKER)
+            with stop_signals.stoppable():
+                client.wait_for_workers(1, timeout=_FIRST_WORKER)
+        except KeyboardInterrupt:
+            self._resources.close()
+            raise
         except Exception as error:
             self._resources.close()
             advice = f"Start some with `dask worker {address}`."

@@ -1,4 +1,4 @@
-"""A worker host: `python -m convpipe.engine.workers.host fork|spawn`.
+"""A worker host: `python -m convpipe.engine.workers.host fork|spawn TEMPORARY_FOLDER`.
 
 It imports libraries and never runs an operation, since a fork of TensorFlow or torch hangs
 after one. Messages are lines of JSON. When its input closes, the main process is gone, and the
@@ -13,6 +13,7 @@ import importlib.util
 import json
 import os
 import queue
+import shutil
 import signal
 import sys
 import threading
@@ -29,7 +30,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 class _Host:
-    def __init__(self) -> None:
+    def __init__(self, temporary: str) -> None:
+        self.temporary = temporary
         self.pending: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
         self.children: dict[str, int] = {}
         # The pipes move out of the way of anything that reads stdin or prints.
@@ -48,8 +50,10 @@ class _Host:
             *lines, pending = (pending + data).split(b"\n")
             for line in lines:
                 self.pending.put(json.loads(line))
-        for pid in [*self.children.values(), os.getpid()]:
+        for pid in list(self.children.values()):
             _kill(pid)
+        shutil.rmtree(self.temporary, ignore_errors=True)
+        _kill(os.getpid())
         os._exit(1)
 
     def serve(self, fork: bool) -> NoReturn:
@@ -146,4 +150,4 @@ def _kill(pid: int) -> None:
 
 
 if __name__ == "__main__":
-    _Host().serve(sys.argv[1] == "fork")
+    _Host(sys.argv[2]).serve(sys.argv[1] == "fork")

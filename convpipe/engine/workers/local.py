@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import queue
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -39,14 +41,17 @@ class Host:
         self._children: dict[str, int] = {}
         self._lock = threading.Lock()
         mode = "fork" if _can_fork() else "spawn"
+        # Workers are killed, so what their libraries put aside is removed for them. It is not in
+        # the cache, since a socket's path must be short.
+        self._temporary = tempfile.mkdtemp(prefix="convpipe-")
         with log.open("ab") as errors:
             # In its own session, so that Ctrl-C reaches the main process alone.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "convpipe.engine.workers.host", mode],
+                [sys.executable, "-P", "-m", "convpipe.engine.workers.host", mode, self._temporary],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=environment,
+                env=environment | {"TMPDIR": self._temporary},
                 start_new_session=True,
             )
         threading.Thread(target=self._listen, daemon=True).start()
@@ -95,6 +100,8 @@ class Host:
             _kill_group(self._process.pid)
             self._process.kill()
         self._process.wait()
+        with self._lock:
+            shutil.rmtree(self._temporary, ignore_errors=True)
 
     def _send(self, message: dict[str, str]) -> None:
         assert self._process.stdin

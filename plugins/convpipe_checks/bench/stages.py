@@ -4,7 +4,7 @@ import platform
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import Field
 
 from convpipe import (
     Artifact,
@@ -20,26 +20,14 @@ from convpipe import (
     results,
     stage,
 )
-from convpipe_checks.bench import tables
+from convpipe_checks.bench import limits, tables
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate.stages import titles_for
 from convpipe_checks.generators.evaluation import are_generators
 
-
-def _share(value: Any) -> Any:
-    if str(value).strip().endswith("%"):
-        return float(str(value).strip()[:-1]) / 100
-    if float(value) >= 1:
-        raise ValueError(f"write {value}% for per cent")
-    return value
-
-
 Mode = Literal["latency", "throughput"]
 Seconds = Annotated[float, Field(gt=0, le=1e6)]
-Share = Annotated[
-    float, Field(ge=0), BeforeValidator(_share), WithJsonSchema({"type": ["number", "string"]})
-]
 
 
 @flow("bench")
@@ -54,16 +42,18 @@ def bench(
     modes: list[Mode] | None = None,
     seconds: Seconds = 10,
     baseline: Path | None = None,
-    max_slowdown: Share | None = None,
+    max_slowdown: limits.Share | None = None,
     names: list[str] | None = None,
     prompt_tokens: Count | None = None,
     new_tokens: Annotated[int, Field(ge=2)] | None = None,
+    max_latency: limits.Milliseconds | None = None,
 ) -> Verdict:
     """Measure models' speed, and compare each with the first.
 
     Each model is timed in each setting until its median is stable, or for `seconds`. The inputs
     are made up unless you give some. `baseline`, the run.json of an earlier `bench`, makes it a
     check: `max_slowdown` is 10% unless you set it. `names` are for the table and the baseline.
+    `max_latency` (20, 20ms or 0.02s) limits each model's median in each setting of latency mode.
     One call of a generator reads `prompt_tokens` (64) and writes `new_tokens` (32).
     """
     titles = titles_for(models, names)
@@ -71,6 +61,8 @@ def bench(
         raise InputError("--prompt-tokens and --new-tokens need a generator: --task generate.")
     if max_slowdown is not None and not baseline:
         raise InputError("'max_slowdown' needs a 'baseline' (--baseline run.json).")
+    if max_latency and modes and "latency" not in modes:
+        raise InputError("'max_latency' is measured in latency mode. Pass --mode both.")
     if baseline:
         tables.read_baseline(baseline)
     if data or dataset:
@@ -87,8 +79,9 @@ def bench(
         modes=modes,
         seconds=seconds,
         baseline=baseline,
-        max_slowdown=0.1 if max_slowdown is None else max_slowdown,
+        max_slowdown=0.1 if max_slowdown is None else limits.fraction(max_slowdown),
         new_tokens=new_tokens,
+        max_latency=max_latency,
     ).result()
     return verdict
 
@@ -127,6 +120,7 @@ def measure(
     baseline: Path | None,
     max_slowdown: float,
     new_tokens: int | None = None,
+    max_latency: float | None = None,
 ) -> Verdict:
     """Part of `bench`: time the models, while no other stage runs."""
     from convpipe_checks.bench import cases
@@ -142,7 +136,6 @@ def measure(
         raise InputError("No model takes a batch of that size. Leave --batch-size out.")
     if any(row.noisy for row in rows):
         ctx.warn("The machine was too noisy to tell some models apart. Raise --seconds.")
-    status: Any = "passed"
     message = f"Timed {sum(row.calls for row in rows):,} calls on {platform.node()}."
     if new_tokens:
         main, shape = call.specs[0].name, rows[0].shapes[0][1:]
@@ -150,9 +143,18 @@ def measure(
         message += f" Each read {read} and wrote {new_tokens} tokens."
     if unstable := [row.name for row in rows if not row.stable]:
         message += f" Not stable within 2% in the time: {', '.join(dict.fromkeys(unstable))}."
+    judged = [limits.against_latency(rows, names, max_latency)] if max_latency else []
     if baseline:
         earlier, cpu = tables.read_baseline(baseline)
         ctx.note(f"The baseline ran on {cpu}.")
-        status, message, rows = tables.against(rows, earlier, max_slowdown)
-    found = results.Benchmark(host=platform.node(), latency=rows, table=tables.table(rows))
+        outcome, message, rows = tables.against(rows, earlier, max_slowdown)
+        judged.append((outcome, message))
+    else:
+        judged.append(("passed", message))
+    judged.sort(key=lambda one: ("failed", "inconclusive", "passed").index(one[0]))
+    status: Any = judged[0][0]
+    message = "\n".join(text for _, text in judged)
+    found = results.Benchmark(
+        host=platform.node(), latency=rows, table=tables.table(rows), max_latency_ms=max_latency
+    )
     return Verdict(ctx.out, status=status, message=message, figures=found.to_json())

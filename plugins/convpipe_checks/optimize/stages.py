@@ -18,6 +18,7 @@ from convpipe import (
     results,
 )
 from convpipe_checks.bench import tables
+from convpipe_checks.bench.limits import Milliseconds, takes
 from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
@@ -45,6 +46,7 @@ def optimize(
     keep_shapes: bool = False,
     time_budget: Seconds | None = None,
     seconds: Seconds = 5,
+    max_latency: Milliseconds | None = None,
 ) -> Model:
     """Find the fastest form of a model that loses at most `max_drop` of its metric.
 
@@ -52,6 +54,7 @@ def optimize(
     timed for up to `seconds` each. Variants may fix the input shapes, unless `keep_shapes` is set.
     After `time_budget` seconds, no more are built. To publish the result, add an `evaluate` stage
     with the source and the result as its models, the same `max_drop`, and `held_out: true`.
+    It fails if no variant within the budget meets `max_latency` (20, 20ms or 0.02s).
     A generator keeps its shapes, and its variants get no data, so that all samples judge.
     """
     deadline = time_budget and time.monotonic() + time_budget
@@ -63,7 +66,7 @@ def optimize(
     else:
         calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
     judging = {"dataset": samples, "metrics": metric, "score": score, "max_drop": max_drop}
-    search = _VariantSearch(ctx, model, judging, calibration or samples, deadline)
+    search = _VariantSearch(ctx, model, judging, calibration or samples, deadline, max_latency)
     shapes = (
         model.signature if keep_shapes else variants.fixed(model.signature, samples, batch_size)
     )
@@ -109,6 +112,7 @@ class _VariantSearch:
     judging: dict[str, Any]
     checked_on: Dataset
     deadline: float | None
+    max_latency: float | None
     found: list[Variant] = field(default_factory=list)
     original: Variant = field(default_factory=lambda: Variant("source"))
     metric: str = ""
@@ -162,7 +166,7 @@ class _VariantSearch:
             variant.latency = next((row for row in rows if row.name == variant.name), None)
         while True:
             clear = [v for v in fit[1:] if _is_clearly_faster(v.latency)]
-            field_ = [plain, *(v for v in clear if not v.lost)]
+            field_ = self.within_limit([plain, *(v for v in clear if not v.lost)], fit)
             best = next(v for v in field_ if _time(v) <= _TIE * min(map(_time, field_)))
             if best.is_plain or (best.model and best.model.precision in INTEGERS):
                 return best
@@ -174,7 +178,33 @@ class _VariantSearch:
             if best is plain:  # The others were timed against it.
                 return self.fastest(timing)
 
+    def within_limit(self, favoured: list[Variant], fit: list[Variant]) -> list[Variant]:
+        """Meeting `max_latency` counts for more than plainness. If none does, the nearest."""
+        left = [v for v in fit if not v.lost]
+        for group in (favoured, left):
+            if meeting := [v for v in group if not self.is_too_slow(v)]:
+                return meeting
+        return [min(left, key=_median)]
+
+    def is_too_slow(self, variant: Variant) -> bool:
+        return self.max_latency is not None and _median(variant) > self.max_latency
+
+    def missed_limit(self, fastest: Variant) -> CheckError:
+        assert fastest.latency and self.max_latency
+        lines = [
+            "No variant within the accuracy budget is fast enough.",
+            f"At the fastest, {takes(fastest.latency, self.max_latency)}.",
+        ]
+        if quick := [v for v in self.found if v.over_budget and not self.is_too_slow(v)]:
+            lines.append(f"{quick[0].name} is fast enough, but needs a larger --max-drop.")
+        if fastest.latency.p50_interval_ms[0] <= self.max_latency:
+            lines.append("The machine was too noisy to tell. Run it again.")
+        if any(v.lost == _NO_TIME for v in self.found):
+            lines.append("Some variants were not built. Raise --time-budget.")
+        return CheckError("\n".join(lines))
+
     def report(self, best: Variant) -> None:
+        """Raises CheckError, once the table is in the result, if even the best is too slow."""
         plain = next(v for v in self.found if v.model and not v.lost)
         metric = self.ctx.metric(self.metric)
         rates = tables.TOKEN_TITLES if isinstance(self.source, Generator) else ()
@@ -186,7 +216,9 @@ class _VariantSearch:
             speed, own = variant.latency, variant.accuracy
             drop = limits.drops(own, metric) if own and own.interval else None
             slower = "slower" if _time(variant) > _TIE * _time(best) else "not clearly faster"
-            outcome = "chosen" if variant is best else variant.lost or slower
+            outcome = "chosen" if variant is best else slower
+            outcome = "over the latency limit" if self.is_too_slow(variant) else outcome
+            outcome = variant.lost or outcome
             outcome = "the reference" if variant is self.original else outcome
             row = results.VariantOutcome(
                 name=variant.name, outcome=outcome, accuracy=own, latency=speed
@@ -207,9 +239,18 @@ class _VariantSearch:
             )
         budget = self.judging["max_drop"]
         found = results.Search(
-            metric=self.metric, max_drop=budget, chosen=best.name, variants=rows, table=table
+            metric=self.metric,
+            max_drop=budget,
+            chosen="" if self.is_too_slow(best) else best.name,
+            variants=rows,
+            table=table,
+            max_latency_ms=self.max_latency,
         )
         self.ctx.result.update(found.to_json())
+        if self.is_too_slow(best):
+            raise self.missed_limit(best)
+        if self.max_latency and best.latency:
+            self.ctx.note(f"{takes(best.latency, self.max_latency)}.")
         usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
         if best is plain:
             self.ctx.note(f"Nothing within the budget clearly beats {usual}.")
@@ -237,6 +278,10 @@ class _InconclusiveData(CheckError):
 def _time(variant: Variant) -> float:
     """Relative to the plain model, from paired blocks."""
     return 1 / (variant.latency.speedup or 1) if variant.latency else float("inf")
+
+
+def _median(variant: Variant) -> float:
+    return variant.latency.p50_ms if variant.latency else float("inf")
 
 
 def _is_clearly_faster(timing: results.Timing | None) -> bool:

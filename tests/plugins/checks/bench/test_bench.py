@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 import convpipe
 from commands import TOY, stage_of, toy, write
-from convpipe_checks.bench import tables
+from convpipe_checks.bench import limits, tables
 from convpipe_checks.bench.statistics import Timings
 
 
@@ -36,6 +37,44 @@ def test_a_slow_spell_of_the_machine_cancels_out_of_the_speedup():
 )
 def test_a_baseline_makes_it_a_check(medians, status):
     assert tables.against([row(*medians)], [row(*[1] * 5)], 0.1)[0] == status
+
+
+@pytest.mark.parametrize("typed", [500, "500", "500ms", "500 ms", "0.5s", ".5 S", "5e5\u00b5s"])
+def test_a_latency_is_read_as_people_type_it(typed):
+    assert TypeAdapter(limits.Milliseconds).validate_python(typed) == 500
+
+
+@pytest.mark.parametrize("typed", [0, "-1", "fast", "20m", "1,500", "nan", "1e999", True])
+def test_what_is_no_time_is_refused(typed):
+    with pytest.raises(ValueError, match="such as 20ms"):
+        TypeAdapter(limits.Milliseconds).validate_python(typed)
+
+
+@pytest.mark.parametrize(
+    ("medians", "names", "status"),
+    [
+        ([1.05] * 5, ["m"], "passed"),
+        ([1.2] * 5, ["m"], "failed"),
+        ([0.8, 1.2, 1.2, 2, 1], ["m"], "inconclusive"),
+        ([1.05] * 5, ["m", "untimed"], "inconclusive"),
+    ],
+)
+def test_the_median_in_latency_mode_is_held_to_the_limit(medians, names, status):
+    rows = [row(1, 1), row(*medians), row(9, 9, mode="throughput")]
+    assert limits.against_latency(rows, names, 1100)[0] == status
+
+
+def test_a_missed_latency_fails_the_run_and_is_in_the_report(plugin):
+    job = ("bench", {"models": "a", "seconds": 0.05, "max_latency": "1e-6 us"})
+    with pytest.raises(convpipe.CheckError, match="1e-09 ms is allowed") as caught:
+        convpipe.run(toy(None, plugin, a=("np.model", {"pause": 0.005}), job=job), output="out")
+    assert stage_of(caught.value.record, "job")["result"]["max_latency_ms"] == pytest.approx(1e-9)
+    assert "1e-09 ms is allowed" in Path("out/report.html").read_text()
+
+
+def test_a_latency_limit_needs_latency_mode(bench):
+    with pytest.raises(convpipe.InputError, match="--mode both"):
+        bench.run("bench", models=bench.run("np.model"), modes="throughput", max_latency=5)
 
 
 def test_each_model_is_timed_in_its_own_process_in_each_setting(plugin):
@@ -70,8 +109,8 @@ def test_a_baseline_in_the_output_folder_is_kept(plugin):
     record = convpipe.run(pipeline(), output="out")
     stage_of(record, "job")["result"]["latency"][0] |= {"p50_ms": 1e6, "p50_interval_ms": [1e6] * 2}
     text = write("out/run.json", json.dumps(record)).read_text()
-    record = convpipe.run(pipeline(baseline="out/run.json", max_slowdown="5%"), output="out")
-    assert "+5% is allowed" in stage_of(record, "job")["result"]["message"]
+    record = convpipe.run(pipeline(baseline="out/run.json", max_slowdown="200%"), output="out")
+    assert "+200% is allowed" in stage_of(record, "job")["result"]["message"]
     assert Path("out/run.json.bak").read_text() == text
     with pytest.raises(convpipe.InputError, match="write 10% for per cent"):
         convpipe.run(pipeline(baseline="out/run.json", max_slowdown=10))

@@ -51,6 +51,16 @@ def test_a_searching_variant_is_tried_only_where_a_faster_one_missed_the_budget(
     assert best.signature.inputs[0].shape == (None, 3)
 
 
+def test_a_missed_latency_names_the_fastest_within_the_budget(optimize, bench):
+    optimize(max_drop=0.01, keep_shapes=True)
+    times = {row["name"]: row["latency"].get("p50_ms") for row in bench.result["variants"]}
+    _, outcomes = optimize(max_drop=0.01, keep_shapes=True, max_latency=times["fast careful"])
+    assert (outcomes["fast careful"], outcomes["fast"]) == ("chosen", "over the latency limit")
+    said = r"At the fastest, fast careful takes .*\nfast rough is fast enough"
+    with pytest.raises(convpipe.CheckError, match=said):
+        optimize(max_drop=0.01, keep_shapes=True, max_latency=times["fast rough"])
+
+
 def test_a_fixed_batch_is_timed_at_its_own_size(optimize, bench):
     source = bench.run("np.model", inputs="x[8,3]")
     optimize(source=source, max_drop=0.2)
