@@ -38,7 +38,8 @@ def stopped(arguments, prefix=(), **options):
     (temporary := Path("temporary").absolute()).mkdir()
     done = subprocess.run(
         [*prefix, sys.executable, *arguments],
-        env=os.environ | {"TMPDIR": str(temporary), "RUN_MARK": str(temporary), "CONVPIPE_START_METHOD": "fork"},
+        env=os.environ
+        | {"TMPDIR": str(temporary), "RUN_MARK": str(temporary), "CONVPIPE_START_METHOD": "fork"},
         start_new_session=True,
         capture_output=True,
         timeout=120,
