@@ -22,6 +22,7 @@ from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
     Artifact,
+    Batching,
     Description,
     ExportedProgram,
     Files,
@@ -29,6 +30,7 @@ from convpipe.sdk.artifacts import (
     Model,
     OnnxModel,
     OpenVINOModel,
+    Package,
     SavedModel,
     TensorFlowGraph,
     TFLiteModel,
@@ -36,7 +38,15 @@ from convpipe.sdk.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Tensors
+from convpipe.sdk.backends import (
+    Backend,
+    Graph,
+    Nudge,
+    Operation,
+    Predict,
+    RuntimeDefaults,
+    Tensors,
+)
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
@@ -69,6 +79,7 @@ __all__ = [
     "Artifact",
     "Backend",
     "Batch",
+    "Batching",
     "CapturedGenerator",
     "CheckError",
     "Companions",
@@ -101,10 +112,12 @@ __all__ = [
     "OpenVINOGenerator",
     "OpenVINOModel",
     "Operation",
+    "Package",
     "Predict",
     "PythonCode",
     "PythonObject",
     "RunRecord",
+    "RuntimeDefaults",
     "Samples",
     "SavedModel",
     "Shape",

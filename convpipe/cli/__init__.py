@@ -22,6 +22,7 @@ for command in (
     models.convert,
     models.inspect,
     models.compare,
+    models.verify,
     jobs.evaluate,
     jobs.bench,
     jobs.optimize,
@@ -38,7 +39,7 @@ app.add_typer(cache.app, name="cache")
 
 
 # These leave a record even if they are stopped as they start, so they say when they can stop.
-_RUNS = ("convert", "inspect", "compare", "evaluate", "bench", "optimize", "run")
+_RUNS = ("convert", "inspect", "compare", "verify", "evaluate", "bench", "optimize", "run")
 
 
 def _show_version(asked: bool) -> None:

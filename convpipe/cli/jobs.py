@@ -8,6 +8,7 @@ from convpipe.cli.flags import (
     DataFlags,
     Hints,
     ModelFile,
+    PackageFlags,
     as_options,
     flag,
     listed,
@@ -108,6 +109,7 @@ def optimize(
     seconds: Seconds = None,
     max_latency: MaxLatency = None,
     *,
+    packaging: PackageFlags,
     hints: Hints,
     reading: DataFlags,
     flags: RunFlags,
@@ -116,7 +118,7 @@ def optimize(
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
     own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
     own |= {"time_budget": time_budget, "seconds": seconds, "max_latency": max_latency}
-    _run("optimize", [model], own, hints, reading, flags)
+    _run("optimize", [model], own, hints | packaging, reading, flags)
 
 
 def _run(

@@ -13,9 +13,11 @@ from convpipe import (
     Description,
     Graph,
     InputShapes,
+    Model,
     OnnxGenerator,
     OnnxModel,
     Predict,
+    RuntimeDefaults,
     Source,
     Stage,
     Trace,
@@ -112,7 +114,7 @@ def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel
     return tensor_tap.cut(ctx, model, call.call(), output)
 
 
-@stage("onnx.load_generator")
+@stage("onnx.load_generator", imports=IMPORTS)
 def load_generator(
     ctx: Context, path: Path, task: Literal["generate"] | None = None
 ) -> OnnxGenerator:
@@ -165,10 +167,22 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
+    from convpipe_onnx import runtime
+
+    return runtime.defaults(model, device, settings)
+
+
 def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     from convpipe_onnx import saving
 
     saving.save(model, proto, **options)
+
+
+def _as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+    from convpipe_onnx import runtime
+
+    return runtime.as_loaded(model, device)
 
 
 def _graph(model: OnnxModel) -> Graph:
@@ -200,10 +214,14 @@ def convpipe_backends() -> list[Backend]:
             takes_nudge=True,
             save=_save,
             graph=_graph,
+            as_loaded=_as_loaded,
             locate=_locate,
             thread_safe=True,
+            defaults=_defaults,
         ),
-        Backend(model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator),
+        Backend(
+            model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator, defaults=_defaults
+        ),
     ]
 
 

@@ -21,6 +21,7 @@ from convpipe.engine.output.changes import Content, Owned, Planner
 from convpipe.engine.output.layout import Delivery
 from convpipe.errors import StageError
 from convpipe.files.json_values import read_json, write_json
+from convpipe.files.published_models import LEDGER
 from convpipe.system import stop_signals
 
 
@@ -43,7 +44,7 @@ class OutputFolder:
         self.private = folder / ".convpipe"
         self.staging = self.private / "staging"
         self.journal = self.private / "journal.json"
-        self.ledger = self.private / "published.json"
+        self.ledger = folder / LEDGER
         self.protected = {path.resolve() for path in protected}
 
     def recover(self) -> None:
@@ -61,7 +62,7 @@ class OutputFolder:
                 changes = planner.changes()
             wanted = {name for change in changes for name in change.digests}
             stale = list({n: None for change in changes for n in change.stale if n not in wanted})
-            entries = [change.entry for change in changes if change.entry]
+            entries = [entry for change in changes for entry in change.entries]
             contents = {name: what for change in changes for name, what in change.new.items()}
             contents = dict(sorted(contents.items(), key=lambda item: item[0] in entries))
             owned = {change.delivery.target: change.owned for change in changes}
