@@ -242,6 +242,7 @@ class Benchmark(Result):
     host: str
     latency: list[Timing]
     table: Table
+    max_latency_ms: float | None = None
 
 
 class VariantOutcome(Frozen):
@@ -261,8 +262,10 @@ class Search(Result):
     metric: str
     max_drop: float
     chosen: str
+    """Empty if no variant met `max_latency_ms`."""
     variants: list[VariantOutcome]
     table: Table
+    max_latency_ms: float | None = None
 
 
 class Layer(Frozen):
