@@ -45,6 +45,7 @@ from convpipe.sdk.backends import (
     Operation,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Tensors,
 )
 from convpipe.sdk.context import Context, FlowContext
@@ -118,6 +119,7 @@ __all__ = [
     "PythonObject",
     "RunRecord",
     "RuntimeDefaults",
+    "RuntimeView",
     "Samples",
     "SavedModel",
     "Shape",

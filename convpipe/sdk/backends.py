@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from convpipe.sdk.artifacts import Model
+from convpipe.sdk.signatures import Signature
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -59,6 +60,18 @@ class RuntimeDefaults:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RuntimeView:
+    """A model as its runtime reads it from the file. A server's config must match this."""
+
+    signature: Signature
+    device: str
+    """The one that the runtime really takes, under its own name for it."""
+    capped: tuple[str, ...] = ()
+    """The inputs and outputs with a dynamic axis that has an upper bound."""
+    keeps_state: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Backend:
     """How to run one type of model."""
 
@@ -80,9 +93,8 @@ class Backend:
     Without that, a check measures rounding by moving the inputs alone."""
     open_native: Callable[[Any], Any] | None = None
     """Gives a model as its framework's own object, for users' code that needs it."""
-    as_loaded: Callable[[Any, str], Model] | None = None
-    """`as_loaded(model, device)` gives the model with the signature that its runtime reads from
-    the file, and with the device that the runtime really takes. A server's config must match."""
+    view: Callable[[Any, str], RuntimeView] | None = None
+    """`view(model, device)` tells how the runtime reads the model. Packages need it."""
     thread_safe: bool = False
     """Whether several threads may call one opened model."""
     save: Callable[..., None] | None = None

@@ -18,6 +18,7 @@ from convpipe import (
     OnnxModel,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Source,
     Stage,
     Trace,
@@ -179,10 +180,10 @@ def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     saving.save(model, proto, **options)
 
 
-def _as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+def _view(model: OnnxModel, device: str) -> RuntimeView:
     from convpipe_onnx import runtime
 
-    return runtime.as_loaded(model, device)
+    return runtime.view(model, device)
 
 
 def _graph(model: OnnxModel) -> Graph:
@@ -214,7 +215,7 @@ def convpipe_backends() -> list[Backend]:
             takes_nudge=True,
             save=_save,
             graph=_graph,
-            as_loaded=_as_loaded,
+            view=_view,
             locate=_locate,
             thread_safe=True,
             defaults=_defaults,

@@ -12,7 +12,16 @@ import onnx
 import onnxruntime as ort
 from google.protobuf.message import EncodeError
 
-from convpipe import Model, OnnxModel, Predict, RuntimeDefaults, StageError, Tensors, TensorSpec
+from convpipe import (
+    Model,
+    OnnxModel,
+    Predict,
+    RuntimeDefaults,
+    RuntimeView,
+    StageError,
+    Tensors,
+    TensorSpec,
+)
 from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -103,7 +112,7 @@ def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predi
     return _caller(session_for(source, device, settings), names)
 
 
-def as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+def view(model: OnnxModel, device: str) -> RuntimeView:
     """ONNX Runtime infers the outputs' shapes anew, and may know more or less than the file."""
     running = session(str(model.file), session_options(reference.without(model.settings)), device)
 
@@ -118,7 +127,7 @@ def as_loaded(model: OnnxModel, device: str) -> OnnxModel:
         outputs=specs(model.signature.outputs, running.get_outputs()),
     )
     used = device if _CUDA in running.get_providers() else "cpu"
-    return replace(model, signature=signature, device=used)
+    return RuntimeView(signature=signature, device=used)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:

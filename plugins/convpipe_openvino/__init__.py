@@ -22,6 +22,7 @@ from convpipe import (
     Predict,
     PythonCode,
     RuntimeDefaults,
+    RuntimeView,
     SavedModel,
     Source,
     Stage,
@@ -223,11 +224,10 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
-def _as_loaded(model: OpenVINOModel, device: str) -> OpenVINOModel:
+def _view(model: OpenVINOModel, device: str) -> RuntimeView:
     from convpipe_openvino import runtime
 
-    signature = runtime.signature_of(runtime.read(model.file))
-    return replace(model, signature=signature, device=runtime.usable(device))
+    return runtime.view(model, device)
 
 
 def _defaults(
@@ -275,7 +275,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             graph=_graph,
-            as_loaded=_as_loaded,
+            view=_view,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
             pins=PINNED,

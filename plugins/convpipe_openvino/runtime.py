@@ -18,6 +18,7 @@ from convpipe import (
     OpenVINOModel,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Signature,
     StageError,
     Tensors,
@@ -65,6 +66,25 @@ def signature_of(network: Any) -> Signature:
         inputs=specs(network.inputs, "input"),
         outputs=specs(network.outputs, "output"),
         conditions=size_guard.conditions_of(network),
+    )
+
+
+def view(model: OpenVINOModel, device: str) -> RuntimeView:
+    network = read(model.file)
+    signature = signature_of(network)
+    ports = zip(
+        (*signature.inputs, *signature.outputs), (*network.inputs, *network.outputs), strict=True
+    )
+    capped = (
+        spec.name
+        for spec, port in ports
+        if spec.shape and any(d.is_dynamic and d.max_length >= 0 for d in port.partial_shape)
+    )
+    return RuntimeView(
+        signature=signature,
+        device=usable(device),
+        capped=tuple(capped),
+        keeps_state=bool(network.get_sinks()),
     )
 
 

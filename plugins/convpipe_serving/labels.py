@@ -46,7 +46,10 @@ def write(
         return None
     if not fitting:
         tell = ctx.warn if classes else ctx.note
-        tell(f"The package has no labels: no output is one score for each of {len(names)} classes.")
+        tell(
+            f"The package has no labels: there are {len(names)} classes, and no output is one "
+            f"score for each. The model gives {', '.join(map(str, outputs.values()))}."
+        )
         return None
     lines = [re.sub(r"[\r\n]+", " ", name) for name in names]
     if lines != names:

@@ -2,20 +2,19 @@
 
 from pathlib import Path
 
-from convpipe import Context, InputError, Model, OpenVINOModel
+from convpipe import Context, InputError, Model, RuntimeView
 from convpipe_serving import limits
 
 _LIBRARIES = (".so", ".dylib", ".dll")
 
 
-def loaded(ctx: Context, model: Model) -> Model:
+def loaded(ctx: Context, model: Model) -> RuntimeView:
     """The model as its runtime reads it, on the device that the checks ran on."""
-    backend = ctx.backend(model)
-    assert backend.as_loaded and backend.graph
-    seen = backend.as_loaded(model, model.device or ctx.device)
+    view = ctx.backend(model).view
+    assert view
+    seen = view(model, model.device or ctx.device)
     limits.demand_known_shapes(seen.signature)
-    is_ir = isinstance(model, OpenVINOModel)
-    if is_ir and any(one.kind == "Assign" for one in backend.graph(model).operations):
+    if seen.keeps_state:
         raise InputError(
             "The IR keeps a state from call to call, which a server would share among its clients. "
             "Export it with that state as an input NAME and an output NAME_next."

@@ -59,8 +59,8 @@ def ovms(
     `ranges` and `tolerance`.
     """
     limits.demand_servable("ovms", models)
-    checking = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
-    checking |= {"tolerance": tolerance}  # type: ignore[dict-item]
+    inputs = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
+    checking = {**inputs, "tolerance": tolerance}
     run_as = [
         _in_openvino(ctx, model, checking if validate else None)
         if isinstance(model, OnnxModel)
@@ -126,13 +126,13 @@ def write(
 ) -> Package:
     """Part of `package.ovms`. `run_as` has each model as OpenVINO runs it."""
     entries, configs = {}, []
-    for model, view, name in zip(models, run_as, served_as, strict=True):
+    for model, running, name in zip(models, run_as, served_as, strict=True):
         _demand_one_model(model)
-        loaded = version_folder.loaded(ctx, view)
+        loaded = version_folder.loaded(ctx, running)
         entry = version_folder.fill(ctx, model, name)
         entries[entry.as_posix()] = model.digest
-        settings = ctx.backend(view).settings_for(view)
-        configs.append(config.model_entry(name, loaded.device or "CPU", settings))
+        settings = ctx.backend(running).settings_for(running)
+        configs.append(config.model_entry(name, loaded.device, settings))
         if any((mapping := config.mapping(model.signature, loaded.signature)).values()):
             _write_json(ctx.out / entry.with_name("mapping_config.json"), mapping)
         for library in version_folder.libraries(model):

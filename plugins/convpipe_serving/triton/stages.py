@@ -84,7 +84,7 @@ def write(
                 "the server. Use --package ovms, or convert with a Python --extension."
             )
         loaded = version_folder.loaded(ctx, model)
-        verified, device = ctx.backend(model).settings_for(model), loaded.device or "cpu"
+        verified, device = ctx.backend(model).settings_for(model), loaded.device
         if isinstance(model, OnnxModel):
             settings = backend_settings.for_onnx(verified, device)
             joining = next(checks, Batching(ctx.out, obstacle="it was not checked"))
@@ -92,13 +92,19 @@ def write(
             settings = backend_settings.for_openvino(verified, device)
             obstacle = "Triton's openvino backend would pad each request to a full batch"
             joining = Batching(ctx.out, obstacle=obstacle)
+        if loaded.capped:
+            raise InputError(
+                f"An axis of '{loaded.capped[0]}' is dynamic up to a bound, which Triton's "
+                "openvino backend cannot declare. Use --to onnx, or --package ovms."
+            )
         signature = _declared(model.signature, loaded.signature)
         if joining.largest and (fixed := [s for s in signature.outputs if s.shape and s.shape[0]]):
             obstacle = f"the runtime takes the first axis of {fixed[0]} for a fixed one"
             joining = Batching(ctx.out, obstacle=obstacle)
 
         entries[version_folder.fill(ctx, model, name).as_posix()] = model.digest
-        own = labels.write(ctx, loaded, ctx.out / name, classes, classes_output)
+        declared = replace(model, signature=signature)
+        own = labels.write(ctx, declared, ctx.out / name, classes, classes_output)
         text = config.text(name, signature, settings, joining.largest, own.output if own else None)
         (ctx.out / name / "config.pbtxt").write_bytes(text.encode())
         for warning in settings.warnings:

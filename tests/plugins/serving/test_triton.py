@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import onnx
@@ -9,7 +9,9 @@ import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as triton
 
-from convpipe import InputError
+from convpipe import InputError, OnnxGenerator
+from convpipe_serving.triton import backend_settings
+from convpipe_serving.triton import config as config_text
 from onnx_models import VECTOR, saved
 
 CLASSIFIER = "(float[n,3] x) => (float[n,3] scores, int64[n] best)"
@@ -204,3 +206,24 @@ def test_an_extension_library_is_refused(bench):
     (model.path / "ops.so").touch()
     with pytest.raises(InputError, match=r"needs ops\.so"):
         packaged(bench, model)
+
+
+def test_an_output_that_the_openvino_backend_cannot_declare_is_refused(bench):
+    model = model_of(bench, "(float[8] x) => (int64[1,k] y)", "y = NonZero(x)", to="openvino")
+    with pytest.raises(InputError, match="'y' is dynamic up to a bound"):
+        packaged(bench, model)
+
+
+def test_a_generator_is_refused_from_its_source(bench):
+    blank = {field.name: None for field in fields(OnnxGenerator)}
+    with pytest.raises(InputError, match="A generator cannot be packaged"):
+        bench.run("package.admit", model=OnnxGenerator(**blank), servers=["triton"])
+
+
+def test_a_model_that_was_verified_through_cuda_is_served_there_without_tf32(bench):
+    settings = backend_settings.for_onnx({}, "cuda:0")
+    text = config_text.text("model", model_of(bench).signature, settings, 0, None)
+    config = text_format.Parse(text, triton.ModelConfig())
+    (cuda,) = config.optimization.execution_accelerators.gpu_execution_accelerator
+    assert (cuda.name, dict(cuda.parameters)) == ("cuda", {"use_tf32": "0"})
+    assert config.instance_group[0].kind == triton.ModelInstanceGroup.KIND_GPU
