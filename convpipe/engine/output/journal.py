@@ -108,7 +108,8 @@ class OutputFolder:
             for name in journal["stale"]:
                 (self.folder / name).unlink(missing_ok=True)
                 with contextlib.suppress(OSError):  # Only a folder that is empty now goes.
-                    (self.folder / name).parent.rmdir()
+                    for folder in Path(name).parents[:-1]:
+                        (self.folder / folder).rmdir()
             for name, file in staged.items():
                 if file.exists():
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

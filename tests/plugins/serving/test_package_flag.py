@@ -49,3 +49,12 @@ def test_optimize_packages_its_choice_and_its_classes_still_read_the_data():
 def test_a_mistake_in_the_options_is_named(options, message):
     with pytest.raises(InputError, match=message):
         convpipe.convert("net.onnx", **options)
+
+
+@pytest.mark.slow
+def test_a_model_that_gets_another_name_leaves_no_folder_for_triton_to_trip_over():
+    source = saved("net.onnx", "(float[3] x) => (float[3] y)", "y = Relu(x)")
+    for name in ("old", "new"):
+        options = {"package": "triton", "package_name": name, "validate": False}
+        convpipe.convert(source, "onnx", output="out", **options)
+    assert [folder.name for folder in Path("out/triton").iterdir()] == ["new"]
