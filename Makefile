@@ -7,7 +7,7 @@ export NNCF_CI := 1
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test quick bench lint reference compiled
+.PHONY: demo test quick floors bench lint reference compiled
 
 demo: .venv/demo.installed
 	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
@@ -17,6 +17,17 @@ test: compiled
 
 quick: compiled
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+# Only uv can pick the lowest versions. The tools that run the tests are the newest that fit them.
+floors: FLOORS ?= runs/floors
+floors:
+	$(PYTHON) -m venv $(FLOORS)
+	$(FLOORS)/bin/python -m pip install --quiet uv
+	$(FLOORS)/bin/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct \
+		--extra all --extra demo pyproject.toml > $(FLOORS)/lowest.txt
+	$(FLOORS)/bin/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/lowest.txt \
+		--editable ".[dev]"
+	$(FLOORS)/bin/pytest -m "not slow or floors" $(ARGS)
 
 bench: compiled
 	mkdir -p runs

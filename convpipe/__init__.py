@@ -3,6 +3,7 @@
 The names below are the whole public API. Every submodule is private.
 """
 
+import convpipe.system.stop_signals as _stop_signals  # noqa: F401  (Before the slow imports.)
 from convpipe.api import accelerate, convert, load, run
 from convpipe.errors import (
     CheckError,
@@ -21,6 +22,7 @@ from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
     Artifact,
+    Batching,
     Description,
     ExportedProgram,
     Files,
@@ -43,6 +45,7 @@ from convpipe.sdk.backends import (
     Operation,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Tensors,
 )
 from convpipe.sdk.context import Context, FlowContext
@@ -77,6 +80,7 @@ __all__ = [
     "Artifact",
     "Backend",
     "Batch",
+    "Batching",
     "CapturedGenerator",
     "CheckError",
     "Companions",
@@ -115,6 +119,7 @@ __all__ = [
     "PythonObject",
     "RunRecord",
     "RuntimeDefaults",
+    "RuntimeView",
     "Samples",
     "SavedModel",
     "Shape",

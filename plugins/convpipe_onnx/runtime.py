@@ -13,21 +13,31 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from convpipe import OnnxModel, Predict, StageError, Tensors
+from convpipe import (
+    Model,
+    OnnxModel,
+    Predict,
+    RuntimeDefaults,
+    RuntimeView,
+    StageError,
+    Tensors,
+    TensorSpec,
+)
 from convpipe_onnx import nudging, protos, reference
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
+_TF32 = "use_tf32"
 _KEEP_VALUES = {
     *("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"),
     *("QuantizeLinear", "DequantizeLinear"),
 }
 
 
-def session(source: str | bytes, options: Any, device: str = "cpu") -> Any:
+def session(source: str | bytes, options: Any, device: str = "cpu", *, use_tf32: int = 0) -> Any:
     options.log_severity_level = 4  # Each error is an exception as well.
     try:
-        running = ort.InferenceSession(source, options, providers=_providers(device))
+        running = ort.InferenceSession(source, options, providers=_providers(device, use_tf32))
     except Exception as error:
         cause = str(error).rpartition("failed:")[2].strip()[:400]
         if lacking := re.search(r"implementation for (\w+)\(\d+\) node with name '(.*)'", cause):
@@ -76,23 +86,51 @@ def _reads(opset: int, ir_version: int) -> bool:
     return loads(onnx.parser.parse_model(head + "g (float x) => (float y) { y = Neg(x) }"))
 
 
-def _providers(device: str) -> list[Any]:
+def defaults(model: Model, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
+    """Through CUDA, it multiplies in TF32 unless it is told not to."""
+    providers = _providers(device, 0)
+    if settings.get(_TF32) or providers == [_CPU]:
+        return None
+    file = model.entry if isinstance(model, OnnxModel) else "model.onnx"
+    line = f'ort.InferenceSession("{file}", providers=[("{_CUDA}", {{"{_TF32}": 0}})])'
+    return RuntimeDefaults(settings={_TF32: 1}, pinning_line=line)
+
+
+def session_for(source: str | bytes, device: str, settings: dict[str, Any]) -> Any:
+    return session(source, session_options(settings), device, use_tf32=settings.get(_TF32, 0))
+
+
+def _providers(device: str, use_tf32: int) -> list[Any]:
     kind, _, number = device.lower().partition(":")
     if kind == "cuda" and _CUDA in ort.get_available_providers():
-        return [(_CUDA, {"device_id": int(number or 0), "use_tf32": 0}), _CPU]
+        return [(_CUDA, {"device_id": int(number or 0), _TF32: use_tf32}), _CPU]
     return [_CPU]
 
 
 def open_model(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
     names = {spec.name: spec.name for spec in model.signature.outputs}
     if reference.is_for(model) or "nudge" in settings:
-        return open_changed(
-            replace(model, settings=model.settings | settings),
-            _read(model, settings),
-            device,
-            names,
-        )
-    return _caller(session(str(model.file), session_options(settings), device), names)
+        model = replace(model, settings=model.settings | settings)
+        return open_changed(model, _read(model, settings), device, names)
+    return _caller(session_for(str(model.file), device, settings), names)
+
+
+def view(model: OnnxModel, device: str) -> RuntimeView:
+    """ONNX Runtime infers the outputs' shapes anew, and may know more or less than the file."""
+    running = session(str(model.file), session_options(reference.without(model.settings)), device)
+
+    def specs(own: tuple[TensorSpec, ...], ports: list[Any]) -> tuple[TensorSpec, ...]:
+        sizes = {p.name: tuple(n if isinstance(n, int) else None for n in p.shape) for p in ports}
+        # It gives no sizes both for a scalar and for an unknown rank.
+        return tuple(replace(s, shape=sizes[s.name] or (None if s.shape else s.shape)) for s in own)
+
+    signature = replace(
+        model.signature,
+        inputs=specs(model.signature.inputs, running.get_inputs()),
+        outputs=specs(model.signature.outputs, running.get_outputs()),
+    )
+    used = device if _CUDA in running.get_providers() else "cpu"
+    return RuntimeView(signature=signature, device=used)
 
 
 def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Predict:
@@ -161,12 +199,16 @@ def open_changed(model: OnnxModel, proto: Any, device: str, outputs: dict[str, s
     if reference.is_for(model):
         return reference.caller(proto, outputs)
     options = session_options(model.settings)
-    if protos.can_serialise(proto):
-        options.add_session_config_entry(_WEIGHTS_FOLDER, str(model.path))
-        return _caller(session(protos.serialised(proto, model.path), options, device), outputs)
-    # The session maps the weights' file, and Windows cannot delete it meanwhile.
+    # A session maps the file of its weights, and Windows cannot delete it meanwhile.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        return _caller(session(str(protos.write(proto, Path(scratch))), options, device), outputs)
+        source: str | bytes
+        if protos.can_serialise(proto):
+            options.add_session_config_entry(_WEIGHTS_FOLDER, str(model.path))
+            source = protos.serialised(proto, model.path)
+        else:
+            source = str(protos.write(proto, Path(scratch)))
+        running = session(source, options, device, use_tf32=model.settings.get(_TF32, 0))
+    return _caller(running, outputs)
 
 
 def session_options(settings: dict[str, Any]) -> Any:
@@ -175,7 +217,7 @@ def session_options(settings: dict[str, Any]) -> Any:
     own = {
         name: value
         for name, value in settings.items()
-        if name not in ("threads", "callers", "nudge")
+        if name not in ("threads", "callers", "nudge", _TF32)
     }
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         own["intra_op_num_threads"] = threads

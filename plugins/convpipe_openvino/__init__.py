@@ -22,6 +22,7 @@ from convpipe import (
     Predict,
     PythonCode,
     RuntimeDefaults,
+    RuntimeView,
     SavedModel,
     Source,
     Stage,
@@ -223,6 +224,12 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _view(model: OpenVINOModel, device: str) -> RuntimeView:
+    from convpipe_openvino import runtime
+
+    return runtime.view(model, device)
+
+
 def _defaults(
     model: OpenVINOModel | OpenVINOGenerator, *, device: str, settings: dict[str, Any]
 ) -> RuntimeDefaults | None:
@@ -268,6 +275,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             graph=_graph,
+            view=_view,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
             pins=PINNED,
