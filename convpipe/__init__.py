@@ -3,7 +3,10 @@
 The names below are the whole public API. Every submodule is private.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from convpipe.api import accelerate, convert, load, run
+from convpipe.commands.start import PathLike
 from convpipe.errors import (
     CheckError,
     ConvpipeError,
@@ -14,7 +17,7 @@ from convpipe.errors import (
 )
 from convpipe.files.paths import Companions, check_file, describe_file
 from convpipe.files.readers import read_arrays, read_lines, read_text
-from convpipe.files.settings import read_settings
+from convpipe.files.settings import check_switches, read_settings
 from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
 from convpipe.live.loaded_generator import LoadedGenerator
 from convpipe.live.loaded_model import LoadedModel
@@ -28,6 +31,7 @@ from convpipe.sdk.artifacts import (
     Model,
     OnnxModel,
     OpenVINOModel,
+    Precision,
     SavedModel,
     TensorFlowGraph,
     TFLiteModel,
@@ -59,12 +63,27 @@ from convpipe.sdk.signatures import (
     ValueRanges,
 )
 from convpipe.sdk.size_conditions import SizeCondition
-from convpipe.sdk.stages import Stage, flow, stage
+from convpipe.sdk.stages import Role, Stage, StageFunction, flow, stage
 from convpipe.sdk.traces import Step, Trace
+from convpipe.system.devices import DeviceNames
+
+if _TYPE_CHECKING:
+    from convpipe.live.accelerated import Accelerated
+else:
+
+    def __getattr__(name: str) -> object:
+        """`Accelerated` imports NumPy and the engine, so it waits until it is asked for."""
+        if name != "Accelerated":
+            raise AttributeError(f"module 'convpipe' has no attribute '{name}'")
+        from convpipe.live.accelerated import Accelerated
+
+        return Accelerated
+
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accelerated",
     "Artifact",
     "Backend",
     "Batch",
@@ -77,6 +96,7 @@ __all__ = [
     "Dataset",
     "Decoding",
     "Description",
+    "DeviceNames",
     "Event",
     "ExportedProgram",
     "Files",
@@ -100,9 +120,12 @@ __all__ = [
     "OpenVINOGenerator",
     "OpenVINOModel",
     "Operation",
+    "PathLike",
+    "Precision",
     "Predict",
     "PythonCode",
     "PythonObject",
+    "Role",
     "RunRecord",
     "Samples",
     "SavedModel",
@@ -112,6 +135,7 @@ __all__ = [
     "Source",
     "Stage",
     "StageError",
+    "StageFunction",
     "StageRecord",
     "Step",
     "TFLiteModel",
@@ -127,6 +151,7 @@ __all__ = [
     "Verdict",
     "accelerate",
     "check_file",
+    "check_switches",
     "convert",
     "describe_file",
     "flow",

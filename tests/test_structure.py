@@ -42,3 +42,17 @@ def test_no_flow_or_plugin_uses_a_private_name_of_the_core():
     private = {name for _, owner, name in core if owner == "self" and name.startswith("_")}
     users = attributes([ROOT / "convpipe/flows", *PACKAGES[1:]])
     assert [use for use in users if use[1] != "self" and use[2] in private] == []
+
+
+def test_nothing_imports_a_module_that_windows_lacks_without_asking_for_the_platform():
+    def imported(node):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif not (isinstance(node, ast.If) and "sys.platform" in ast.unparse(node.test)):
+            yield from (name for child in ast.iter_child_nodes(node) for name in imported(child))
+
+    lacking = {"fcntl", "grp", "posix", "pty", "pwd", "readline", "resource", "termios", "tty"}
+    files = (module for package in PACKAGES for module in modules(package))
+    assert [f for f in files if lacking.intersection(imported(ast.parse(f.read_bytes())))] == []

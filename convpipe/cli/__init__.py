@@ -1,6 +1,7 @@
 """The `convpipe` command."""
 
 import gc
+import os
 import sys
 
 import typer
@@ -52,6 +53,9 @@ def _root(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # No path with an accent could be opened.
+        os.environ["PYTHONUTF8"] = "1"  # For the workers.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Most of a short command is imports, and collecting garbage among them only costs time.
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):

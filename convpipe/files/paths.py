@@ -49,6 +49,7 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
 def require(path: Path) -> None:
     """Raise InputError unless the path is a file or a folder."""
     try:
+        os.fsencode(path)
         if path.is_file() or path.is_dir():
             return
         if path.exists():
@@ -56,6 +57,10 @@ def require(path: Path) -> None:
         if not path.parent.is_dir():
             raise InputError(f"{path} does not exist, nor does its folder. Check the path.")
         beside = [other.name for other in path.parent.iterdir() if other != path]
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{path} has a letter that this locale ({error.encoding}) lacks. Set PYTHONUTF8=1."
+        ) from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     advice = suggest(path.name, beside) if beside else "Its folder is empty."

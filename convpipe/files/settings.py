@@ -1,6 +1,9 @@
-"""Read a file of settings, in JSON or YAML."""
+"""Read a file of settings, in JSON or YAML, and check them against the code that takes them."""
 
+import inspect
 import json
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,8 @@ from convpipe.errors import InputError
 from convpipe.files.readers import read_text
 
 _OLD_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_SWITCH_WORDS = (*_OLD_BOOLEANS, "y", "n", "true", "false", "none", "0", "1")
+_SWITCH_TYPE = re.compile(r"<class 'bool'>|bool( \| None)?|(typing\.)?Optional\[bool\]")
 
 
 def read_settings(path: Path, *, unambiguous: bool = False) -> dict[str, Any]:
@@ -32,6 +37,34 @@ def read_settings(path: Path, *, unambiguous: bool = False) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold names with values, in JSON or YAML.")
     return settings
+
+
+def check_switches(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """Raise InputError if a function or a class would get text for a switch, or for None.
+
+    Python takes any text for true, so "no" would turn a switch on, on both sides of a check.
+    """
+    texts = {name: value for name, value in given.items() if isinstance(value, str)}
+    for parameter in _parameters(function) if texts else ():
+        if (text := texts.pop(name := parameter.name, None)) is None:
+            continue
+        is_declared = _SWITCH_TYPE.fullmatch(str(parameter.annotation))
+        is_switch = isinstance(parameter.default, bool) or is_declared
+        if is_switch and text.strip().lower() in _SWITCH_WORDS:
+            raise InputError(f"'{name}' is a switch, and '{text}' is text. Write true or false.")
+        if parameter.default is None and text == "None":
+            raise InputError(f"'{name}' would get the text 'None'. Write null.")
+
+
+def _parameters(function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+    """With those of the base classes that a constructor's `**kwargs` go on to."""
+    bases = function.__mro__ if inspect.isclass(function) else ()
+    constructors = [vars(base)["__init__"] for base in bases if "__init__" in vars(base)]
+    for one in constructors or [function]:
+        parameters = inspect.signature(one).parameters.values()
+        yield from parameters
+        if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+            return
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -105,7 +105,11 @@ def _expanded(value: Item, declared: Item, folder: Path, mistakes: Mistakes) -> 
     root = locate(start or ".", value, folder)
     if (root / value.value[len(start) :]).exists():
         return [value]
-    found = sorted(glob.glob(value.value[len(start) :], root_dir=root, recursive=True))  # noqa: PTH207
+    pattern = value.value[len(start) :]
+    # `m[1].onnx` is a name before it is a pattern for `m1.onnx`.
+    readings = dict.fromkeys(["*".join(map(glob.escape, pattern.split("*"))), pattern])
+    matches = (glob.glob(one, root_dir=root, recursive=True) for one in readings)  # noqa: PTH207
+    found = sorted(next(filter(None, matches), []))
     if not found:
         raise mistakes.fatal(declared.place, f"no file matches {root / value.value[len(start) :]}.")
     paths = (start + name.rstrip("/") for name in found)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+import networkx as nx
+
 from convpipe.sdk.events import StageRecord
 
 _MOST_LABELLED = 60
@@ -71,17 +73,10 @@ def lay_out(nodes: Sequence[StageRecord]) -> dict[str, Any]:
 
 
 def _direct_needs(nodes: Sequence[StageRecord]) -> dict[str, list[str]]:
-    """Without the edges that a longer path implies. Sets of ancestors are bit masks."""
-    bits = {stage["id"]: 1 << index for index, stage in enumerate(nodes)}
-    ancestors: dict[str, int] = {}
-    direct = {}
-    for stage in nodes:
-        needs, implied = [name for name in stage["needs"] if name in ancestors], 0
-        for name in needs:
-            implied |= ancestors[name]
-        direct[stage["id"]] = [name for name in needs if not implied & bits[name]]
-        ancestors[stage["id"]] = implied | sum(bits[name] for name in needs)
-    return direct
+    """Without the edges that a longer path implies."""
+    needs = {stage["id"]: stage["needs"] for stage in nodes}
+    direct = nx.transitive_reduction(nx.DiGraph(needs).subgraph(needs))
+    return {name: [n for n in own if direct.has_edge(name, n)] for name, own in needs.items()}
 
 
 def _rows(

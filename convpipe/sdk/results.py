@@ -18,7 +18,7 @@ from convpipe.sdk.signatures import Shape
 __all__ = [
     "AddedLayer", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput", "Diagnosis",
     "Evaluation", "InputDomain", "Layer", "LayerError", "MatchedLayers", "ModelAccuracy", "Origin",
-    "RankedLayer", "Result", "Score", "Search", "Timing", "UnrepeatableReference",
+    "RankedLayer", "Result", "Score", "Search", "Table", "Timing", "UnrepeatableReference",
     "VariantOutcome", "WorstElement", "WrongLayer", "read",
 ]  # fmt: skip
 

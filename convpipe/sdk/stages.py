@@ -14,7 +14,7 @@ Role: TypeAlias = Literal["convert", "rewrite", "describe", "variant", "tap", "c
 ROLES: tuple[str, ...] = get_args(Role)
 CHANGING_ROLES = ("convert", "rewrite", "variant")
 """The roles of stages that make one model out of another, which then needs a check."""
-Function: TypeAlias = Callable[..., Artifact]
+StageFunction: TypeAlias = Callable[..., Artifact]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,7 +22,7 @@ class Stage:
     """What `@stage` and `@flow` make of a function."""
 
     name: str
-    function: Function
+    function: StageFunction
     imports: tuple[str, ...] = ()
     cache: bool = True
     hardware: bool = False
@@ -114,7 +114,7 @@ def stage(
     alone: bool = False,
     role: Role | None = None,
     internal: bool = False,
-) -> Callable[[Function], Stage]:
+) -> Callable[[StageFunction], Stage]:
     """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
 
     `imports` names the libraries that the function imports: they are loaded ahead of the call,
@@ -137,7 +137,7 @@ def stage(
     )
 
 
-def flow(name: str, *, internal: bool = False) -> Callable[[Function], Stage]:
+def flow(name: str, *, internal: bool = False) -> Callable[[StageFunction], Stage]:
     """Make a flow of `function(ctx: FlowContext, ...) -> Artifact`.
 
     A flow runs in the main process. It submits stages and returns one of their artifacts.

@@ -58,6 +58,8 @@ class Machine:
         for name in names:
             if is_cuda(name) and "free" not in name:
                 self.gpu(name)
+        if any(is_cuda(name) or name == "auto" for name in names) and self._look().silent:
+            warn(self._look().silent)
         counts = {n: int(n.partition("free:")[2] or 1) for n in names if n.startswith("cuda:free")}
         if not counts and "auto" not in names:
             return tuple(names)
@@ -75,7 +77,7 @@ class Machine:
                 chosen += [free.pop(0) for _ in range(counts[name])]
             elif name == "auto":
                 chosen.append(spare.pop(0) if spare else "cpu")
-                if chosen[-1] == "cpu" and self._look().gpus:
+                if chosen[-1] == "cpu" and self._look().has_driver:
                     warn(f"'auto' chose the CPU, since no GPU is free. {self._state()}")
             else:
                 chosen.append(name)
@@ -113,7 +115,8 @@ class Machine:
             for n, gpu in enumerate(survey.gpus)
         )
         memory = f" (memory in use: {uses}; free means under {_FREE_BELOW:.0%})" * bool(uses)
-        return f"{_count(len(survey.gpus), 'GPU')} visible{memory}. {survey.limit}".strip()
+        visible = f"{_count(len(survey.gpus), 'GPU')} visible{memory}."
+        return " ".join(filter(None, [visible, survey.limit, survey.silent]))
 
 
 def _count(number: int, noun: str) -> str:

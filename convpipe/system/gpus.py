@@ -1,6 +1,5 @@
 """The NVIDIA GPUs that this process may use, read through NVML."""
 
-import contextlib
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +21,9 @@ class Survey:
     """`cuda:0` comes first."""
     limit: str = ""
     """A sentence on why the machine may have more."""
+    silent: str = ""
+    """A sentence on the GPUs that do not answer."""
+    has_driver: bool = True
 
 
 def survey() -> Survey:
@@ -34,37 +36,54 @@ def survey() -> Survey:
     try:
         pynvml.nvmlInit()
         try:
-            present = _by_pci_bus(pynvml)
+            present, silent = _by_pci_bus(pynvml)
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
-        return Survey((), f"No NVIDIA driver answers ({error}).")
+        has_driver = error.value != pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
+        return Survey((), f"No NVIDIA driver answers ({error}).", has_driver=has_driver)
     if listed is None:
-        return Survey(tuple(present))
-    return Survey(tuple(_visible(present, listed)), f"CUDA_VISIBLE_DEVICES is '{listed}'.")
+        return Survey(tuple(present), silent=silent)
+    return Survey(tuple(_visible(present, listed)), f"CUDA_VISIBLE_DEVICES is '{listed}'.", silent)
 
 
-def _by_pci_bus(nvml: Any) -> list[Gpu]:
-    handles = [nvml.nvmlDeviceGetHandleByIndex(n) for n in range(nvml.nvmlDeviceGetCount())]
-    with contextlib.suppress(nvml.NVMLError):  # Some virtual GPUs have no PCI address.
-        handles = sorted(handles, key=lambda gpu: _text(nvml.nvmlDeviceGetPciInfo(gpu).busId))
-    return [
-        Gpu(
-            uuid=_text(nvml.nvmlDeviceGetUUID(handle)),
-            name=_text(nvml.nvmlDeviceGetName(handle)),
-            used=_used(nvml, handle),
-        )
-        for handle in handles
-    ]
+def _by_pci_bus(nvml: Any) -> tuple[list[Gpu], str]:
+    """The GPUs that answer, and a sentence on the others. CUDA does not count those either."""
+    found, faults = [], []
+    for index in range(nvml.nvmlDeviceGetCount()):
+        try:
+            handle = nvml.nvmlDeviceGetHandleByIndex(index)
+            uuid, name = nvml.nvmlDeviceGetUUID(handle), nvml.nvmlDeviceGetName(handle)
+            found.append((_bus(nvml, handle), Gpu(uuid=uuid, name=name, used=_used(nvml, handle))))
+        except nvml.NVMLError as error:
+            faults.append(f"GPU {index} of nvidia-smi does not answer ({error}), and is left out.")
+    return [gpu for _, gpu in sorted(found, key=lambda pair: pair[0])], " ".join(faults)
+
+
+def _bus(nvml: Any, handle: Any) -> str:
+    try:
+        return str(nvml.nvmlDeviceGetPciInfo(handle).busId)
+    except nvml.NVMLError as error:
+        _raise_if_lost(nvml, error)
+    return ""  # Some virtual GPUs have no PCI address.
 
 
 def _used(nvml: Any, handle: Any) -> float | None:
     # The older call counts the driver's own reserve as used, so it comes second.
     for options in ({"version": nvml.nvmlMemory_v2}, {}):
-        with contextlib.suppress(nvml.NVMLError, ZeroDivisionError):
+        try:
             memory = nvml.nvmlDeviceGetMemoryInfo(handle, **options)
-            return float(memory.used / memory.total)
+        except nvml.NVMLError as error:
+            _raise_if_lost(nvml, error)
+        else:
+            return float(memory.used / memory.total) if memory.total else None
     return None
+
+
+def _raise_if_lost(nvml: Any, error: Any) -> None:
+    """A GPU that works may refuse a question: with MIG, that for its memory."""
+    if error.value == nvml.NVML_ERROR_GPU_IS_LOST:
+        raise error
 
 
 def _visible(present: list[Gpu], listed: str) -> list[Gpu]:
@@ -81,7 +100,3 @@ def _visible(present: list[Gpu], listed: str) -> list[Gpu]:
             break
         visible += named
     return visible
-
-
-def _text(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value

@@ -229,6 +229,8 @@ def _positions(ports: list[Any], specs: Sequence[TensorSpec]) -> dict[str, int]:
 def _check_device(core: Any, device: str) -> None:
     virtual, _, listed = device.partition(":")
     wanted = listed.split(",") if virtual in ("AUTO", "MULTI", "HETERO", "BATCH") else [device]
+    if virtual == "AUTO":  # A device that is ruled out, as in AUTO:-GPU, need not be there.
+        wanted = [name for name in wanted if not name.startswith("-")]
     # Listing devices loads every driver, which the CPU does not need.
     for name in (name.partition("(")[0] for name in wanted if name not in ("", "CPU")):
         present = core.available_devices

@@ -4,16 +4,30 @@ import importlib
 from typing import Any
 
 import torch
+from torch.export.passes import move_to_device_pass
 
-from convpipe import ExportedProgram, TorchScript
+from convpipe import ExportedProgram, InputError, TorchScript
 
 
-def read(model: ExportedProgram | TorchScript) -> Any:
+def read(model: ExportedProgram | TorchScript, device: str = "cpu") -> Any:
     for package in model.packages:
         importlib.import_module(package)
     if isinstance(model, ExportedProgram):
-        return torch.export.load(model.file)
+        return on_device(torch.export.load(model.file), device)
     return torch.jit.load(model.file, map_location="cpu")
+
+
+def on_device(program: Any, device: str) -> Any:
+    """`Module.to` moves only the weights, and not the devices that the operations name."""
+    if any(value.is_meta for value in program.state_dict.values()):
+        raise InputError("The program has no weights: it was exported on `meta`. Export it again.")
+    graphs = (
+        m.graph for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)
+    )
+    values = (node.meta.get("val") for graph in graphs for node in graph.nodes)
+    if all(x.device == torch.device(device) for x in values if isinstance(x, torch.Tensor)):
+        return program
+    return move_to_device_pass(program, device)
 
 
 def declared_inputs(program: Any) -> list[Any]:

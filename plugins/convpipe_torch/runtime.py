@@ -21,10 +21,10 @@ _VIEWS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
+def module_of(model: AnyTorch, *, device: str = "cpu") -> Any:
     """A module that takes and gives flat rows of tensors, in the signature's order."""
     if isinstance(model, TorchModel):
-        built = builder.build(model.path, model.recipe, on_gpu=on_gpu)
+        built = builder.build(model.path, model.recipe, device=device)
         call = flat.CallLayout(**model.recipe["call"])
         if explicit.is_declared(model):
             example = flat.example_of(model)[: len(call.inputs)]
@@ -36,15 +36,19 @@ def module_of(model: AnyTorch, *, on_gpu: bool = False) -> Any:
             rewriting.apply(module)
         return module
     if isinstance(model, ExportedProgram):
-        return programs.unguarded(programs.read(model))
+        return programs.unguarded(programs.read(model, device))
     return programs.unguarded_script(programs.read(model))
 
 
 def prepare(device: str, settings: dict[str, Any]) -> str:
     """Set the threads, and give the device that torch can use."""
+    device, logger = device.lower(), logging.getLogger("convpipe")
     if device.startswith("cuda") and not torch.cuda.is_available():
-        logging.getLogger("convpipe").warning("This torch cannot use CUDA, so it ran on the CPU.")
-    device = device if device.startswith("cuda") and torch.cuda.is_available() else "cpu"
+        logger.warning("This torch cannot use CUDA, so it ran on the CPU.")
+        device = "cpu"
+    elif device != "cpu" and not device.startswith("cuda"):
+        logger.warning("torch runs on the CPU: %s is an OpenVINO device.", device.upper())
+        device = "cpu"
     if threads := 1 if settings.get("callers") else settings.get("threads"):
         torch.set_num_threads(threads)
     return device
@@ -52,7 +56,7 @@ def prepare(device: str, settings: dict[str, Any]) -> str:
 
 def open_model(model: AnyTorch, device: str, settings: dict[str, Any], view: str) -> Predict:
     device = prepare(device, settings)
-    module = module_of(model, on_gpu=device != "cpu").to(device)
+    module = module_of(model, device=device).to(device)
     if nudge := settings.get("nudge"):
         nudging.move_weights(module, nudge)
     ties = nudging.TieBreaker(nudge) if nudge else contextlib.nullcontext()

@@ -181,3 +181,14 @@ def test_the_nightly_example_checks_accuracy_and_latency(zoo, root):
     record = record_of("run", *flags, "--set=baseline=baseline.json", expect=1)
     assert list(cells(record).values()) == ["passed", "passed", "passed", "failed"]
     assert stage_of(record, "accuracy[second-onnx]")["status"] == "cached"
+
+
+def test_brackets_beside_a_star_are_a_name_before_they_are_a_pattern():
+    def matched(pattern):
+        record = run({"file": pattern}, read=("toy.read", {"path": "${file}"}))
+        return [cell["values"]["file"] for cell in record["cells"]]
+
+    for name in ("zoo/a/m[1].txt", "zoo/a/m1.txt", "zoo/a/m2.txt"):
+        write(name, "same")
+    assert matched("zoo/*/m[1].txt") == ["zoo/a/m[1].txt"]
+    assert matched("zoo/**/m[2-9].txt") == ["zoo/a/m2.txt"]

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pynvml
 import pytest
 
 import convpipe
@@ -164,3 +165,41 @@ def test_onnx_runtime_is_asked_for_cuda_where_it_has_it(nvml, relu, monkeypatch)
 def test_load_takes_one_device():
     with pytest.raises(convpipe.InputError, match="one device, not 2"):
         convpipe.load("model.onnx", device="cpu,cpu")
+
+
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        ("nvmlDeviceGetHandleByIndex", pynvml.NVML_ERROR_NO_PERMISSION),
+        ("nvmlDeviceGetHandleByIndex", pynvml.NVML_ERROR_GPU_IS_LOST),
+        ("nvmlDeviceGetUUID", pynvml.NVML_ERROR_NO_PERMISSION),
+        ("nvmlDeviceGetPciInfo", pynvml.NVML_ERROR_GPU_IS_LOST),
+        ("nvmlDeviceGetMemoryInfo", pynvml.NVML_ERROR_GPU_IS_LOST),
+    ],
+)
+def test_a_gpu_that_does_not_answer_hides_no_other(nvml, monkeypatch, call, fault):
+    nvml(90, 0, 0)
+
+    def failing(gpu, answer=getattr(pynvml, call), **options):  # noqa: B008
+        if gpu == 1:
+            raise pynvml.NVMLError(fault)
+        return answer(gpu, **options)
+
+    monkeypatch.setattr(pynvml, call, failing)
+    machine, said = Machine(), []
+    assert machine.gpu(*machine.resolve("auto", said.append)).uuid == "GPU-c0"
+    assert said == [
+        f"GPU 1 of nvidia-smi does not answer ({pynvml.NVMLError(fault)}), and is left out."
+    ]
+
+
+def test_auto_says_why_an_installed_driver_gave_it_no_gpu(nvml, monkeypatch):
+    def mismatched():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+
+    nvml(0)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert Machine().resolve("auto", (said := []).append) == ("cpu",)
+    monkeypatch.setattr(pynvml, "nvmlInit", mismatched)
+    assert Machine().resolve("auto", said.append) == ("cpu",)
+    assert "CUDA_VISIBLE_DEVICES is ''" in said[0] and "mismatch" in said[1]

@@ -2,6 +2,9 @@
 
 import contextlib
 import getpass
+import glob
+import itertools
+import os
 import platform
 import tempfile
 import threading
@@ -128,10 +131,29 @@ def _workers_for(scratch: Path, order: Order) -> tuple[LocalPool, dict[str, str]
     with _LOCK:
         if scratch not in _RUNS:
             (logs := scratch / f"worker-{uuid.uuid4().hex[:8]}").mkdir()
-            workers = LocalPool(Settings(**order.settings), logs, _MANY)  # Dask counts the calls.
+            # Dask counts the calls.
+            workers = LocalPool(Settings(**order.settings), logs, _MANY, _set_by_the_nanny())
             _RUNS[scratch] = (workers, survey([], [])["versions"])
             threading.Thread(target=_stop_with_the_run, args=(scratch,), daemon=True).start()
         return _RUNS[scratch]
+
+
+def _set_by_the_nanny() -> set[str]:
+    """Dask's defaults, such as OMP_NUM_THREADS=1, which would time a model on one thread.
+
+    What the user has set stays: in Dask's config, or for the nanny, which is this process's parent.
+    """
+    import dask.config
+    import psutil
+    from distributed import get_worker
+
+    if not get_worker().nanny:
+        return set()
+    defaults = dask.config.merge(*dask.config.defaults)["distributed"]["nanny"]["pre-spawn-environ"]
+    found = {name for name, value in defaults.items() if os.environ.get(name) == str(value)}
+    with contextlib.suppress(psutil.Error):
+        found -= psutil.Process(os.getppid()).environ().keys()  # As it was started.
+    return found
 
 
 def _stop_with_the_run(scratch: Path) -> None:
@@ -157,12 +179,21 @@ def _visible(plugin: str, copy: str) -> str:
 
 @contextlib.contextmanager
 def _share_of_the_host(*, alone: bool) -> Iterator[None]:
-    """A host may have several Dask workers. The door keeps calls from starving a benchmark."""
-    import fcntl
+    """A host may have several Dask workers. Each call there goes through a door and takes a seat.
 
-    stem = Path(tempfile.gettempdir(), f"convpipe-{getpass.getuser()}")
-    with Path(f"{stem}.room").open("a") as room:
-        with Path(f"{stem}.door").open("a") as door:
-            fcntl.flock(door, fcntl.LOCK_EX)
-            fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+    One that runs alone keeps the door shut, and waits until every seat is free.
+    """
+    folder, stem = Path(tempfile.gettempdir()), f"convpipe-{getpass.getuser()}"
+    with contextlib.ExitStack() as stack:
+        door = stack.enter_context(contextlib.ExitStack())
+        door.enter_context(FileLock(folder / f"{stem}.door"))
+        if alone:
+            for seat in folder.glob(f"{glob.escape(stem)}.seat-*"):
+                stack.enter_context(FileLock(seat))
+        else:
+            for number in itertools.count():
+                with contextlib.suppress(Timeout):
+                    stack.enter_context(FileLock(folder / f"{stem}.seat-{number}", timeout=0))
+                    break
+            door.close()
         yield

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ from convpipe.system.libraries import NO_TELEMETRY
 
 def _can_fork() -> bool:
     method = os.environ.get("CONVPIPE_START_METHOD")
-    return method == "fork" if method else sys.platform == "linux"
+    return method == "fork" and hasattr(os, "fork") if method else sys.platform == "linux"
 
 
 class Host:
@@ -48,6 +48,7 @@ class Host:
                 stderr=errors,
                 env=environment,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # On Windows.
             )
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -132,7 +133,10 @@ class LocalPool:
     A stage's framework is its first import.
     """
 
-    def __init__(self, settings: Settings, scratch: Path, jobs: int) -> None:
+    def __init__(
+        self, settings: Settings, scratch: Path, jobs: int, unset: Container[str] = ()
+    ) -> None:
+        """Workers get this process's environment, but for the variables in `unset`."""
         self.started, self.jobs, self.cpus = 0, jobs, [libraries.cpu()]
         self._scratch = scratch
         self._slots = Slots(jobs, libraries.free_memory())
@@ -146,7 +150,7 @@ class LocalPool:
             "NVIDIA_TF32_OVERRIDE": "0",  # Otherwise newer GPUs round f32 to 10 bits.
             # cuBLAS repeats its results only with a fixed workspace.
             **({"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} if settings.deterministic else {}),
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if name not in unset},
             "KERAS_BACKEND": "tensorflow",
             **NO_TELEMETRY,
             "PYTHONHASHSEED": str(settings.seed),

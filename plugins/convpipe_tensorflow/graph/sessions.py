@@ -1,13 +1,22 @@
 """Run a graph in TensorFlow, with real variables and no rewrite."""
 
+import contextlib
 import re
 from collections import deque
+from pathlib import Path
 from typing import Any, Literal
 
 import tensorflow as tf
 
 from convpipe import Nudge, Predict, Tensors
-from convpipe_tensorflow.graph import analysis, channels_first, cudnn, functions, nudging
+from convpipe_tensorflow.graph import (
+    analysis,
+    channels_first,
+    cudnn,
+    functions,
+    nudging,
+    plain_paths,
+)
 from convpipe_tensorflow.graph.graph import (
     Graph,
     data_inputs,
@@ -19,7 +28,7 @@ from convpipe_tensorflow.graph.graph import (
 )
 
 SessionRun = tuple[list[str], dict[str, Any]]
-"""Nodes to run, and values to feed them."""
+"""Nodes to run, and values to feed them. A Path is a checkpoint's prefix."""
 View = Literal["outputs", "scores", "logits"]
 """What an opened model gives: that of a backend's `open`, `open_scores` or `open_logits`."""
 
@@ -60,7 +69,13 @@ def start(graph: Graph, tensors: list[str], steps: list[SessionRun]) -> Any:
     needed = graph.only([*tensors, *nodes_of(steps)])
     session = analysis.session(cudnn.runnable(channels_first.runnable(needed)))
     for targets, feed in steps:
-        session.run(targets, {full(name): value for name, value in feed.items()})
+        with contextlib.ExitStack() as stack:
+            prefixes = {
+                name: stack.enter_context(plain_paths.plain(value))
+                for name, value in feed.items()
+                if isinstance(value, Path)
+            }
+            session.run(targets, {full(name): value for name, value in (feed | prefixes).items()})
     return session
 
 

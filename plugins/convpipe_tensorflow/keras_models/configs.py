@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import tensorflow as tf
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
@@ -47,7 +48,7 @@ def read(file: Path) -> tuple[dict[str, Any], int]:
         raise InputError(
             f"{file} is cut short or damaged ({str(error)[:150]}). Copy it again."
         ) from error
-    text = version.decode() if isinstance(version, bytes) else str(version)
+    text = tf.compat.as_str_any(version)
     if text.startswith(("0.", "1.")) or (not text and any(map(_is_keras1, objects(config)))):
         return config | {"keras_version": text}, 1
     if text[:2] in ("2.", "2", ""):

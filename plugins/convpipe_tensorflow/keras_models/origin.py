@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import h5py
+import tensorflow as tf
 
 from convpipe import Context, InputError
 from convpipe_tensorflow.keras_models import configs, detection
@@ -67,7 +68,7 @@ def stated_backend(weights: Path) -> str:
         return ""
     with h5py.File(weights, "r", locking=False) as content:
         stated = content.attrs.get("backend", "")
-    return stated.decode() if isinstance(stated, bytes) else str(stated)
+    return str(tf.compat.as_str_any(stated))
 
 
 def refuse_flipped_kernels(weights: Path, name: str) -> None:

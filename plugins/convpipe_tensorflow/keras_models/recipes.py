@@ -12,7 +12,8 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from convpipe import InputError, import_file, import_object
+from convpipe import InputError, check_switches, import_file, import_object
+from convpipe_tensorflow.graph import plain_paths
 from convpipe_tensorflow.keras_models import configs, cudnn_layers, theano_layers, unused_weights
 from convpipe_tensorflow.keras_models.keras1 import assembly
 from convpipe_tensorflow.keras_models.lambdas import functions
@@ -25,6 +26,8 @@ def build(folder: Path, recipe: Recipe) -> Any:
     """The model. If its weights lie in a file of their own, `fill` must follow."""
     if recipe["model_class"]:
         factory = import_object(recipe["model_class"], folder=folder)
+        if callable(factory) and _is_factory(factory):
+            check_switches(factory, recipe["hparams"])
         try:
             return factory(**recipe["hparams"]) if _is_factory(factory) else factory
         except Exception as error:
@@ -54,7 +57,8 @@ def build(folder: Path, recipe: Recipe) -> Any:
             )
         model = library.models.model_from_json(json.dumps(config), custom_objects=custom | rebuilt)
         if inner or not recipe["weights"]:
-            model.load_weights(str(weights))
+            with plain_paths.plain(weights) as path:
+                model.load_weights(path)
         return model.get_layer(inner) if inner else model
     except InputError:
         raise
@@ -97,11 +101,12 @@ def fill(model: Any, folder: Path, recipe: Recipe, call_once: Callable[[], Any])
     _unset(floats)
     weights = folder / recipe["weights"]
     try:
-        if weights.is_file():
-            by_name = recipe.get("partial") and _lists_layers(weights)
-            model.load_weights(str(weights), **({"by_name": True} if by_name else {}))
-        else:
-            _restore(model, str(weights), floats)
+        with plain_paths.plain(weights) as path:
+            if weights.is_file():
+                by_name = recipe.get("partial") and _lists_layers(weights)
+                model.load_weights(path, **({"by_name": True} if by_name else {}))
+            else:
+                _restore(model, path, floats)
     except (ValueError, OSError, KeyError, AttributeError, tf.errors.OpError) as error:
         advice = _PARTIAL if "Layer count mismatch" in str(error) else ""
         raise InputError(

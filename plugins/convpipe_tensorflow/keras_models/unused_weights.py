@@ -18,6 +18,8 @@ import h5py
 import numpy as np
 import tensorflow as tf
 
+from convpipe_tensorflow.graph import plain_paths
+
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _FOR_TRAINING = re.compile(
     r"(^|/)([^/]*optimi[sz]er[^/]*|[^/]*metrics?(_\d+)?|metrics_variables|states)/"
@@ -57,7 +59,8 @@ def _is_among(value: Any, variables: Sequence[Any]) -> bool:
 @contextlib.contextmanager
 def _opened(file: Path) -> Iterator[list[_Stored]]:
     if not file.is_file():
-        yield _in_checkpoint(str(file))
+        with plain_paths.plain(file) as prefix:
+            yield _in_checkpoint(prefix)
         return
     source: Path | io.BytesIO = file
     if file.suffix == ".keras":

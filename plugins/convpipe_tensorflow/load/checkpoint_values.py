@@ -1,8 +1,6 @@
 """Read the values of a graph's variables from a checkpoint."""
 
 import re
-import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from convpipe import Context, InputError, TensorFlowGraph, check_file, suggest
-from convpipe_tensorflow.graph import artifact_files
+from convpipe_tensorflow.graph import artifact_files, plain_paths
 from convpipe_tensorflow.graph.analysis import declared_shape
 from convpipe_tensorflow.graph.graph import Node
 from convpipe_tensorflow.load import checkpoint_files
@@ -29,30 +27,21 @@ def restore(ctx: Context, model: TensorFlowGraph, path: Path) -> TensorFlowGraph
     for file in checkpoint.files:
         if file.stat().st_size or len(checkpoint.files) <= 2:  # One shard of several may be empty.
             check_file(file)
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            values = _read(_open(checkpoint, Path(scratch)), model, checkpoint)
-    except (tf.errors.OpError, RuntimeError, IndexError, ValueError) as error:
-        cause = str(error).replace(scratch, "").splitlines()[0][:200]
-        raise InputError(
-            f"The checkpoint {checkpoint.prefix} is cut short or damaged ({cause}). Copy it again."
-        ) from error
+    is_v1 = not any(file.suffix == ".index" for file in checkpoint.files)
+    with plain_paths.linked(checkpoint.prefix, checkpoint.files) as prefix:
+        try:
+            reader = tf.train.load_checkpoint(f"{prefix}*" if is_v1 else prefix)
+            values = _read(reader, model, checkpoint)
+        except (tf.errors.OpError, RuntimeError, IndexError, ValueError) as error:
+            cause = str(error).replace(str(Path(prefix).parent), "").splitlines()[0][:200]
+            raise InputError(
+                f"The checkpoint {checkpoint.prefix} is cut short or damaged ({cause}). "
+                "Copy it again."
+            ) from error
     ctx.keep(model.file)
     artifact_files.save_values(ctx.out, values)
     ctx.result.update(variables=len(values), parameters=sum(value.size for value in values))
     return replace(model, path=ctx.out)
-
-
-def _open(checkpoint: Checkpoint, scratch: Path) -> Any:
-    """TensorFlow takes the path as a pattern, so give the files plain names."""
-    for file in checkpoint.files:
-        link = scratch / f"checkpoint_{file.name.removeprefix(checkpoint.prefix.name)}"
-        try:
-            link.symlink_to(file)
-        except OSError:
-            shutil.copyfile(file, link)
-    is_v1 = not any(file.suffix == ".index" for file in checkpoint.files)
-    return tf.train.load_checkpoint(str(scratch / ("checkpoint_*" if is_v1 else "checkpoint_")))
 
 
 def _read(reader: Any, model: TensorFlowGraph, checkpoint: Checkpoint) -> list[Any]:

@@ -73,7 +73,7 @@ def read(folder: Path, tags: Sequence[str] | None, key: str | None) -> ServedSig
 
     saver, prefix = meta.saver_def, folder / "variables" / "variables"
     has_values = saver.restore_op_name and Path(f"{prefix}.index").exists()
-    restore = [([saver.restore_op_name], {saver.filename_tensor_name: str(prefix)})]
+    restore = [([saver.restore_op_name], {saver.filename_tensor_name: prefix})]
     return ServedSignature(
         graph=graph,
         recorded=recorded,

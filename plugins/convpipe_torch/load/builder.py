@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from convpipe import InputError, SizeCondition, import_object
-from convpipe_torch import programs
+from convpipe_torch import lightning_cli, programs
 from convpipe_torch.load import checkpoints, hyperparameters, observers, operator_packages, weights
 from convpipe_torch.sizes import declared
 
@@ -31,13 +31,13 @@ class BuiltModel:
     warnings: list[str] = field(default_factory=list)
 
 
-def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
+def build(folder: Path, recipe: Recipe, *, device: str = "cpu") -> BuiltModel:
     file = folder / recipe["file"]
     if recipe["format"] in ("program", "script"):
         operator_packages.import_for(file, recipe["name"], trusted=recipe["trusted"])
     if recipe["format"] == "program":
         with file.open("rb") as stream:
-            program = torch.export.load(stream)
+            program = programs.on_device(torch.export.load(stream), device)
         model = programs.unguarded(program).requires_grad_(False)
         return BuiltModel(model, program, conditions=declared.stored_in(file))
     if recipe["format"] == "script":
@@ -58,7 +58,7 @@ def build(folder: Path, recipe: Recipe, *, on_gpu: bool = False) -> BuiltModel:
         built = BuiltModel(pretrained.without_cache(model))
     else:
         with _seeded(recipe["seed"]):
-            built = _from_checkpoint(folder, recipe, on_gpu)
+            built = _from_checkpoint(folder, recipe, on_gpu=device != "cpu")
     built.model.eval()
     if count := observers.switch_off(built.model):
         built.notes.append(f"Switched off the observers of quantisation-aware training ({count}).")
@@ -129,6 +129,7 @@ def _construct(
     arguments = hyperparameters.arguments_for(
         factory, saved, given, on_gpu=on_gpu, notes=built.notes, saved_as=saved_as
     )
+    built.warnings += lightning_cli.check_class(factory, {**given, **saved})
     if differing := "; ".join(hyperparameters.passed_over(factory, checkpoint, arguments)):
         built.warnings.append(f"{title} keeps its defaults: {differing}. Choose with --hparams.")
     if lost := lost or checkpoints.stand_ins(arguments):
@@ -137,7 +138,9 @@ def _construct(
             "--hparams, or pass --trust-code if you trust its author."
         )
     try:
-        model = factory(**arguments)
+        model = factory(**lightning_cli.with_modules(factory, arguments))
+    except InputError:
+        raise
     except Exception as error:
         lacking = isinstance(error, TypeError | AttributeError | KeyError)
         advice = " Give its arguments with --hparams." * lacking

@@ -9,13 +9,14 @@ from collections.abc import Callable, Container, ItemsView, Iterator, KeysView, 
 from pathlib import Path
 from typing import Any
 
-from convpipe import InputError, read_settings, read_text, suggest
+from convpipe import InputError, check_switches, read_settings, read_text, suggest
 
 _IN_CHECKPOINT = ("hyper_parameters", "hparams", "module_arguments")
 _NAMESPACES = ("args", "config", "cfg", "conf", "opt", "opts", "params", "hp", "hyperparams")
 _Plain = int | float | str | None
 _WORDS = {"true": True, "false": False, "none": None}
-_SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off", "true", "false", "none", "0", "1")
+_NOT_ARGUMENTS = ("_instantiator", "_class_path")
+"""What LightningCLI keeps among the hyperparameters for its own use."""
 
 
 class Namespace(argparse.Namespace):
@@ -71,8 +72,8 @@ def arguments_for(
     """
     parameters = inspect.signature(factory).parameters.values()
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-    check_words(factory, given)
-    values = {**saved, **given}
+    check_switches(factory, given)
+    values = {n: value for n, value in {**saved, **given}.items() if n not in _NOT_ARGUMENTS}
     if whole := saved_as if saved_as in named else _takes_a_namespace(named, values):
         if isinstance(inner := values.get(whole), argparse.Namespace | Mapping):
             del values[whole]
@@ -82,7 +83,7 @@ def arguments_for(
     if "on_gpu" in values or "on_gpu" in named:
         values["on_gpu"] = on_gpu
     if any(p.kind is p.VAR_KEYWORD for p in parameters):
-        return {name: value for name, value in values.items() if name != "_instantiator"}
+        return values
     ignored = [name for name in values if name not in named]
     for name in (name for name in ignored if name in given):
         # A misspelt name would leave the default in place, and so give another model.
@@ -96,18 +97,6 @@ def arguments_for(
     if ignored:
         notes.append(f"Ignored {', '.join(ignored)}: the constructor has no such argument.")
     return {name: value for name, value in values.items() if name in named}
-
-
-def check_words(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
-    """Python takes any text for true, so "no" would turn a switch on, on both sides of a check."""
-    for name, parameter in inspect.signature(function).parameters.items():
-        if not isinstance(text := given.get(name), str):
-            continue
-        is_switch = isinstance(parameter.default, bool) or parameter.annotation in (bool, "bool")
-        if is_switch and text.lower() in _SWITCH_WORDS:
-            raise InputError(f"'{name}' is a switch, and '{text}' is text. Write true or false.")
-        if parameter.default is None and text == "None":
-            raise InputError(f"'{name}' would get the text 'None'. Write null.")
 
 
 def _nested(section: Any, place: str, wanted: Container[str]) -> Iterator[str]:

@@ -10,10 +10,19 @@ from typing import Any
 
 import torch
 
-from convpipe import Context, InputError, Shape, Signature, SizeCondition, TensorSpec, suggest
+from convpipe import (
+    Context,
+    InputError,
+    Shape,
+    Signature,
+    SizeCondition,
+    TensorSpec,
+    check_switches,
+    suggest,
+)
 from convpipe_torch import flat, operations
 from convpipe_torch.flat import CallLayout, Flat
-from convpipe_torch.load import examples, hyperparameters, script_inputs
+from convpipe_torch.load import examples, script_inputs
 from convpipe_torch.load.builder import BuiltModel
 from convpipe_torch.load.examples import Example, Parameters
 from convpipe_torch.sizes import conditions, declared, scripts
@@ -49,7 +58,7 @@ def find(ctx: Context, built: BuiltModel, hints: Hints, suited: Example | None =
     for name in (*hints.inputs, *hints.constants):
         parameters.check(name)
     if hints.constants and inspect.ismethod(built.model.forward):
-        hyperparameters.check_words(built.model.forward, hints.constants)
+        check_switches(built.model.forward, hints.constants)
     if built.program:
         suited = examples.from_program(built.program, parameters)
         _check_fixed_sizes(suited, hints)

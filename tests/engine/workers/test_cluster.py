@@ -5,6 +5,8 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
+import threading
 from pathlib import Path
 
 import psutil
@@ -181,3 +183,36 @@ def test_a_local_cluster_listens_on_loopback_and_isolates_its_stages():
     assert "SIGSEGV" in stage_of(record, "crash")["error"]
     assert "timed out" in stage_of(record, "hang")["error"]
     assert stage_of(record, "speed")["result"]["host"] == socket.gethostname()
+
+
+THREADS = """
+@stage("toy.threads")
+def threads(ctx: Context) -> Files:
+    ctx.result.update({n: v for n, v in os.environ.items() if "NUM_THREADS" in n or "TRIM" in n})
+    return Files(ctx.out)
+"""
+
+
+def test_stages_inherit_the_users_thread_limits_but_not_the_nannys(cluster, monkeypatch):
+    for name in [name for name in os.environ if "NUM_THREADS" in name or "TRIM" in name]:
+        monkeypatch.delenv(name)
+    plugin = write("threads.py", TOY.read_text().replace("[write,", "[threads, write,") + THREADS)
+    file = write("p.yaml", json.dumps(toy(None, plugin.absolute(), a=("toy.threads", {}))))
+    record = record_of("run", file, "--cluster", cluster({"MKL_NUM_THREADS": "1"}))
+    assert stage_of(record, "a")["result"] == {"MKL_NUM_THREADS": "1"}
+
+
+def test_calls_share_a_host_but_a_benchmark_waits_for_them(tmp_path, monkeypatch):
+    def benchmark():
+        with cluster_worker._share_of_the_host(alone=True):
+            order.append("benchmark")
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    order, waiting = [], threading.Thread(target=benchmark)
+    with cluster_worker._share_of_the_host(alone=False):
+        with cluster_worker._share_of_the_host(alone=False):
+            waiting.start()
+        waiting.join(0.3)
+        order.append("call")
+    waiting.join()
+    assert order == ["call", "benchmark"]

@@ -131,6 +131,8 @@ def test_load_records_the_device_and_precision_and_keeps_the_files(bench, source
     assert (loaded.digest, loaded.settings) == (ir.digest, {"INFERENCE_PRECISION_HINT": "f32"})
     with pytest.raises(InputError, match=r"no device NPU\.9\. This machine has: CPU"):
         bench.run("openvino.load", model=ir, device="NPU.9")
+    bench.run("openvino.load", model=ir, device="auto:-GPU,-NPU")
+    assert "CPU" in bench.result["device"]
 
 
 def test_an_ir_that_does_not_compile_fails_to_load(bench):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import tensorflow as tf
 
 from convpipe_tensorflow.keras_models.keras1.architecture import MODELS, OldLayer
 
@@ -103,4 +104,4 @@ def _once(layers: Iterable[OldLayer]) -> list[OldLayer]:
 
 
 def _texts(names: Iterable[Any]) -> list[str]:
-    return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
+    return list(map(tf.compat.as_str_any, names))

@@ -1,5 +1,6 @@
 """Run TensorFlow's LiteRT converter."""
 
+import contextlib
 import re
 
 import tensorflow as tf
@@ -8,8 +9,13 @@ from convpipe import SavedModel, UnsupportedError
 
 
 def to_flatbuffer(model: SavedModel, precision: str) -> bytes:
+    with contextlib.chdir(model.path):  # TensorFlow takes brackets in a path for a pattern.
+        return _converted(model, precision)
+
+
+def _converted(model: SavedModel, precision: str) -> bytes:
     converter = tf.lite.TFLiteConverter.from_saved_model(
-        str(model.path), signature_keys=[model.signature_key], tags=set(model.tags)
+        ".", signature_keys=[model.signature_key], tags=set(model.tags)
     )
     if precision == "f16":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]

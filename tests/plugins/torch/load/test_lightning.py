@@ -141,3 +141,44 @@ def test_one_argument_of_any_name_holds_the_settings_and_layers_may_be_made_late
     trainer.strategy.connect(model)
     trainer.save_checkpoint("late.ckpt")
     same_answer(bench, load(bench, Path("late.ckpt"), "Configured"), model, X)
+
+
+FROM_THE_CLI = """
+import torch
+
+class Head(torch.nn.Linear):
+    pass
+
+class Base(torch.nn.Module):
+    def __init__(self, head: torch.nn.Module, act: torch.nn.Module | None = None, **kwargs):
+        super().__init__(**kwargs)
+        self.head, self.act = head, act
+
+    def forward(self, x):
+        return self.head(x)
+
+class Activated(Base):
+    def forward(self, x):
+        return self.act(self.head(x))
+"""
+
+
+def test_lightning_clis_own_keys_are_read_as_lightning_reads_them(bench):
+    def loaded(name, head="__main__.Head"):
+        saved = {
+            "_class_path": "__main__.Activated",
+            "_instantiator": "lightning.pytorch.cli.instantiate_module",
+            "head": {"class_path": head, "init_args": {"in_features": 4, "out_features": 3}},
+            "act": {"class_path": "torch.nn.LeakyReLU", "init_args": {"negative_slope": 0.5}},
+        }
+        weights = {f"head.{key}": value for key, value in model[0].state_dict().items()}
+        torch.save({"state_dict": weights, "hyper_parameters": saved}, "cli.ckpt")
+        code = write("from_cli.py", FROM_THE_CLI)
+        return bench.run("load", path=Path("cli.ckpt"), model_class=f"{code}:{name}")
+
+    model = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.LeakyReLU(0.5))
+    same_answer(bench, loaded("Activated"), model, X - 2)
+    with pytest.raises(InputError, match="Name Activated with --model-class"):
+        loaded("Base")
+    with pytest.raises(InputError, match=r"names pathlib\.Path"):
+        loaded("Activated", head="pathlib.Path")
