@@ -66,4 +66,5 @@ def _is_module(kind: Any) -> bool:
 
 
 def _subclasses(kind: type) -> list[type]:
-    return [one for child in kind.__subclasses__() for one in (child, *_subclasses(child))]
+    children: list[type] = kind.__subclasses__()
+    return [one for child in children for one in (child, *_subclasses(child))]

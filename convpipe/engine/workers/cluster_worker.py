@@ -144,7 +144,7 @@ def _set_by_the_nanny() -> set[str]:
     What the user has set stays: in Dask's config, or for the nanny, which is this process's parent.
     """
     import dask.config
-    import psutil
+    import psutil  # type: ignore[import-untyped]
     from distributed import get_worker
 
     if not get_worker().nanny:
