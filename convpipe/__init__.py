@@ -3,8 +3,11 @@
 The names below are the whole public API. Every submodule is private.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 import convpipe.system.stop_signals as _stop_signals  # noqa: F401  (Before the slow imports.)
 from convpipe.api import accelerate, convert, load, run
+from convpipe.commands.start import PathLike
 from convpipe.errors import (
     CheckError,
     ConvpipeError,
@@ -15,7 +18,7 @@ from convpipe.errors import (
 )
 from convpipe.files.paths import Companions, check_file, describe_file
 from convpipe.files.readers import read_arrays, read_lines, read_text
-from convpipe.files.settings import read_settings
+from convpipe.files.settings import check_switches, read_settings
 from convpipe.files.user_code import PythonCode, PythonObject, import_file, import_object
 from convpipe.live.loaded_generator import LoadedGenerator
 from convpipe.live.loaded_model import LoadedModel
@@ -31,6 +34,7 @@ from convpipe.sdk.artifacts import (
     OnnxModel,
     OpenVINOModel,
     Package,
+    Precision,
     SavedModel,
     TensorFlowGraph,
     TFLiteModel,
@@ -71,12 +75,27 @@ from convpipe.sdk.signatures import (
     ValueRanges,
 )
 from convpipe.sdk.size_conditions import SizeCondition
-from convpipe.sdk.stages import Stage, flow, stage
+from convpipe.sdk.stages import Role, Stage, StageFunction, flow, stage
 from convpipe.sdk.traces import Step, Trace
+from convpipe.system.devices import DeviceNames
+
+if _TYPE_CHECKING:
+    from convpipe.live.accelerated import Accelerated
+else:
+
+    def __getattr__(name: str) -> object:
+        """`Accelerated` imports NumPy and the engine, so it waits until it is asked for."""
+        if name != "Accelerated":
+            raise AttributeError(f"module 'convpipe' has no attribute '{name}'")
+        from convpipe.live.accelerated import Accelerated
+
+        return Accelerated
+
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accelerated",
     "Artifact",
     "Backend",
     "Batch",
@@ -90,6 +109,7 @@ __all__ = [
     "Dataset",
     "Decoding",
     "Description",
+    "DeviceNames",
     "Event",
     "ExportedProgram",
     "Files",
@@ -114,9 +134,12 @@ __all__ = [
     "OpenVINOModel",
     "Operation",
     "Package",
+    "PathLike",
+    "Precision",
     "Predict",
     "PythonCode",
     "PythonObject",
+    "Role",
     "RunRecord",
     "RuntimeDefaults",
     "RuntimeView",
@@ -128,6 +151,7 @@ __all__ = [
     "Source",
     "Stage",
     "StageError",
+    "StageFunction",
     "StageRecord",
     "Step",
     "TFLiteModel",
@@ -143,6 +167,7 @@ __all__ = [
     "Verdict",
     "accelerate",
     "check_file",
+    "check_switches",
     "convert",
     "describe_file",
     "flow",

@@ -18,9 +18,9 @@ from convpipe.sdk.signatures import Shape
 __all__ = [
     "AddedLayer", "AtDefaults", "Benchmark", "Cause", "Check", "CheckedCall", "CheckedOutput",
     "Diagnosis", "Evaluation", "InputDomain", "Layer", "LayerError", "MatchedLayers",
-    "ModelAccuracy", "Origin", "RankedLayer", "Replay", "Result", "Score", "Search", "Timing",
-    "UnrepeatableReference", "VariantOutcome", "Verification", "VerifiedModel", "WorstElement",
-    "WrongLayer", "read",
+    "ModelAccuracy", "Origin", "RankedLayer", "Replay", "Result", "Score", "Search", "Table",
+    "Timing", "UnrepeatableReference", "VariantOutcome", "Verification", "VerifiedModel",
+    "WorstElement", "WrongLayer", "read",
 ]  # fmt: skip
 
 TAG = "result_kind"
