@@ -10,7 +10,7 @@ from onnx_models import saved
 
 
 @pytest.mark.slow
-def test_convert_publishes_both_packages_beside_the_model():
+def test_convert_publishes_both_packages_beside_the_model_and_a_new_name_replaces_the_old():
     saved("my net.onnx", "(float[n,3] x) => (float[n,3] y)", "y = Softmax(x)")
     flags = ["--to", "onnx", "--package", "triton,ovms", "--classes", "a,b,c", "-o", "out"]
     done = command("convert", "my net.onnx", *flags)
@@ -21,6 +21,10 @@ def test_convert_publishes_both_packages_beside_the_model():
         assert (folder / config).is_file() and (folder / "my-net/1/model.onnx.json").is_file()
         served = (folder / "my-net/1/model.onnx").read_bytes()
         assert served == Path("out/model.onnx").read_bytes()
+
+    # Triton would not start with an empty folder left over.
+    convpipe.convert("my net.onnx", "onnx", package="triton", package_name="new", output="out")
+    assert [folder.name for folder in Path("out/triton").iterdir()] == ["new"]
 
 
 def test_the_conversion_waits_for_the_refusals_and_the_package_for_the_checks():
@@ -49,12 +53,3 @@ def test_optimize_packages_its_choice_and_its_classes_still_read_the_data():
 def test_a_mistake_in_the_options_is_named(options, message):
     with pytest.raises(InputError, match=message):
         convpipe.convert("net.onnx", **options)
-
-
-@pytest.mark.slow
-def test_a_model_that_gets_another_name_leaves_no_folder_for_triton_to_trip_over():
-    source = saved("net.onnx", "(float[3] x) => (float[3] y)", "y = Relu(x)")
-    for name in ("old", "new"):
-        options = {"package": "triton", "package_name": name, "validate": False}
-        convpipe.convert(source, "onnx", output="out", **options)
-    assert [folder.name for folder in Path("out/triton").iterdir()] == ["new"]
