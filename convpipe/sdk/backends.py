@@ -76,6 +76,14 @@ class Backend:
     save: Callable[..., None] | None = None
     """`save(model, native, **options)` finishes a model that a converter holds as the format's own
     object, and writes it into `model.path`. Converters reach it through `Context.save`."""
+    prepend: Callable[..., Model] | None = None
+    """`prepend(ctx, model, graph, result)` puts a `Graph` before one of the model's inputs, for
+    `bake`. The graph reads the input's name, and its last tensor takes the input's place. Its
+    operations are those of opset 13, but a Cast names a NumPy type. It writes and gives `result`,
+    which has the new signature."""
+    open_tensor: Callable[..., Predict] | None = None
+    """`open_tensor(model, name, *, device, settings)` is like `open`, but the function gives only
+    the inner tensor of that name. The check of a baked model reads its pixels with it."""
     graph: Callable[[Any], Graph] | None = None
     """Gives a model's graph. A check reads from it which values of the inputs are worth trying."""
     locate: Callable[[Any, Sequence[str]], Mapping[str, Sequence[str]]] | None = None

@@ -1,6 +1,7 @@
 """Checks that need no framework: they see models only through their backends."""
 
 from convpipe import Metric, Stage, hookimpl
+from convpipe_checks.bake import stages as bake_stages
 from convpipe_checks.bench import stages as bench_stages
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import flow as diagnose_flow
@@ -23,6 +24,7 @@ def convpipe_stages() -> list[Stage]:
         generator_evaluation,
         infer_stages,
         data_stages,
+        bake_stages,
         evaluate_stages,
         bench_stages,
         optimize_stages,

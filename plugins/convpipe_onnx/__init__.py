@@ -165,6 +165,18 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(model: OnnxModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(ctx: Context, model: OnnxModel, graph: Graph, result: OnnxModel) -> OnnxModel:
+    from convpipe_onnx import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
 def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     from convpipe_onnx import saving
 
@@ -199,6 +211,8 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             save=_save,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
             locate=_locate,
             thread_safe=True,

@@ -104,6 +104,19 @@ def open_logits(model: OnnxModel, device: str, settings: dict[str, Any]) -> Pred
     return open_changed(model, proto, device, logits)
 
 
+def open_tensor(model: OnnxModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
+    proto = _read(model, settings)
+    graph, needed = proto.graph, {name}
+    for index in reversed(range(len(graph.node))):  # ONNX Runtime would run the rest too.
+        if needed.isdisjoint(graph.node[index].output):
+            del graph.node[index]
+        else:
+            needed.update(graph.node[index].input)
+    del graph.output[:]
+    graph.output.add(name=name)
+    return open_changed(model, proto, device, {name: name})
+
+
 def _read(model: OnnxModel, settings: dict[str, Any]) -> Any:
     proto = onnx.load(model.file, load_external_data="nudge" in settings)
     if "nudge" in settings:

@@ -220,6 +220,18 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(model: OpenVINOModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_openvino import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(ctx: Context, model: OpenVINOModel, graph: Graph, result: OpenVINOModel) -> OpenVINOModel:
+    from convpipe_openvino import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
 def _graph(model: OpenVINOModel) -> Graph:
     from convpipe_openvino import plain_graph
 
@@ -253,6 +265,8 @@ def convpipe_backends() -> list[Backend]:
             open_scores=_open_scores,
             open_logits=_open_logits,
             takes_nudge=True,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,

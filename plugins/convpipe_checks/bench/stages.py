@@ -22,6 +22,7 @@ from convpipe import (
 )
 from convpipe_checks.bench import tables
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate.stages import titles_for
 from convpipe_checks.generators.evaluation import are_generators
@@ -73,6 +74,7 @@ def bench(
         raise InputError("'max_slowdown' needs a 'baseline' (--baseline run.json).")
     if baseline:
         tables.read_baseline(baseline)
+    baked.demand_alike(models)
     if data or dataset:
         dataset = data_stages.given(ctx, models[0], data, dataset, limit=32, labels=False)
     lengths = {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens}

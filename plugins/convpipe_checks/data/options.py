@@ -48,6 +48,12 @@ class Options(BaseModel, frozen=True):
     limit: int | None = None
     labels: bool = True
 
+    @property
+    def has_image_steps(self) -> bool:
+        """Whether any option says what to do to an image."""
+        steps = (self.resize, self.crop, self.mean, self.std, self.bgr)
+        return any(steps) or self.scale is not None
+
     def rows(self, count: int) -> list[int] | range:
         """The samples to take. They are spread out, since data is often sorted by class."""
         if not self.limit or self.limit >= count:

@@ -16,6 +16,7 @@ from convpipe import (
     describe_file,
 )
 from convpipe_checks.data import arrays, fitting, functions, passages, rows, tables, texts
+from convpipe_checks.data.images import baked
 from convpipe_checks.data.images import files as image_files
 from convpipe_checks.data.images import settings as image_settings
 from convpipe_checks.data.options import Options
@@ -24,6 +25,11 @@ from convpipe_checks.data.options import Options
 def read(ctx: Context, path: Path, model: Model, options: Options) -> Dataset:
     if isinstance(model, Generator):
         options = options.model_copy(update={"labels": False})
+    if options.has_image_steps and baked.is_baked(model):
+        raise InputError(
+            "The model has its preprocessing baked in, so it would be done twice. "
+            "Leave out --resize, --crop, --scale, --mean, --std and --bgr."
+        )
     raw, options = _reader(ctx, path, passages.as_fed(model), options)
     parts = filter(len, raw)
     if (first := next(parts, None)) is None:

@@ -23,6 +23,7 @@ from convpipe import (
     stage,
 )
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate import limits
 from convpipe_checks.generators import evaluation as generator_evaluation
@@ -58,6 +59,7 @@ def evaluate(
         raise InputError("'max_drop' (--max-drop) needs two models: the reference comes first.")
     if generate := generator_evaluation.are_generators(models):
         generator_evaluation.demand_comparable(models, metrics or [], score)
+    baked.demand_alike(models)
     samples = data_stages.given(ctx, models[0], data, dataset)
     if samples.labels is None:
         for metric in (metric for metric in chosen if metric.needs_labels):

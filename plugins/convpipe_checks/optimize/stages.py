@@ -20,6 +20,7 @@ from convpipe import (
 from convpipe_checks.bench import tables
 from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.data.options import Count
 from convpipe_checks.evaluate import limits
 from convpipe_checks.evaluate.stages import Drop
@@ -62,6 +63,7 @@ def optimize(
         calibration, keep_shapes = None, True
     else:
         calibration = ctx.submit(data_stages.split, dataset=samples, held_out=False).result()
+    keep_shapes = keep_shapes or baked.is_baked(model)  # It is to take images of any size.
     judging = {"dataset": samples, "metrics": metric, "score": score, "max_drop": max_drop}
     search = _VariantSearch(ctx, model, judging, calibration or samples, deadline)
     shapes = (

@@ -21,6 +21,7 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.generators import check as generator_check
 from convpipe_checks.random_draws import Draws
 from convpipe_checks.validate import input_plan, stages
@@ -72,6 +73,13 @@ def validate(
     if isinstance(reference, Generator):
         transcript = generator_check.recorded(ctx, reference, example, data, dataset)
         return generator_check.validate(ctx, reference, candidate, transcript, tolerance)
+    if baked.read(candidate) and not baked.is_baked(reference):
+        images = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
+        pair = {"reference": reference, "candidate": candidate, "rename": rename}
+        judged: Verdict = ctx.submit(
+            "bake.validate", **pair, **images, tolerance=tolerance, any_order=any_order
+        ).result()
+        return judged
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)
     judging: dict[str, object] = {
@@ -113,12 +121,12 @@ def validate(
         if again.problem:
             break
         too_small, plan, expected = too_small or sizes, longer, again
-    verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    verdict = compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
     for largest in plan.lower_integers:
         if not _fails_on_large_integers(verdict, expected):
             break
         expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
-        verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+        verdict = compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
     if too_small and verdict.status == "passed":
         ctx.warn(
             f"The candidate raises an error on {too_small}, which the reference takes. "
@@ -147,7 +155,7 @@ def _fails_on_large_integers(verdict: Verdict, expected: Recording) -> bool:
     return verdict.status == "failed" and is_large
 
 
-def _compared(
+def compared(
     ctx: FlowContext,
     reference: Model,
     candidate: Model,
@@ -155,7 +163,9 @@ def _compared(
     pairs: pairing.Pairs,
     tolerance: float | None,
     judging: dict[str, object],
+    own_calls: Recording | None = None,
 ) -> Verdict:
+    """`own_calls` are the same calls as the reference takes them, if it takes other inputs."""
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
     actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
@@ -171,7 +181,8 @@ def _compared(
 
     if (check := _figures(verdict)) and check.saturated:
         looking = {"calls": expected, "limit": limit}
-        ours = ctx.submit(stages.logits, model=reference, answers=expected, **looking).result()
+        own = {**looking, "calls": own_calls or expected}
+        ours = ctx.submit(stages.logits, model=reference, answers=expected, **own).result()
         if ours.has_scores:
             theirs = ctx.submit(
                 stages.logits, model=candidate, answers=actual, inputs=pairs.inputs, **looking
@@ -186,7 +197,7 @@ def _compared(
         noise = ctx.submit(
             stages.jitter,
             model=reference,
-            calls=expected,
+            calls=own_calls or expected,
             precision=precision_of(reference, candidate),
             only=list(check.may_be_rounding),
             tries=TRIES if verdict.status == "failed" else TRIES // 2,

@@ -1,116 +1,132 @@
-"""The steps from a decoded image to a model's input."""
+"""Settle how images reach a model: the user's options, over its own settings, over its shape."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
 from PIL import Image
 
-from convpipe import Context, InputError, Model, TensorSpec
+from convpipe import Context, InputError, Model, TensorSpec, UnsupportedError
 from convpipe_checks.arrays import Array, is_float
-from convpipe_checks.data.companions import settings_in
-from convpipe_checks.data.options import Options
+from convpipe_checks.data.images import baked, written_steps
+from convpipe_checks.data.images.processor import Processor
+from convpipe_checks.data.images.steps import MODES, Steps
+from convpipe_checks.data.options import Layout, Options
 
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     options: Options
+    """With the layout, and with the arithmetic that is still to be done to `pixels`."""
     channels: int
-    resample: int
+    steps: Steps
+    processor: Processor | None = None
+    """The model's own, where no option overrides it. It makes the pixels in place of the steps."""
+    doubt: str | None = None
+    """Why the steps may not be those that the model was trained with, as a clause."""
 
     @property
     def mode(self) -> str:
         """The PIL mode that an image is to be decoded to."""
-        return _MODES[self.channels]
+        return MODES[self.channels]
 
 
 def settled(ctx: Context, model: Model, options: Options) -> Recipe:
-    """The user's options over the model's own settings, and over what its input shows."""
-    spec, own = model.signature.inputs[0], _hub_settings(model)
+    """For reading data."""
+    spec = model.signature.inputs[0]
     if len(model.signature.inputs) != 1 or len(spec.shape or [0] * 4) != 4:
         raise InputError(f"The data holds images, but the model takes {spec}. Use an .npz file.")
-    resample = own.pop("resample", Image.Resampling.BILINEAR)
-    shape = spec.shape or (None,) * 4
+    if baked.is_baked(model):
+        ctx.note("Images: as they are, since the model has its preprocessing baked in.")
+        as_they_are = options.model_copy(update={"layout": "nhwc"})
+        return Recipe(options=as_they_are, channels=3, steps=Steps())
+    recipe = recipe_for(model, spec, options)
+    if recipe.processor:
+        steps = "" if recipe.doubt else f" ({recipe.steps})"
+        shown = f"by the model's own {recipe.processor.name}{steps}"
+    else:
+        shown = str(recipe.steps)
+    ctx.note(f"Images: {shown}, layout {recipe.options.layout}. Flags override this.")
+    if recipe.doubt and not recipe.processor:
+        ctx.warn(
+            f"The image settings are unproven, and so is each figure from them: {recipe.doubt}. "
+            f"They are a guess from its config, which is wrong for some models: {recipe.steps}."
+        )
+    return recipe
+
+
+def recipe_for(model: Model, spec: TensorSpec, options: Options) -> Recipe:
     layout = options.layout or _layout(spec)
-    channels, *sides = shape[1:] if layout == "nchw" else (shape[3], *shape[1:3])
-    if (channels or 3) not in _MODES:
+    channels, height, width = sizes_of(spec, layout)
+    if (channels := channels or 3) not in MODES:
         raise InputError(f"An image cannot be {spec} in the layout {layout}. Check --layout.")
-    if options.resize or options.crop:
-        own |= {"resize": None, "crop": None}
-    fallback = {"layout": layout, "scale": 1 / 255 if is_float(spec.dtype) else None}
-    chosen = options.model_copy(update=fallback | own | options.model_dump(exclude_none=True))
-    if None not in sides and not chosen.crop:
-        chosen = chosen.model_copy(update={"resize": chosen.resize or sides, "crop": sides})
-    steps = chosen.model_dump(include={"resize", "crop", "scale", "mean", "std"}, exclude_none=True)
-    shown = ", ".join(f"{name} {np.round(value, 5).tolist()}" for name, value in steps.items())
-    ctx.note(f"Images: {shown}, layout {layout}. The flags of those names override this.")
-    return Recipe(chosen, channels or 3, resample)
+    options = options.model_copy(update={"layout": layout})
+    own, processor, doubt = _own_steps(model, channels)
+    if processor and doubt and not options.has_image_steps:
+        return Recipe(
+            options=options, channels=channels, steps=Steps(), processor=processor, doubt=doubt
+        )
+    if doubt:
+        own = written_steps.guessed(written_steps.processor_settings(model))
+        if (options.resize or options.crop) and options.mean and options.std:
+            doubt = None  # The user has said it all.
+    steps = _overridden(own, options)
+    if steps.scale is None and is_float(spec.dtype):
+        steps = replace(steps, scale=1 / 255)
+    if height and width and not steps.crop:
+        steps = replace(steps, resize=steps.resize or (height, width), crop=(height, width))
+    if processor and steps == own and is_float(spec.dtype) and not options.has_image_steps:
+        return Recipe(options=options, channels=channels, steps=steps, processor=processor)
+    arithmetic = {"scale": steps.scale, "mean": steps.mean, "std": steps.std}
+    options = options.model_copy(update=arithmetic)
+    return Recipe(options=options, channels=channels, steps=steps, doubt=doubt)
 
 
 def pixels(image: Image.Image, recipe: Recipe, name: str) -> Array:
-    options = recipe.options
-    if options.resize:
-        height, width = options.resize[0], options.resize[-1]
-        if len(options.resize) == 1:
-            width, height = (int(side * width / min(image.size)) for side in image.size)
-        image = image.resize((width, height), recipe.resample)
-    if options.crop:
-        height, width = options.crop[0], options.crop[-1]
-        left, top = (image.width - width) // 2, (image.height - height) // 2
-        if left < 0 or top < 0:
-            raise InputError(f"{name} is smaller than the crop of {height}x{width}. Pass --resize.")
-        image = image.crop((left, top, left + width, top + height))
-    pixels = np.asarray(image).reshape(1, image.height, image.width, -1)
-    pixels = pixels[..., ::-1] if options.bgr else pixels
-    return pixels.transpose(0, 3, 1, 2) if options.layout == "nchw" else pixels
+    """A batch of one, in the model's layout."""
+    if recipe.processor:
+        values = recipe.processor.pixels(image, name)
+    elif recipe.steps.takes(image.height, image.width):
+        values = recipe.steps.levels(image)
+    else:
+        height, width = recipe.steps.crop or ()
+        raise InputError(f"{name} is smaller than the crop of {height}x{width}. Pass --resize.")
+    return (values.transpose(2, 0, 1) if recipe.options.layout == "nchw" else values)[None]
 
 
-def _layout(spec: TensorSpec) -> str:
+def sizes_of(spec: TensorSpec, layout: Layout | None) -> tuple[int | None, ...]:
+    """The channels, the height and the width."""
+    shape = spec.shape or (None,) * 4
+    return shape[1:] if layout == "nchw" else (shape[3], *shape[1:3])
+
+
+def _own_steps(model: Model, channels: int) -> tuple[Steps, Processor | None, str | None]:
+    """The model's steps and its processor, and why the steps are unknown, if they are."""
+    if not written_steps.processor_settings(model):
+        return written_steps.of_timm(model) or Steps(), None, None
+    processor = None
+    try:
+        processor = Processor.load(model.path)
+        return processor.steps(channels), processor, None
+    except UnsupportedError as error:
+        return Steps(), processor, str(error)
+
+
+def _overridden(steps: Steps, options: Options) -> Steps:
+    if options.resize or options.crop:
+        crop = (options.crop[0], options.crop[-1]) if options.crop else None
+        resize = tuple(options.resize) if options.resize else None
+        steps = replace(steps, resize=resize, crop=crop, pads=False)
+    return replace(
+        steps,
+        bgr=steps.bgr or options.bgr,
+        scale=steps.scale if options.scale is None else options.scale,
+        mean=tuple(options.mean) if options.mean else steps.mean,
+        std=tuple(options.std) if options.std else steps.std,
+    )
+
+
+def _layout(spec: TensorSpec) -> Layout:
     shape = spec.shape or (None,) * 4
     first, last = (2 * (size in (1, 3)) or size == 4 for size in (shape[1], shape[3]))
     if first == last:
         raise InputError(f"Where are the channels of {spec}? Pass --layout nchw or --layout nhwc.")
     return "nchw" if first > last else "nhwc"
-
-
-def _hub_settings(model: Model) -> dict[str, Any]:
-    within = settings_in(model, "processor_config.json").get("image_processor")
-    if not (saved := within or settings_in(model, "preprocessor_config.json")):
-        return _timm_settings(settings_in(model, "config.json").get("pretrained_cfg") or {})
-
-    def sides(size: Any, square: bool) -> list[int]:
-        if isinstance(size, int):
-            return [size] * (1 + square)
-        return [size["height"], size["width"]] if "height" in size else [size["shortest_edge"]]
-
-    found: dict[str, Any] = {"resample": saved.get("resample", Image.Resampling.BILINEAR)}
-    cropped = saved.get("do_center_crop", False) and saved.get("crop_size")
-    if saved.get("do_resize", True) and saved.get("size"):
-        found["resize"] = size = sides(saved["size"], square=not cropped)
-        if share := saved.get("crop_pct"):  # Large images are not cropped, but squeezed.
-            found["resize"] = [int(size[0] / share)] if size[0] < 384 else [size[0]] * 2
-            found["crop"] = size[:1]
-    if cropped:
-        found["crop"] = sides(cropped, square=True)
-    found["scale"] = saved.get("rescale_factor", 1 / 255) if saved.get("do_rescale", True) else 1
-    if saved.get("do_normalize", True):
-        found |= {"mean": saved.get("image_mean"), "std": saved.get("image_std")}
-    return found
-
-
-def _timm_settings(saved: dict[str, Any]) -> dict[str, Any]:
-    if "input_size" not in saved:
-        return {}
-    crop = list(saved["input_size"][1:])
-    resize = [int(side / (saved.get("crop_pct") or 0.875)) for side in crop]
-    keeps_ratio = crop[0] == crop[1] and saved.get("crop_mode") != "squash"
-    filters = Image.Resampling.__members__
-    return {
-        "resample": filters.get(saved.get("interpolation", "").upper(), Image.Resampling.BILINEAR),
-        "resize": resize[:1] if keeps_ratio else resize,
-        "crop": crop,
-        "mean": saved.get("mean"),
-        "std": saved.get("std"),
-    }

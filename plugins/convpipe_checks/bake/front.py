@@ -1,0 +1,79 @@
+"""The graph that takes an image's steps, from uint8[batch, height, width, 3] to a model's input."""
+
+from PIL import Image
+
+from convpipe import Graph, TensorSpec
+from convpipe_checks.bake.resampling import FILTERS, Axis
+from convpipe_checks.bake.tensors import PREFIX, Builder, Tensor
+from convpipe_checks.arrays import is_float
+from convpipe_checks.data.images.settings import Recipe
+from convpipe_checks.data.images.steps import Steps
+
+PIXELS = f"{PREFIX}pixels"
+"""The tensor that the model's body reads, where it once read its input."""
+_GREY = [[19595 / 2**16], [38470 / 2**16], [7471 / 2**16]]
+"""PIL's shares of red, green and blue."""
+
+
+def graph_for(spec: TensorSpec, recipe: Recipe) -> Graph:
+    builder, steps = Builder(), recipe.steps
+    levels = Tensor(builder, spec.name, "uint8")
+    if recipe.channels == 1:
+        grey = levels.cast("float32").apply("MatMul", builder.constant(_GREY, "float32"))
+        levels = (grey + 0.5).apply("Floor").cast("uint8")
+    is_nchw = recipe.options.layout == "nchw"
+    if steps.resize or steps.crop:
+        levels = _resampled(levels, recipe).transpose(*((3, 2, 0, 1) if is_nchw else (3, 0, 1, 2)))
+    elif is_nchw:
+        levels = levels.transpose(0, 3, 1, 2)
+    if steps.bgr:
+        order = builder.constant(range(recipe.channels)[::-1])
+        levels = levels.apply("Gather", order, axis=1 if is_nchw else 3)
+
+    # A runtime prepares the body best for the sizes that it can read off a constant.
+    if sides := fixed_sides(steps):
+        batch = (spec.shape and spec.shape[0]) or -1
+        sizes = (recipe.channels, *sides) if is_nchw else (*sides, recipe.channels)
+        levels = levels.reshape(batch, *sizes)
+    values = levels.cast("float32")
+    if is_float(spec.dtype):
+        along = (-1, 1, 1) if is_nchw else (-1,)
+        gain, black = (builder.constant(x.reshape(along), "float32") for x in (steps.gain, steps.black))
+        values = values * gain + black
+    return builder.graph(values if spec.dtype == "float32" else values.cast(spec.dtype), PIXELS)
+
+
+def fixed_sides(steps: Steps) -> tuple[int, ...] | None:
+    """The height and the width that every image gets, if there are such."""
+    return steps.crop or (steps.resize if len(steps.resize or ()) == 2 else None)
+
+
+def _resampled(levels: Tensor, recipe: Recipe) -> Tensor:
+    """As [height, width, channels, batch]. The width comes first, as in PIL."""
+    batch, channels = levels.size(0), recipe.channels
+    down, across = (_axis(levels, side, recipe.steps) for side in (0, 1))
+    levels = levels.between(*down.window(), axis=1).between(*across.window(), axis=2)
+    rows, columns = levels.size(1), levels.size(2)
+    # To turn a matrix over is the one transposition that each runtime does quickly.
+    by_column = levels.reshape(batch * rows, -1).transpose(1, 0).reshape(columns, -1)
+    by_row = across.resample(by_column).reshape(-1, rows).transpose(1, 0)
+    return down.resample(by_row).reshape(down.kept, across.kept, channels, -1)
+
+
+def _axis(levels: Tensor, side: int, steps: Steps) -> Axis:
+    builder = levels.builder
+    size = resized = levels.size(1 + side)
+    if steps.resize and len(steps.resize) == 1:
+        resized = size * steps.resize[0] // levels.size(1).apply("Min", levels.size(2))
+    elif steps.resize:
+        resized = builder.sizes(steps.resize[side])
+    kept = builder.sizes(steps.crop[side]) if steps.crop else resized
+    first = (resized + kept) // 2 - kept
+    if steps.rounds_to_even:
+        first = first + _odd(resized + kept) * _odd(first.apply("Max", 0))
+    resample = steps.resample if steps.resize else Image.Resampling.BILINEAR
+    return Axis(size=size, resized=resized, first=first, kept=kept, filter=FILTERS[resample])
+
+
+def _odd(number: Tensor) -> Tensor:
+    return number - number // 2 * 2
