@@ -9,7 +9,7 @@ import onnx
 from onnxruntime import quantization
 
 from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, UnsupportedError
-from convpipe_onnx import protos, size_guard
+from convpipe_onnx import prepending, protos, size_guard
 from convpipe_onnx.rewrites.opset import at_opset
 
 # With the full range, products saturate on processors that have no more than AVX2.
@@ -30,7 +30,7 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
         raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
     calls = _CalibrationReader(dataset.calibration_calls(model, samples))
 
-    def run(source: Path, target: Path, kinds: set[str]) -> None:
+    def run(source: Path, target: Path, kinds: set[str], spared: list[str]) -> None:
         attends = "Softmax" in kinds and bool(kinds & {"LayerNormalization", "Erf", "Gelu"})
         quantization.quantize_static(
             source,
@@ -39,6 +39,7 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
             activation_type=quantization.QuantType.QUInt8,
             # A transformer's other activations have outliers that eight bits cannot hold.
             op_types_to_quantize=["MatMul", "Gemm"] if attends else None,
+            nodes_to_exclude=spared,
             extra_options={"MatMulConstBOnly": True},
             **_SAFE,
         )
@@ -47,9 +48,9 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
 
 
 def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
-    def run(source: Path, target: Path, kinds: set[str]) -> None:
+    def run(source: Path, target: Path, kinds: set[str], spared: list[str]) -> None:
         chosen = ["MatMul", "Gemm", "LSTM"]
-        quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, **_SAFE)
+        quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, nodes_to_exclude=spared, **_SAFE)
 
     return _through(ctx, model, run)
 
@@ -64,7 +65,8 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
     with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
         source, target = protos.write(proto, Path(scratch)), Path(scratch, "int8.onnx")
         try:
-            run(source, target, {node.op_type for node in proto.graph.node})
+            kinds = {node.op_type for node in proto.graph.node}
+            run(source, target, kinds, prepending.node_names(proto))
         except Exception as error:
             raise UnsupportedError(f"ONNX Runtime cannot quantise the model: {error}") from error
         proto = onnx.load(target)

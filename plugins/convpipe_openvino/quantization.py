@@ -11,7 +11,7 @@ import openvino as ov
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters, OverflowFix
 
 from convpipe import Batch, Context, Dataset, InputError, OpenVINOModel, UnsupportedError
-from convpipe_openvino import runtime, size_guard
+from convpipe_openvino import prepending, runtime, size_guard
 
 
 def quantize(
@@ -96,6 +96,7 @@ def _settings(
     attends = "ScaledDotProductAttention" in kinds or {"Softmax", "MVN", "MatMul"} <= kinds
     return {
         "calibration_dataset": nncf.Dataset(calls),
+        "ignored_scope": nncf.IgnoredScope(names=prepending.node_names(network), validate=False),
         "subset_size": len(calls),
         "model_type": nncf.ModelType.TRANSFORMER if attends else None,
         # Without it, products saturate on processors that have no more than AVX2.

@@ -40,7 +40,7 @@ def graph_for(spec: TensorSpec, recipe: Recipe) -> Graph:
         along = (-1, 1, 1) if is_nchw else (-1,)
         gain, black = (builder.constant(x.reshape(along), "float32") for x in (steps.gain, steps.black))
         values = values * gain + black
-    return builder.graph(values if spec.dtype == "float32" else values.cast(spec.dtype), PIXELS)
+    return builder.graph(values.cast(spec.dtype), PIXELS)
 
 
 def fixed_sides(steps: Steps) -> tuple[int, ...] | None:

@@ -15,7 +15,7 @@ from PIL import Image
 
 from convpipe_checks.bake.tensors import Tensor
 
-_BLOCK = 16
+_BLOCK = 8
 """Neighbours in the result share most of their pixels, so each block is one small product."""
 _ONE = 2**22
 _LOW = 2**7
@@ -31,7 +31,7 @@ def _bicubic(distance: Tensor, unit: Tensor) -> Tensor:
     curve = (distance * (unit * 2 - distance * 3)).apply("Round") + (unit * unit * 2).apply("Round")
     rest = (unit * 2 - distance).apply("Max", 0)
     is_near = distance.is_below(unit)
-    factor = curve * is_near - rest * rest * (is_near * -1 + 1)
+    factor = curve * is_near - rest * rest * (is_near - 1)
     return (unit - distance) * factor * (0.5 / (unit * unit * unit))
 
 
@@ -78,7 +78,7 @@ class Axis:
         )
 
     def resample(self, levels: Tensor) -> Tensor:
-        """From uint8[window, n] to uint8[kept, n]."""
+        """From [window, n] to float32[kept, n]."""
         blocks = self._blocks()
         targets = ((blocks * _BLOCK).count_up() + self.first).reshape(-1, _BLOCK, 1)
         starts = self._start(blocks.count_up() * _BLOCK + self.first).reshape(-1, 1)
@@ -88,10 +88,9 @@ class Axis:
         near = levels.apply("Gather", places, axis=0).cast("float32")
 
         high = (weights * (1 / _LOW)).apply("Floor")
-        coarse = (high * (_LOW / _ONE)).apply("MatMul", near)
         carry = (weights * (1 / _LOW) - high).apply("MatMul", near).apply("Floor")
-        rounded = (coarse + carry * (_LOW / _ONE) + 0.5).apply("Floor")
-        result = rounded.apply("Max", 0).apply("Min", 255).cast("uint8")
+        rounded = ((high.apply("MatMul", near) + carry) * (_LOW / _ONE) + 0.5).apply("Floor")
+        result = rounded.apply("Max", 0).apply("Min", 255)
         return result.reshape(blocks * _BLOCK, -1).between(0, self.kept, axis=0)
 
     def _weights(self, sources: Tensor, targets: Tensor) -> Tensor:

@@ -65,7 +65,7 @@ def bake(
     return baking.bake(ctx, model, input, options)
 
 
-@flow("bake.validate", internal=True)
+@flow("bake.validate")
 def validate(
     ctx: FlowContext,
     reference: Model,
@@ -78,7 +78,7 @@ def validate(
     ranges: ValueRanges | None = None,
     any_order: bool = False,
 ) -> Verdict:
-    """Part of `validate`: check a baked model against one that takes preprocessed images.
+    """Check a baked model against one that takes preprocessed images. `validate` leads here.
 
     One grey level moves the answers by more than a fault in the body may. So the pixels within
     the file are judged by themselves, and its answers against the reference's to those pixels.

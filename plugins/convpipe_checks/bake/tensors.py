@@ -58,6 +58,8 @@ class Tensor:
         return self.builder.make(kind, self, *operands, dtype=self.dtype, **attributes)
 
     def cast(self, dtype: str) -> "Tensor":
+        if dtype == self.dtype:
+            return self
         return self.builder.make("Cast", self, dtype=dtype, to=dtype)
 
     def is_below(self, other: Operand) -> "Tensor":

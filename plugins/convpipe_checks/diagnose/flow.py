@@ -22,6 +22,7 @@ from convpipe import (
     results,
 )
 from convpipe_checks import pairing
+from convpipe_checks.data.images import baked
 from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import origins, stages, summary
@@ -52,6 +53,8 @@ def diagnose(
             "diagnose does not look inside a generator. compare names the first step that differs, "
             "and evaluate measures what quantised weights lose."
         )
+    if baked.is_baked(reference) != baked.is_baked(candidate):
+        raise InputError("diagnose does not look behind baked preprocessing. Convert without it.")
     limit, deadline = limit_for(reference, candidate, tolerance), time.monotonic() + seconds
     rename = rename or {}
     names = pairing.leftovers(reference.signature, candidate.signature, rename) | rename
