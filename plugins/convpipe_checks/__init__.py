@@ -2,6 +2,7 @@
 
 from convpipe import Metric, Stage, hookimpl
 from convpipe_checks.bake import stages as bake_stages
+from convpipe_checks.batching import stages as batching_stages
 from convpipe_checks.bench import stages as bench_stages
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import flow as diagnose_flow
@@ -26,6 +27,7 @@ def convpipe_stages() -> list[Stage]:
         data_stages,
         bake_stages,
         evaluate_stages,
+        batching_stages,
         bench_stages,
         optimize_stages,
         diagnose_flow,

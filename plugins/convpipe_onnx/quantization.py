@@ -50,7 +50,9 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
 def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
     def run(source: Path, target: Path, kinds: set[str], spared: list[str]) -> None:
         chosen = ["MatMul", "Gemm", "LSTM"]
-        quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, nodes_to_exclude=spared, **_SAFE)
+        quantization.quantize_dynamic(
+            source, target, op_types_to_quantize=chosen, nodes_to_exclude=spared, **_SAFE
+        )
 
     return _through(ctx, model, run)
 

@@ -233,6 +233,13 @@ def _prepend(ctx: Context, model: OpenVINOModel, graph: Graph, result: OpenVINOM
     from convpipe_openvino import prepending
 
     return prepending.prepend(ctx, model, graph, result)
+def _as_loaded(model: OpenVINOModel, device: str) -> OpenVINOModel:
+    from convpipe_openvino import runtime
+
+    signature = runtime.signature_of(runtime.read(model.file))
+    return replace(model, signature=signature, device=runtime.usable(device))
+
+
 def _defaults(
     model: OpenVINOModel | OpenVINOGenerator, *, device: str, settings: dict[str, Any]
 ) -> RuntimeDefaults | None:
@@ -280,6 +287,7 @@ def convpipe_backends() -> list[Backend]:
             prepend=_prepend,
             open_tensor=_open_tensor,
             graph=_graph,
+            as_loaded=_as_loaded,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
             pins=PINNED,

@@ -39,7 +39,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def prepend(ctx: Context, model: OpenVINOModel, front: Graph, result: OpenVINOModel) -> OpenVINOModel:
+def prepend(
+    ctx: Context, model: OpenVINOModel, front: Graph, result: OpenVINOModel
+) -> OpenVINOModel:
     network = runtime.read(model.file)
     size_guard.remove(network)
     read = {name for operation in front.operations for name in operation.inputs}

@@ -49,7 +49,9 @@ def bake(ctx: Context, model: Model, name: str | None, options: Options) -> Mode
         )
     baked.Baked(input=spec, options=options).write(ctx.out)
     signature = _signature(model.signature, spec, recipe)
-    result = replace(model, path=ctx.out, signature=signature, companions=(baked.COMPANION,), converted=True)
+    result = replace(
+        model, path=ctx.out, signature=signature, companions=(baked.COMPANION,), converted=True
+    )
     return prepend(ctx, model, front.graph_for(spec, recipe), result)
 
 

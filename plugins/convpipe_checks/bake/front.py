@@ -3,9 +3,9 @@
 from PIL import Image
 
 from convpipe import Graph, TensorSpec
+from convpipe_checks.arrays import is_float
 from convpipe_checks.bake.resampling import FILTERS, Axis
 from convpipe_checks.bake.tensors import PREFIX, Builder, Tensor
-from convpipe_checks.arrays import is_float
 from convpipe_checks.data.images.settings import Recipe
 from convpipe_checks.data.images.steps import Steps
 
@@ -38,7 +38,9 @@ def graph_for(spec: TensorSpec, recipe: Recipe) -> Graph:
     values = levels.cast("float32")
     if is_float(spec.dtype):
         along = (-1, 1, 1) if is_nchw else (-1,)
-        gain, black = (builder.constant(x.reshape(along), "float32") for x in (steps.gain, steps.black))
+        gain, black = (
+            builder.constant(x.reshape(along), "float32") for x in (steps.gain, steps.black)
+        )
         values = values * gain + black
     return builder.graph(values.cast(spec.dtype), PIXELS)
 

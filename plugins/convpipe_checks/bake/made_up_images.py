@@ -7,7 +7,17 @@ import numpy as np
 from convpipe_checks.arrays import Array
 from convpipe_checks.data.images.steps import Steps
 
-_SIZES = ((64, 96), (101, 67), (5, 7), (100, 150), (128, 32), (224, 224), (375, 500), (641, 427), (720, 1280))
+_SIZES = (
+    (64, 96),
+    (101, 67),
+    (5, 7),
+    (100, 150),
+    (128, 32),
+    (224, 224),
+    (375, 500),
+    (641, 427),
+    (720, 1280),
+)
 _LONG = (75, 331)
 _LARGEST_RESULT = 600 * 600
 """In pixels. Where the steps do not fix the size, a larger image takes the body too long."""

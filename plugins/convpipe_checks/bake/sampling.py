@@ -55,7 +55,9 @@ def record(
         try:
             got = as_array(read_pixels(inputs)[front.PIXELS])
         except Exception as error:
-            return Sampled(with_images=[call], fault=f"The candidate fails on {call.label}: {_gist(error)}")
+            return Sampled(
+                with_images=[call], fault=f"The candidate fails on {call.label}: {_gist(error)}"
+            )
         if got.shape != want.shape:
             shapes = f"the shape {list(got.shape)}, and {maker} have {list(want.shape)}"
             return Sampled(with_images=[call], fault=f"On {call.label}, its pixels have {shapes}.")

@@ -22,9 +22,9 @@ from convpipe import (
     results,
 )
 from convpipe_checks import pairing
-from convpipe_checks.data.images import baked
 from convpipe_checks.bench.stages import Seconds
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.diagnose import origins, stages, summary
 from convpipe_checks.diagnose.findings import Layers
 from convpipe_checks.validate.options import INTEGERS, Tolerance, limit_for, precision_of
