@@ -6,7 +6,15 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from convpipe.commands.options import FLAGS, FOR_CHECK, FOR_CONVERT, FOR_DATA, FOR_LOAD, FOR_PACKAGE
+from convpipe.commands.options import (
+    FLAGS,
+    FOR_BAKING,
+    FOR_CHECK,
+    FOR_CONVERT,
+    FOR_DATA,
+    FOR_LOAD,
+    FOR_PACKAGE,
+)
 from convpipe.errors import InputError
 from convpipe.flows.flags import Flag
 
@@ -16,6 +24,7 @@ _TYPES: dict[str, type] = {"switch": bool, "count": int, "number": float, "text"
 ModelFile = Annotated[str, typer.Argument(help="A model's file or folder, or hf:NAME.")]
 Hints = Annotated[dict[str, Any], _HINTS]
 DataFlags = Annotated[dict[str, Any], FOR_DATA]
+BakingFlags = Annotated[dict[str, Any], FOR_BAKING]
 PackageFlags = Annotated[dict[str, Any], FOR_PACKAGE]
 ConvertFlags = Annotated[dict[str, Any], FOR_CONVERT]
 CheckFlags = Annotated[dict[str, Any], {n: f for n, f in FOR_CHECK.items() if n not in _HINTS}]

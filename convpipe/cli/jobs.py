@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from convpipe.cli.flags import (
+    BakingFlags,
     DataFlags,
     Hints,
     ModelFile,
@@ -104,6 +105,7 @@ def optimize(
     ] = None,
     seconds: Seconds = None,
     *,
+    baking: BakingFlags,
     packaging: PackageFlags,
     hints: Hints,
     reading: DataFlags,
@@ -113,7 +115,7 @@ def optimize(
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
     own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
     own |= {"time_budget": time_budget, "seconds": seconds}
-    _run("optimize", [model], own, hints | packaging, reading, flags)
+    _run("optimize", [model], own, hints | baking | packaging, reading, flags)
 
 
 def _run(

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from convpipe.cli.flags import (
+    BakingFlags,
     CheckFlags,
     ConvertFlags,
     DataFlags,
@@ -48,6 +49,7 @@ def convert(
     plugins: Plugins = None,
     *,
     conversion: ConvertFlags,
+    baking: BakingFlags,
     packaging: PackageFlags,
     check: CheckFlags,
     hints: Hints,
@@ -57,7 +59,7 @@ def convert(
     """Convert models, verify them, and publish them."""
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
-        options = as_options(conversion, packaging, check, hints, reading)
+        options = as_options(conversion, baking, packaging, check, hints, reading)
         document = pipelines.convert(models, to or "openvino", options, validate=not no_validate)
         if plugins:
             document["plugins"] = [file.absolute() for file in plugins]

@@ -39,3 +39,9 @@ class Baking:
                 stages[f"check_baked_{node}"] = {"uses": "bake.validate", "with": pair}
         publish = {**document["publish"], "model": [f"baked_{node}" for node in nodes]}
         return {**document, "stages": stages, "publish": publish}
+
+    def for_later_checks(self, checking: dict[str, Any]) -> dict[str, Any]:
+        """Without the source's inputs, which a baked model does not take."""
+        if not self.is_wanted:
+            return checking
+        return {name: checking[name] for name in ("tolerance", "validate") if name in checking}

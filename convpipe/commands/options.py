@@ -38,5 +38,16 @@ FOR_PACKAGE = {
     ),
 }
 
-FLAGS = FOR_LOAD | FOR_CONVERT | FOR_CHECK | FOR_DATA | FOR_PACKAGE
+FOR_BAKING = {
+    "bake_preprocessing": Flag(
+        "--bake-preprocessing",
+        "switch",
+        None,
+        "Put resizing, cropping and normalising into the model, which then takes uint8 RGB images.",
+    ),
+}
+IMAGE_STEPS = ("resize", "crop", "scale", "mean", "std", "layout", "bgr")
+"""The options of `dataset` that `bake` takes too."""
+
+FLAGS = FOR_LOAD | FOR_CONVERT | FOR_CHECK | FOR_DATA | FOR_BAKING | FOR_PACKAGE
 PATHS = {"baseline", *(name for name, flag in FLAGS.items() if flag.form in ("path", "paths"))}

@@ -46,7 +46,9 @@ def convert(
             stages[f"check_{target}"] = {"uses": "validate", "with": pair}
     unverified = {} if validate else {"allow_unverified": True}
     document = {**head, **unverified, "stages": stages, "publish": {"model": targets}}
-    checks = [f"check_{target}" for target in targets] if validate else []
+    document = baking.add_to(document, reference="source", validate=validate)
+    checks = [f"check_{node}" for node in document["publish"]["model"]] if validate else []
+    checking = baking.for_later_checks(checking)
     return packages.add_to(document, source="source", to=targets, checks=checks, checking=checking)
 
 
@@ -76,6 +78,7 @@ def job(
     if "data" not in given and name != "bench":
         raise InputError(f"{name} needs samples. Name them with --data.")
     packages = Packages.taken_from(given if name == "optimize" else {})
+    baking = Baking.taken_from(given)
     nodes = [f"model{index or ''}" for index in range(len(models))]
     stages = {}
     for node, model in zip(nodes, models, strict=True):
@@ -92,8 +95,10 @@ def job(
         stages[name] = {"uses": name, "with": {"model": "model", **settings}}
         stages["check"] = {"uses": "evaluate", "with": {**check, **same, **metrics}}
         document = {**_head(models[0]), "stages": stages, "publish": {"model": name}}
-        to, checking = settings.get("to", []), _pick(settings, ["dataset"])
-        return packages.add_to(document, source="model", to=to, checks=["check"], checking=checking)
+        document = baking.add_to(document, reference=name)
+        checks = ["check", f"check_baked_{name}"] if baking.is_wanted else ["check"]
+        to, checking = settings.get("to", []), baking.for_later_checks(_pick(settings, ["dataset"]))
+        return packages.add_to(document, source="model", to=to, checks=checks, checking=checking)
     if name == "bench" and "example" in stages["model"]["with"]:
         settings["example"] = stages["model"]["with"]["example"]
     short = [Path(model).name or str(model) for model in models]

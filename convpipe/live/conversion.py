@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from convpipe.commands import pipelines
-from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_PACKAGE
+from convpipe.commands.options import FOR_BAKING, FOR_CHECK, FOR_CONVERT, FOR_PACKAGE, IMAGE_STEPS
 from convpipe.commands.start import RunOptions, raise_if_failed, start
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.store import Store, default_folder
@@ -28,7 +28,7 @@ from convpipe.sdk.signatures import InputShapes, TensorSpec
 from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.system.libraries import NO_TELEMETRY
 
-_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK, *FOR_PACKAGE, "classes")
+_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK, *FOR_BAKING, *IMAGE_STEPS, *FOR_PACKAGE, "classes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +196,8 @@ class _ExportAttempts:
             demand_unchanged=self.demand_unchanged,
         )
         registry.add_flow(node := check.as_flow())
-        for target in document["publish"]["model"] if request.validate else ():
+        targets = [name for name, one in document["stages"].items() if one["uses"] == "convert"]
+        for target in targets if request.validate else ():
             document["stages"][f"live_{target}"] = {
                 "uses": node.name,
                 "with": {"export": "source", "candidate": target, "checked": f"check_{target}"},

@@ -223,16 +223,22 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
-def _open_tensor(model: OpenVINOModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+def _open_tensor(
+    model: OpenVINOModel, name: str, *, device: str, settings: dict[str, Any]
+) -> Predict:
     from convpipe_openvino import runtime
 
     return runtime.open_tensor(model, name, device, settings)
 
 
-def _prepend(ctx: Context, model: OpenVINOModel, graph: Graph, result: OpenVINOModel) -> OpenVINOModel:
+def _prepend(
+    ctx: Context, model: OpenVINOModel, graph: Graph, result: OpenVINOModel
+) -> OpenVINOModel:
     from convpipe_openvino import prepending
 
     return prepending.prepend(ctx, model, graph, result)
+
+
 def _as_loaded(model: OpenVINOModel, device: str) -> OpenVINOModel:
     from convpipe_openvino import runtime
 

@@ -188,10 +188,9 @@ def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
 def open_tensor(model: OpenVINOModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
     network = read(model.file)
     ports = (port for node in network.get_ops() for port in node.outputs())
-    found = {name: port for port in ports if name in port.get_names()}
-    if not found:
+    if (found := next((port for port in ports if name in port.get_names()), None)) is None:
         raise StageError(f"The IR has no tensor '{name}'.")
-    return _open_cut(model, device, settings, network, found)
+    return _open_cut(model, device, settings, network, {name: found})
 
 
 def _open_cut(

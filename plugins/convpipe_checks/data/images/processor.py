@@ -65,7 +65,7 @@ class Processor:
                 f"{self.name} makes patches or tiles of {title}, and not one image. "
                 "Give the data as arrays, in an .npz file."
             )
-        return values[0].transpose(1, 2, 0)
+        return values.squeeze(0).transpose(1, 2, 0)
 
     def steps(self, channels: int) -> Steps:
         """Raises UnsupportedError, with the cause as a clause, if no steps give its pixels."""

@@ -87,8 +87,8 @@ def pixels(image: Image.Image, recipe: Recipe, name: str) -> Array:
     elif recipe.steps.takes(image.height, image.width):
         values = recipe.steps.levels(image)
     else:
-        height, width = recipe.steps.crop or ()
-        raise InputError(f"{name} is smaller than the crop of {height}x{width}. Pass --resize.")
+        crop = "x".join(map(str, recipe.steps.crop or ()))
+        raise InputError(f"{name} is smaller than the crop of {crop}. Pass --resize.")
     return (values.transpose(2, 0, 1) if recipe.options.layout == "nchw" else values)[None]
 
 

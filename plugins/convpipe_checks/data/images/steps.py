@@ -54,7 +54,7 @@ class Steps:
     @property
     def gain(self) -> Array:
         """What one grey level adds to the input: for all channels, or for each."""
-        return (1 if self.scale is None else self.scale) / np.array(self.std or [1.0])
+        return np.asarray((1 if self.scale is None else self.scale) / np.array(self.std or [1.0]))
 
     @property
     def black(self) -> Array:

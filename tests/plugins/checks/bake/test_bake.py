@@ -148,15 +148,15 @@ def test_the_check_catches_wrong_pixels(bench, monkeypatch, fault):
     monkeypatch.setattr(front, "graph_for", wrong)
     model = bench.run("load", path=classifier())
     baked = bench.run("bake", model=model, **STEPS)
-    with pytest.raises(convpipe.CheckError, match="pixels are not PIL's"):
-        bench.run("validate", reference=model, candidate=baked)
+    verdict = bench.run("validate", reference=model, candidate=baked)
+    assert verdict.status == "failed" and "pixels are not PIL's" in verdict.message
 
 
 def test_the_check_catches_a_fault_in_the_body_that_is_less_than_a_grey_level(bench):
     faulty = bench.run("load", path=classifier("faulty.onnx", WEIGHTS * 1.0005))
     baked = bench.run("bake", model=faulty, **STEPS)
-    with pytest.raises(convpipe.CheckError, match="'y'"):
-        bench.run("validate", reference=bench.run("load", path=classifier()), candidate=baked)
+    verdict = bench.run("validate", reference=bench.run("load", path=classifier()), candidate=baked)
+    assert verdict.status == "failed" and "'y'" in verdict.message
 
 
 def test_a_baked_model_converts_and_quantises_with_the_same_pixels(bench):
