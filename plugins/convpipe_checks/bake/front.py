@@ -4,6 +4,7 @@ from PIL import Image
 
 from convpipe import Graph, TensorSpec
 from convpipe_checks.arrays import is_float
+from convpipe_checks.bake import resampling
 from convpipe_checks.bake.resampling import FILTERS, Axis
 from convpipe_checks.bake.tensors import PREFIX, Builder, Tensor
 from convpipe_checks.data.images.settings import Recipe
@@ -51,15 +52,32 @@ def fixed_sides(steps: Steps) -> tuple[int, ...] | None:
 
 
 def _resampled(levels: Tensor, recipe: Recipe) -> Tensor:
-    """As [height, width, channels, batch]. The width comes first, as in PIL."""
-    batch, channels = levels.size(0), recipe.channels
+    """As [height, width, channels, batch].
+
+    Each pass wants its axis in front. To turn a matrix over is the one transposition that each
+    runtime does quickly, and the matrix's sizes then settle which axis that brings there.
+    """
     down, across = (_axis(levels, side, recipe.steps) for side in (0, 1))
     levels = levels.between(*down.window(), axis=1).between(*across.window(), axis=2)
-    rows, columns = levels.size(1), levels.size(2)
-    # To turn a matrix over is the one transposition that each runtime does quickly.
-    by_column = levels.reshape(batch * rows, -1).transpose(1, 0).reshape(columns, -1)
-    by_row = across.resample(by_column).reshape(-1, rows).transpose(1, 0)
-    return down.resample(by_row).reshape(down.kept, across.kept, channels, -1)
+    batch, rows, columns = (levels.size(axis) for axis in range(3))
+    is_down_first = resampling.is_down_first(down, across)
+
+    def choose(if_down_first: Tensor, otherwise: Tensor) -> Tensor:
+        return otherwise + (if_down_first - otherwise) * is_down_first
+
+    def turned(values: Tensor, height: Tensor) -> Tensor:
+        return values.reshape(height, -1).transpose(1, 0)
+
+    first, second = down.either(across, choose), across.either(down, choose)
+    colours = batch * recipe.channels
+    # Across first: [columns, channels, batch, rows]. Down first: [rows, columns, channels, batch].
+    levels = turned(levels, choose(batch, batch * rows)).reshape(choose(rows, columns), -1)
+    levels = first.resample(levels)
+    # Now the other way round.
+    levels = turned(levels, choose(down.kept, across.kept * colours))
+    levels = second.resample(levels.reshape(choose(columns, rows), -1))
+    levels = turned(levels, choose(across.kept * colours, levels.builder.sizes(1)))
+    return levels.reshape(down.kept, across.kept, recipe.channels, -1)
 
 
 def _axis(levels: Tensor, side: int, steps: Steps) -> Axis:

@@ -7,28 +7,21 @@ import numpy as np
 from convpipe_checks.arrays import Array
 from convpipe_checks.data.images.steps import Steps
 
-_SIZES = (
-    (64, 96),
-    (101, 67),
-    (5, 7),
-    (100, 150),
-    (128, 32),
-    (224, 224),
-    (375, 500),
-    (641, 427),
-    (720, 1280),
-)
-_LONG = (75, 331)
+_SMALL = ((64, 96), (64, 96), (101, 67), (5, 7), (100, 150), (128, 32), (75, 331))
+_LARGE = ((224, 224), (641, 427), (901, 350), (720, 1280))
 _LARGEST_RESULT = 600 * 600
 """In pixels. Where the steps do not fix the size, a larger image takes the body too long."""
 
 
 def sizes_for(steps: Steps) -> list[tuple[int, int]]:
-    """Landscape, portrait, square, odd, tiny and large, and with the crop's margin odd and even."""
-    sizes = [*_SIZES, _LONG]
+    """Landscape, portrait, square, odd, tiny and large, and with the crop's margin odd and even.
+
+    The first comes twice, since only answers of one shape show that they vary.
+    """
+    sizes = [*_SMALL, *_LARGE]
     if steps.crop and not steps.resize:
         height, width = steps.crop
-        sizes = [(height + a, width + b) for a, b in ((0, 0), (1, 3), (6, 1), (3, 40))] + sizes
+        sizes = [(height + a, width + b) for a, b in ((1, 3), (1, 3), (0, 0), (6, 1), (3, 40))] + sizes
     if not steps.crop and not steps.resize:
         sizes = [size for size in sizes if size[0] * size[1] <= _LARGEST_RESULT]
     return [size for size in sizes if steps.takes(*size)]

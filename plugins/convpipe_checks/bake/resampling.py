@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image
 
 from convpipe_checks.bake.tensors import Tensor
@@ -77,6 +78,12 @@ class Axis:
             "Min", self.size
         )
 
+    def either(self, other: "Axis", choose: Callable[[Tensor, Tensor], Tensor]) -> "Axis":
+        """This axis or the other, as the graph chooses on each call."""
+        names = ("size", "resized", "first", "kept")
+        sizes = {name: choose(getattr(self, name), getattr(other, name)) for name in names}
+        return Axis(**sizes, filter=self.filter)
+
     def resample(self, levels: Tensor) -> Tensor:
         """From [window, n] to float32[kept, n]."""
         blocks = self._blocks()
@@ -120,3 +127,16 @@ class Axis:
         """How many given pixels may reach one block."""
         width = self.size * (_BLOCK - 1) + self._unit() * self.filter.reach
         return width // self.resized + 2
+
+
+def is_down_first(down: Axis, across: Axis) -> Tensor:
+    """1 where the installed PIL resizes the height before the width, else 0.
+
+    The order matters, since it rounds and clips between the two. Newer releases start with the
+    height where that shrinks by more than twice as many pixels. Older ones never do.
+    """
+    tall = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 9), np.uint8))
+    if tall.resize((7, 7)) == tall.resize((7, 60)).resize((7, 7)):
+        return down.size.builder.sizes(0)
+    saved = ((across.size - across.resized) * 2).apply("Max", 0)
+    return saved.is_below(down.size - down.resized).cast("int64")

@@ -23,10 +23,12 @@ from convpipe_checks.data.options import Layout, Number, Numbers, Options, Size
 from convpipe_checks.validate import flows as validate_flows
 from convpipe_checks.validate import input_plan
 from convpipe_checks.validate import stages as validate_stages
-from convpipe_checks.validate.options import Tolerance
+from convpipe_checks.validate.options import Tolerance, limit_for
 from convpipe_checks.validate.recording import Recording
 
 _PHOTOS = 16
+_PUBLISHED_CALLS = 4
+"""The first images are the small ones."""
 _BODY_CALLS = "body"
 
 
@@ -102,16 +104,14 @@ def validate(
 
     if pairs.fault:
         return verdict()
-    others = None
+    others, are_private = None, False
     if len(reference.signature.inputs) > 1:
         seen = ctx.submit(validate_stages.graph_uses, model=reference).result()
-        others = ctx.submit(
-            validate_stages.sample,
-            model=reference,
-            shapes={**pairs.narrowed, body.name: body.shape},
-            example=example,
-            plan=input_plan.for_reference(reference, seen, ranges or {}),
-        ).result()
+        plan = input_plan.for_reference(reference, seen, ranges or {})
+        trying = {"model": reference, "shapes": {**pairs.narrowed, body.name: body.shape}}
+        others = ctx.submit(validate_stages.sample, **trying, plan=plan).result()
+        if are_private := bool(others.problem and example):
+            others = ctx.submit(validate_stages.sample, **trying, plan=plan, example=example).result()
         if others.problem:
             return verdict(expected=others)
     expected: ImageRecording = ctx.submit(
@@ -120,13 +120,15 @@ def validate(
         candidate=candidate,
         inputs=pairs.inputs,
         others=others,
+        are_private=are_private,
         photos=_photos(ctx, candidate, data, dataset),
     ).result()
     if expected.pixel_fault:
         return verdict(actual=replace(expected, problem=expected.pixel_fault), expected=expected)
     own = ctx.submit(body_calls, recording=expected).result()
+    limit = limit_for(reference, candidate, tolerance)
     found = validate_flows.compared(
-        ctx, reference, candidate, expected, pairs, tolerance, judging, own_calls=own
+        ctx, reference, candidate, expected, pairs, limit, judging, own_calls=own
     )
     return replace(found, message=f"{found.message}\n{expected.pixels}".rstrip())
 
@@ -138,17 +140,25 @@ def sample(
     candidate: Model,
     inputs: dict[str, str],
     others: Recording | None = None,
+    are_private: bool = False,
     photos: Dataset | None = None,
 ) -> ImageRecording:
-    """Part of `validate`: check a baked model's pixels, and record the reference's answers."""
+    """Part of `validate`: check a baked model's pixels, and record the reference's answers.
+
+    `others` has values for the other inputs. If they `are_private`, no call is published.
+    """
     from convpipe_checks.bake import sampling
     from convpipe_checks.validate import recorded_calls
+    from convpipe_checks.verify import made_up_calls
 
     beside = recorded_calls.load(others.path) if others else []
     found = sampling.record(ctx, reference, candidate, inputs, beside, photos)
     (ctx.out / _BODY_CALLS).mkdir()
     recorded_calls.save(ctx.out, found.with_images)
     recorded_calls.save(ctx.out / _BODY_CALLS, found.with_pixels)
+    if found.with_pixels and not are_private:
+        first = [call for call in found.with_images[:_PUBLISHED_CALLS] if call.made_up]
+        made_up_calls.save(ctx, reference, first, has_state=bool(reference.state))
     return ImageRecording(
         ctx.out,
         problem=found.problem,

@@ -25,6 +25,11 @@ def record(ctx: Context, model: Model, trials: Trials, *, has_state: bool) -> No
     if has_state:  # Only these calls may leave their mark on it.
         fresh = ctx.open(model)
         calls = [replace(c, outputs=as_arrays(fresh(as_arrays(c.inputs)))) for c in calls]
+    save(ctx, model, calls, has_state=has_state)
+
+
+def save(ctx: Context, model: Model, calls: list[RecordedCall], *, has_state: bool) -> None:
+    """Write `MADE_UP` from as many of these calls as there is room for."""
     stored = [_as_stored(call, model) for call in calls]
     groups = [stored] if has_state else [[call] for call in stored]
     if fitting := list(stored_calls.that_fit(groups)):

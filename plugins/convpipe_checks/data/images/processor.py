@@ -92,9 +92,11 @@ def _measured(processor: Processor, channels: int) -> Steps:
     marked, middle = plain.copy(), slice((_SQUARE - _PATCH) // 2, (_SQUARE + _PATCH) // 2)
     marked[middle, middle] = 192
     spread = (levels(marked) - levels(plain))[..., 0] / 128 * _SQUARE / _PATCH
-    height, width = (round(float(spread.sum(axis).max())) for axis in (0, 1))
+    lines = spread[:, spread.shape[1] // 2], spread[len(spread) // 2]
+    height, width = (round(float(line.sum())) for line in lines)
 
-    for steps in _candidates(known, height, width):
+    named = [f for f in Image.Resampling if f == getattr(processor.native, "resample", None)]
+    for steps in _candidates(known, named or list(Image.Resampling), height, width):
         if sizes != [steps.crop or steps.resized(*size) for size in _PROBES]:
             continue
         pairs = zip(probes, wanted, strict=True)
@@ -102,8 +104,8 @@ def _measured(processor: Processor, channels: int) -> Steps:
             return steps
     examples = [f"{a}x{b} into {c}x{d}" for (a, b), (c, d) in zip(_PROBES, sizes, strict=True)]
     raise UnsupportedError(
-        f"{processor.name} does more than one resize and one centre crop, such as padding or "
-        f"limiting the longer side (it turns {examples[0]}, and {examples[4]})"
+        f"{processor.name} does more than one resize and one centre crop, such as padding, "
+        f"cropping first or limiting the longer side (it turns {examples[0]}, and {examples[4]})"
     )
 
 
@@ -128,9 +130,9 @@ def _colour_steps(processor: Processor, channels: int) -> Steps:
     )
 
 
-def _candidates(known: Steps, height: int, width: int) -> Iterator[Steps]:
+def _candidates(known: Steps, filters: list[Image.Resampling], height: int, width: int) -> Iterator[Steps]:
     yield known
-    for resample in sorted(Image.Resampling, reverse=True):
+    for resample in filters:
         is_coarse = resample in (Image.Resampling.NEAREST, Image.Resampling.BOX)
         reach = _SQUARE // _PATCH if is_coarse else 1
         heights, widths = (range(max(n - reach, 1), n + reach + 1) for n in (height, width))

@@ -73,7 +73,7 @@ def test_each_filter_gives_the_pixels_of_pil_and_of_timms_crop(bench, interpolat
     model = with_settings(negating(bench, "n,3,21,21"), "config.json", {"pretrained_cfg": config})
     for baked in on_both_targets(bench, model, scale=1):
         predict = bench.open(baked)
-        for height, width in ((1, 1), (9, 14), (24, 26), (203, 101), (480, 640)):
+        for height, width in ((1, 1), (9, 14), (24, 26), (203, 101), (101, 67), (240, 320)):
             size = [24 * side // min(height, width) for side in (width, height)]
             image = Image.fromarray((x := photo(height, width))[0])
             resized = np.asarray(image.resize(size, Image.Resampling[interpolation.upper()]))

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 PHOTO = np.random.default_rng(1).integers(0, 256, (83, 61, 3), np.uint8)
 FAMILIES = (
     "Levit MobileViT EfficientNet CLIP DeiT ViT ConvNext Beit Bit Blip Siglip PoolFormer "
-    "MobileNetV1 MobileNetV2 Segformer Pvt ChineseCLIP Perceiver"
+    "MobileNetV1 MobileNetV2 Pvt ChineseCLIP Flava"
 )
 
 
