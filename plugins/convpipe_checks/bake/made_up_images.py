@@ -21,7 +21,9 @@ def sizes_for(steps: Steps) -> list[tuple[int, int]]:
     sizes = [*_SMALL, *_LARGE]
     if steps.crop and not steps.resize:
         height, width = steps.crop
-        sizes = [(height + a, width + b) for a, b in ((1, 3), (1, 3), (0, 0), (6, 1), (3, 40))] + sizes
+        sizes = [
+            (height + a, width + b) for a, b in ((1, 3), (1, 3), (0, 0), (6, 1), (3, 40))
+        ] + sizes
     if not steps.crop and not steps.resize:
         sizes = [size for size in sizes if size[0] * size[1] <= _LARGEST_RESULT]
     return [size for size in sizes if steps.takes(*size)]

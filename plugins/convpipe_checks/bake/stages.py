@@ -111,7 +111,9 @@ def validate(
         trying = {"model": reference, "shapes": {**pairs.narrowed, body.name: body.shape}}
         others = ctx.submit(validate_stages.sample, **trying, plan=plan).result()
         if are_private := bool(others.problem and example):
-            others = ctx.submit(validate_stages.sample, **trying, plan=plan, example=example).result()
+            others = ctx.submit(
+                validate_stages.sample, **trying, plan=plan, example=example
+            ).result()
         if others.problem:
             return verdict(expected=others)
     expected: ImageRecording = ctx.submit(

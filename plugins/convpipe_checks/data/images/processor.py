@@ -130,7 +130,9 @@ def _colour_steps(processor: Processor, channels: int) -> Steps:
     )
 
 
-def _candidates(known: Steps, filters: list[Image.Resampling], height: int, width: int) -> Iterator[Steps]:
+def _candidates(
+    known: Steps, filters: list[Image.Resampling], height: int, width: int
+) -> Iterator[Steps]:
     yield known
     for resample in filters:
         is_coarse = resample in (Image.Resampling.NEAREST, Image.Resampling.BOX)
