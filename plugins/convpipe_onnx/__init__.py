@@ -168,6 +168,18 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(model: OnnxModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(ctx: Context, model: OnnxModel, graph: Graph, result: OnnxModel) -> OnnxModel:
+    from convpipe_onnx import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
 def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
     from convpipe_onnx import runtime
 
@@ -214,6 +226,8 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             save=_save,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
             view=_view,
             locate=_locate,

@@ -205,6 +205,14 @@ def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
     return _open_cut(model, device, settings, network, logits)
 
 
+def open_tensor(model: OpenVINOModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
+    network = read(model.file)
+    ports = (port for node in network.get_ops() for port in node.outputs())
+    if (found := next((port for port in ports if name in port.get_names()), None)) is None:
+        raise StageError(f"The IR has no tensor '{name}'.")
+    return _open_cut(model, device, settings, network, {name: found})
+
+
 def _open_cut(
     model: OpenVINOModel, device: str, settings: dict[str, Any], network: Any, ports: dict[str, Any]
 ) -> Predict:
