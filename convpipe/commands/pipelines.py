@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from convpipe.commands.baking import Baking
 from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_DATA, PATHS
+from convpipe.commands.packages import Packages
 from convpipe.errors import InputError, suggest
 from convpipe.files.paths import expand_home, is_name
 from convpipe.flows.load import load
@@ -28,6 +30,8 @@ def convert(
     given, models = _given(options), model if isinstance(model, list | tuple) else [model]
     if not models:
         raise InputError("Name a model.")
+    packages = Packages.taken_from(given)
+    baking = Baking.taken_from(given)
     stages = {"source": _load(models[0], given, others=(*FOR_CONVERT, *FOR_CHECK, *FOR_DATA))}
     head = _head(models[0])
     if models[1:]:
@@ -41,7 +45,11 @@ def convert(
             pair = {"reference": "source", "candidate": target, **checking}
             stages[f"check_{target}"] = {"uses": "validate", "with": pair}
     unverified = {} if validate else {"allow_unverified": True}
-    return {**head, **unverified, "stages": stages, "publish": {"model": targets}}
+    document = {**head, **unverified, "stages": stages, "publish": {"model": targets}}
+    document = baking.add_to(document, reference="source", validate=validate)
+    checks = [f"check_{node}" for node in document["publish"]["model"]] if validate else []
+    checking = baking.for_later_checks(checking)
+    return packages.add_to(document, source="source", to=targets, checks=checks, checking=checking)
 
 
 def inspect(model: Any, options: Mapping[str, Any]) -> Document:
@@ -62,6 +70,11 @@ def compare(reference: Any, candidate: Any, options: Mapping[str, Any]) -> Docum
     return {**_head(candidate), "stages": {**stages, "check": {"uses": "compare", "with": pair}}}
 
 
+def verify(paths: Sequence[Any]) -> Document:
+    stage = {"uses": "verify", "with": {"paths": list(map(_path, paths))}}
+    return {"version": 1, "name": "verify", "stages": {"verify": stage}}
+
+
 def job(
     name: str, models: Sequence[Any], options: Mapping[str, Any], own: Mapping[str, Any]
 ) -> Document:
@@ -69,6 +82,8 @@ def job(
     given, settings = _given(options), _given(own)
     if "data" not in given and name != "bench":
         raise InputError(f"{name} needs samples. Name them with --data.")
+    packages = Packages.taken_from(given if name == "optimize" else {})
+    baking = Baking.taken_from(given)
     nodes = [f"model{index or ''}" for index in range(len(models))]
     stages = {}
     for node, model in zip(nodes, models, strict=True):
@@ -84,9 +99,15 @@ def job(
         metrics = {"metrics": settings["metric"]} if "metric" in settings else {}
         stages[name] = {"uses": name, "with": {"model": "model", **settings}}
         stages["check"] = {"uses": "evaluate", "with": {**check, **same, **metrics}}
-        return {**_head(models[0]), "stages": stages, "publish": {"model": name}}
+        document = {**_head(models[0]), "stages": stages, "publish": {"model": name}}
+        document = baking.add_to(document, reference=name)
+        checks = ["check", f"check_baked_{name}"] if baking.is_wanted else ["check"]
+        to, checking = settings.get("to", []), baking.for_later_checks(_pick(settings, ["dataset"]))
+        return packages.add_to(document, source="model", to=to, checks=checks, checking=checking)
     if name == "bench" and "example" in stages["model"]["with"]:
         settings["example"] = stages["model"]["with"]["example"]
+    if name == "evaluate":
+        settings["store_calls"] = False  # It publishes nothing.
     short = [Path(model).name or str(model) for model in models]
     titles = short if len(set(short)) == len(short) else list(map(str, models))
     stages[name] = {

@@ -1,6 +1,8 @@
 """Checks that need no framework: they see models only through their backends."""
 
 from convpipe import Metric, Stage, hookimpl
+from convpipe_checks.bake import stages as bake_stages
+from convpipe_checks.batching import stages as batching_stages
 from convpipe_checks.bench import stages as bench_stages
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.diagnose import flow as diagnose_flow
@@ -12,6 +14,7 @@ from convpipe_checks.infer import stages as infer_stages
 from convpipe_checks.optimize import stages as optimize_stages
 from convpipe_checks.validate import flows as validate_flows
 from convpipe_checks.validate import stages as validate_stages
+from convpipe_checks.verify import stages as verify_stages
 
 
 @hookimpl
@@ -19,11 +22,14 @@ def convpipe_stages() -> list[Stage]:
     modules = (
         validate_flows,
         validate_stages,
+        verify_stages,
         generator_check,
         generator_evaluation,
         infer_stages,
         data_stages,
+        bake_stages,
         evaluate_stages,
+        batching_stages,
         bench_stages,
         optimize_stages,
         diagnose_flow,

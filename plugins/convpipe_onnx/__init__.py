@@ -13,9 +13,12 @@ from convpipe import (
     Description,
     Graph,
     InputShapes,
+    Model,
     OnnxGenerator,
     OnnxModel,
     Predict,
+    RuntimeDefaults,
+    RuntimeView,
     Source,
     Stage,
     Trace,
@@ -112,7 +115,7 @@ def cut(ctx: Context, model: OnnxModel, call: Dataset, output: str) -> OnnxModel
     return tensor_tap.cut(ctx, model, call.call(), output)
 
 
-@stage("onnx.load_generator")
+@stage("onnx.load_generator", imports=IMPORTS)
 def load_generator(
     ctx: Context, path: Path, task: Literal["generate"] | None = None
 ) -> OnnxGenerator:
@@ -165,10 +168,34 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(model: OnnxModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(ctx: Context, model: OnnxModel, graph: Graph, result: OnnxModel) -> OnnxModel:
+    from convpipe_onnx import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
+def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
+    from convpipe_onnx import runtime
+
+    return runtime.defaults(model, device, settings)
+
+
 def _save(model: OnnxModel, proto: Any, **options: Any) -> None:
     from convpipe_onnx import saving
 
     saving.save(model, proto, **options)
+
+
+def _view(model: OnnxModel, device: str) -> RuntimeView:
+    from convpipe_onnx import runtime
+
+    return runtime.view(model, device)
 
 
 def _graph(model: OnnxModel) -> Graph:
@@ -199,11 +226,17 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             save=_save,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
+            view=_view,
             locate=_locate,
             thread_safe=True,
+            defaults=_defaults,
         ),
-        Backend(model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator),
+        Backend(
+            model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator, defaults=_defaults
+        ),
     ]
 
 

@@ -21,6 +21,7 @@ from convpipe import (
 )
 from convpipe_checks import pairing
 from convpipe_checks.data import stages as data_stages
+from convpipe_checks.data.images import baked
 from convpipe_checks.generators import check as generator_check
 from convpipe_checks.random_draws import Draws
 from convpipe_checks.validate import input_plan, stages
@@ -72,6 +73,13 @@ def validate(
     if isinstance(reference, Generator):
         transcript = generator_check.recorded(ctx, reference, example, data, dataset)
         return generator_check.validate(ctx, reference, candidate, transcript, tolerance)
+    if baked.read(candidate) and not baked.is_baked(reference):
+        images = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
+        pair = {"reference": reference, "candidate": candidate, "rename": rename}
+        judged: Verdict = ctx.submit(
+            "bake.validate", **pair, **images, tolerance=tolerance, any_order=any_order
+        ).result()
+        return judged
     names = rename or {}
     pairs = pairing.pair(reference.signature, candidate.signature, names)
     judging: dict[str, object] = {
@@ -106,19 +114,19 @@ def validate(
     expected = _recorded(ctx, reference, plan, *given)
     if draws and not expected.repeatable and not pairs.state:
         return _verdict(ctx, {**judging, "draws": draws})
-    too_small = None
-    while theirs.pools and (sizes := _too_small(ctx, candidate, expected, pairs)):
+    too_small, limit = None, limit_for(reference, candidate, tolerance)
+    while theirs.pools and (sizes := _too_small(ctx, candidate, expected, pairs, limit)):
         longer = replace(plan, least_length=2 * expected.first_length)
         again = _recorded(ctx, reference, longer, *given)
         if again.problem:
             break
         too_small, plan, expected = too_small or sizes, longer, again
-    verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+    verdict = compared(ctx, reference, candidate, expected, pairs, limit, judging)
     for largest in plan.lower_integers:
         if not _fails_on_large_integers(verdict, expected):
             break
         expected = _recorded(ctx, reference, replace(plan, largest_integer=largest), *given)
-        verdict = _compared(ctx, reference, candidate, expected, pairs, tolerance, judging)
+        verdict = compared(ctx, reference, candidate, expected, pairs, limit, judging)
     if too_small and verdict.status == "passed":
         ctx.warn(
             f"The candidate raises an error on {too_small}, which the reference takes. "
@@ -129,7 +137,7 @@ def validate(
 
 
 def _too_small(
-    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs
+    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs, limit: float
 ) -> str | None:
     """The first call's sizes, if they are a small guess and the candidate raises an error there.
 
@@ -137,7 +145,7 @@ def _too_small(
     """
     if not 0 < expected.first_length <= _SMALL_GUESS or not expected.repeatable:
         return None
-    actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    actual = _answers(ctx, candidate, expected, pairs, limit)
     return None if actual.failed_call else actual.refused_sizes
 
 
@@ -147,20 +155,21 @@ def _fails_on_large_integers(verdict: Verdict, expected: Recording) -> bool:
     return verdict.status == "failed" and is_large
 
 
-def _compared(
+def compared(
     ctx: FlowContext,
     reference: Model,
     candidate: Model,
     expected: Recording,
     pairs: pairing.Pairs,
-    tolerance: float | None,
+    limit: float,
     judging: dict[str, object],
+    own_calls: Recording | None = None,
 ) -> Verdict:
+    """`own_calls` are the same calls as the reference takes them, if it takes other inputs."""
     if expected.problem:
         return _verdict(ctx, {**judging, "expected": expected})
-    actual = ctx.submit(stages.infer, model=candidate, calls=expected, inputs=pairs.inputs).result()
+    actual = _answers(ctx, candidate, expected, pairs, limit)
     verdict = _verdict(ctx, judging := {**judging, "expected": expected, "actual": actual})
-    limit = limit_for(reference, candidate, tolerance)
 
     if (check := _figures(verdict)) and check.may_be_clipping:
         again = {"calls": expected, "answers": actual, "only": list(check.may_be_clipping)}
@@ -171,7 +180,8 @@ def _compared(
 
     if (check := _figures(verdict)) and check.saturated:
         looking = {"calls": expected, "limit": limit}
-        ours = ctx.submit(stages.logits, model=reference, answers=expected, **looking).result()
+        own = {**looking, "calls": own_calls or expected}
+        ours = ctx.submit(stages.logits, model=reference, answers=expected, **own).result()
         if ours.has_scores:
             theirs = ctx.submit(
                 stages.logits, model=candidate, answers=actual, inputs=pairs.inputs, **looking
@@ -186,7 +196,7 @@ def _compared(
         noise = ctx.submit(
             stages.jitter,
             model=reference,
-            calls=expected,
+            calls=own_calls or expected,
             precision=precision_of(reference, candidate),
             only=list(check.may_be_rounding),
             tries=TRIES if verdict.status == "failed" else TRIES // 2,
@@ -260,6 +270,16 @@ def _recorded(
     given = {"example": example, "dataset": dataset, "samples": samples, "plan": plan}
     recording: Recording = ctx.submit(
         stages.sample, model=reference, shapes=shapes, **given
+    ).result()
+    return recording
+
+
+def _answers(
+    ctx: FlowContext, candidate: Model, expected: Recording, pairs: pairing.Pairs, limit: float
+) -> Recording:
+    names = {"inputs": pairs.inputs, "outputs": pairs.outputs}
+    recording: Recording = ctx.submit(
+        stages.infer, model=candidate, calls=expected, limit=limit, **names
     ).result()
     return recording
 
