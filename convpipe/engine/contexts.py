@@ -27,6 +27,7 @@ History: TypeAlias = dict[Path, tuple[Stage, dict[str, Any], Any]]
 @dataclass(kw_only=True)
 class _Reporting:
     registry: Registry
+    device: str
     on_progress: Callable[[int, int], None] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -40,6 +41,10 @@ class _Reporting:
     def progress(self, done: int, total: int) -> None:
         if self.on_progress:
             self.on_progress(int(done), int(total))
+
+    def as_run(self, model: Model) -> Model:
+        backends = self.registry.backends_for([type(model)])
+        return backends[0].as_run(model, self.device) if backends else model
 
     def metric(self, name: str) -> Metric:
         return self.registry.metric(name)
@@ -84,6 +89,7 @@ class RunningStage(_Reporting, Context):
     def runtime_defaults(self, model: Model) -> RuntimeDefaults | None:
         if not (backend := self.backend(model)).defaults:
             return None
+        model = self.as_run(model)
         return backend.defaults(
             model, device=self._device_for(model), settings=backend.settings_for(model)
         )

@@ -120,9 +120,16 @@ class Backend:
     """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""
     pins: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The settings that `open` applies, unless the model has its own values for them."""
+    on_device: Callable[[Model, str], Model] | None = None
+    """`on_device(model, device)` gives the model with the settings and the precision that a device
+    forces on it. The limit of a check and the evidence follow. It imports no framework."""
     defaults: Callable[..., RuntimeDefaults | None] | None = None
     """`defaults(model, *, device, settings)` tells which of the settings that bear on the answers
     would have other values if nobody set them, or gives None. A check then measures those too."""
+
+    def as_run(self, model: Model, device: str) -> Model:
+        """The model as it runs on its own device or, if it names none, on this one."""
+        return self.on_device(model, model.device or device) if self.on_device else model
 
     def settings_for(self, model: Model) -> dict[str, Any]:
         """The runtime settings that the model is checked with, and that its users must keep."""

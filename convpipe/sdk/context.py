@@ -53,6 +53,10 @@ class _Shared(ABC):
         """Say how far the work has come."""
 
     @abstractmethod
+    def as_run(self, model: Model) -> Model:
+        """The model with the settings and the precision that its device forces on it."""
+
+    @abstractmethod
     def metric(self, name: str) -> Metric:
         """A metric of any plugin. Take its name in an option called `metric` or `metrics`."""
 

@@ -36,7 +36,7 @@ from convpipe import (
 )
 from convpipe_openvino.generators import files as generator_files
 from convpipe_openvino.generators import stages as generator_stages
-from convpipe_openvino.settings import PINNED, PRECISION
+from convpipe_openvino.settings import PINNED, PRECISION, for_device, on_device
 
 IMPORTS = ["openvino"]
 
@@ -132,8 +132,10 @@ def load(
     """
     from convpipe_openvino import runtime
 
-    chosen = {"INFERENCE_PRECISION_HINT": precision, **(settings or {})}
     device = runtime.usable(device or ctx.device)
+    chosen = for_device({PRECISION: precision, **(settings or {})}, device)
+    if precision == "f32" and PRECISION not in (settings or {}):
+        precision = chosen[PRECISION]
     ctx.result.update(runtime.in_use(runtime.compile_model(model, device, chosen)))
     ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
     order = ["f32", "f16", "bf16", "int8", "int4"]
@@ -297,6 +299,7 @@ def convpipe_backends() -> list[Backend]:
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
             pins=PINNED,
+            on_device=on_device,
             defaults=_defaults,
         ),
         Backend(
@@ -304,6 +307,7 @@ def convpipe_backends() -> list[Backend]:
             imports=IMPORTS,
             open=_open_generator,
             pins=generator_files.PINNED,
+            on_device=on_device,
             defaults=_defaults,
         ),
     ]

@@ -25,7 +25,7 @@ from convpipe import (
     TensorSpec,
 )
 from convpipe_openvino import metadata, nudging, size_guard
-from convpipe_openvino.settings import PINNED, PRECISION
+from convpipe_openvino.settings import PINNED, PRECISION, for_device
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 _INT32 = np.iinfo(np.int32)
@@ -101,7 +101,7 @@ def usable(device: str) -> str:
 def compile_model(model: Model, device: str, settings: dict[str, Any], network: Any = None) -> Any:
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
-    config: dict[str, Any] = {**PINNED, **settings}
+    config = for_device({**PINNED, **settings}, device)
     if nudge := config.pop("nudge", None):
         nudging.apply(network := network or read(model.file), nudge)
     if (threads := config.pop("threads", None)) and device == "CPU":

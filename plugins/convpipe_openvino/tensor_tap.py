@@ -9,7 +9,7 @@ import openvino as ov
 
 from convpipe import Context, OpenVINOModel, Step, Tensors, Trace
 from convpipe_openvino import runtime
-from convpipe_openvino.settings import PINNED
+from convpipe_openvino.settings import PINNED, for_device
 
 _SCRIPT = '''"""Run the cut model on its inputs, and compare it with the source's output."""
 from pathlib import Path
@@ -59,7 +59,8 @@ def cut(
     piece = ov.Model([ov.opset13.result(ports[output])], parameters, "cut")
     piece.validate_nodes_and_infer_types()
     ov.save_model(piece, ctx.out / OpenVINOModel.entry, compress_to_fp16=False)
-    device, settings = runtime.usable(model.device or ctx.device), PINNED | model.settings
+    device = runtime.usable(model.device or ctx.device)
+    settings = for_device(PINNED | model.settings, device)
     (ctx.out / "reproduce.py").write_text(_SCRIPT.format(device=device, settings=settings))
     return replace(model, path=ctx.out, signature=runtime.signature_of(piece))
 

@@ -35,7 +35,7 @@ def evidence_of(
         "verdict": "passed" if verdicts and not partial else "unverified",
         "type": model.kind,
         "precision": model.precision,
-        "arithmetic": model.arithmetic,
+        "arithmetic": recorder.as_run(model).arithmetic,
         "signature": plain(model.signature),
         "settings": plain(recorder.settings_of(model)),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},

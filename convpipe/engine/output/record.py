@@ -135,10 +135,14 @@ class Recorder:
     def progress(self, record: StageRecord, done: int, total: int) -> None:
         self._emit("stage_progress", record, done=done, total=total)
 
+    def as_run(self, model: Model) -> Model:
+        backends = self.registry.backends_for([type(model)])
+        return backends[0].as_run(model, self.run["devices"][0]) if backends else model
+
     def settings_of(self, model: Model) -> dict[str, Any]:
         """With those that its backend pins, if it has a backend."""
         backends = self.registry.backends_for([type(model)])
-        return backends[0].settings_for(model) if backends else model.settings
+        return backends[0].settings_for(self.as_run(model)) if backends else model.settings
 
     def finished(self, record: StageRecord, artifact: Artifact) -> None:
         record["artifact"] = _brief(artifact)
@@ -147,7 +151,7 @@ class Recorder:
                 "signature": plain(artifact.signature),
                 "partial": artifact.partial,
                 "precision": artifact.precision,
-                "device": artifact.device,
+                "device": self.as_run(artifact).device,
                 "settings": plain(self.settings_of(artifact)),
             }
         if isinstance(artifact, Verdict):

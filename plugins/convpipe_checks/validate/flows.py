@@ -31,6 +31,7 @@ from convpipe_checks.validate.options import (
     TRIES,
     SampleCount,
     Tolerance,
+    as_run,
     limit_for,
     precision_of,
 )
@@ -64,6 +65,7 @@ def validate(
     `any_order`, the candidate's inputs and outputs may be in another order. `edges` are
     conditions on sizes beyond which the model takes another path. It is tried there too.
     """
+    reference, candidate = as_run(ctx, reference), as_run(ctx, candidate)
     if reference.converted:
         ctx.warn(f"The reference ({reference.kind}) is itself converted, and that is not checked.")
     if isinstance(reference, Generator) != isinstance(candidate, Generator):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from convpipe import Model
+from convpipe import Context, FlowContext, Model
 
 Tolerance = Annotated[float, Field(gt=0, lt=1)] | None
 SampleCount = Annotated[int, Field(ge=2)]
@@ -25,3 +25,14 @@ def precision_of(reference: Model, candidate: Model) -> str:
 
 def limit_for(reference: Model, candidate: Model, tolerance: float | None) -> float:
     return tolerance or _LIMITS[precision_of(reference, candidate)]
+
+
+def as_run(ctx: Context | FlowContext, model: Model) -> Model:
+    """With a warning if its device computes more coarsely, since the limit follows."""
+    running = ctx.as_run(model)
+    if running.arithmetic != model.arithmetic:
+        ctx.warn(
+            f"{running.device} cannot compute in {model.arithmetic}, so the model was checked "
+            f"in {running.arithmetic}, and the limit allows for that."
+        )
+    return running

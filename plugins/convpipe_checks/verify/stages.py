@@ -19,7 +19,7 @@ from convpipe_checks.generators import check as generator_check
 from convpipe_checks.validate import input_plan
 from convpipe_checks.validate import stages as validate_stages
 from convpipe_checks.validate.input_plan import InputPlan
-from convpipe_checks.validate.options import limit_for
+from convpipe_checks.validate.options import as_run, limit_for
 from convpipe_checks.verify.records import CandidateCalls, MadeUpCalls
 
 
@@ -41,7 +41,7 @@ def with_stored_calls(
         plan = input_plan.for_pair(reference, ours, candidate, theirs, pairs.inputs, {})
         made_up = ctx.submit(make_up, model=reference, shapes=pairs.narrowed, plan=plan).result()
     names = {"inputs": pairs.inputs, "outputs": pairs.outputs}
-    limit = limit_for(reference, candidate, None)
+    limit = limit_for(reference, ctx.as_run(candidate), None)
     found = ctx.submit(store, model=candidate, made_up=made_up, limit=limit, **names).result()
     attached: Verdict = ctx.submit(attach, verdict=verdict, model=candidate, found=found).result()
     return attached
@@ -92,6 +92,10 @@ def replay(ctx: Context, model: Model, calls: Path) -> Verdict:
     from convpipe_checks.verify import replaying, stored_calls
 
     stored = stored_calls.load(calls)
+    if (running := as_run(ctx, model)).arithmetic != model.arithmetic:
+        least = limit_for(running, running, None)
+        wider = [replace(call, limit=max(call.limit, least)) for call in stored.calls]
+        stored = replace(stored, calls=wider)
     worst = replaying.worst(ctx.open(model), stored.calls)
     found = results.Replay(
         calls=sum(bool(call.answers) for call in stored.calls),

@@ -131,7 +131,7 @@ def write(
         loaded = version_folder.loaded(ctx, running)
         entry = version_folder.fill(ctx, model, name)
         entries[entry.as_posix()] = model.digest
-        settings = ctx.backend(running).settings_for(running)
+        settings = ctx.backend(running).settings_for(ctx.as_run(running))
         configs.append(config.model_entry(name, loaded.device, settings))
         if any((mapping := config.mapping(model.signature, loaded.signature)).values()):
             _write_json(ctx.out / entry.with_name("mapping_config.json"), mapping)
