@@ -25,7 +25,7 @@ from convpipe import (
     TensorSpec,
 )
 from convpipe_openvino import metadata, nudging, size_guard
-from convpipe_openvino.settings import PINNED, PRECISION
+from convpipe_openvino.settings import PINNED, PRECISION, for_device
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 _INT32 = np.iinfo(np.int32)
@@ -101,7 +101,7 @@ def usable(device: str) -> str:
 def compile_model(model: Model, device: str, settings: dict[str, Any], network: Any = None) -> Any:
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
-    config: dict[str, Any] = {**PINNED, **settings}
+    config = for_device({**PINNED, **settings}, device)
     if nudge := config.pop("nudge", None):
         nudging.apply(network := network or read(model.file), nudge)
     if (threads := config.pop("threads", None)) and device == "CPU":
@@ -203,6 +203,14 @@ def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
         if node.get_type_name() in ("Sigmoid", "Softmax"):
             logits[name] = node.input_value(0)
     return _open_cut(model, device, settings, network, logits)
+
+
+def open_tensor(model: OpenVINOModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
+    network = read(model.file)
+    ports = (port for node in network.get_ops() for port in node.outputs())
+    if (found := next((port for port in ports if name in port.get_names()), None)) is None:
+        raise StageError(f"The IR has no tensor '{name}'.")
+    return _open_cut(model, device, settings, network, {name: found})
 
 
 def _open_cut(

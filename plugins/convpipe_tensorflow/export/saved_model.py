@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import EncodeError
 
-from convpipe import Context, SavedModel, Signature
+from convpipe import Context, SavedModel, Signature, UnsupportedError
 from convpipe_tensorflow import rewrites
 from convpipe_tensorflow.export import size_guard
 from convpipe_tensorflow.graph import arithmetic
@@ -63,6 +64,12 @@ def write(ctx: Context, graph: Graph, signature: Signature) -> SavedModel:
             info = infos[spec.name]
             info.name, info.dtype = full(tensors[spec.name]), graph.dtype(tensors[spec.name])
             info.tensor_shape.CopyFrom(tf.TensorShape(spec.shape).as_proto())
-    (ctx.out / SavedModel.entry).write_bytes(saved.SerializeToString(deterministic=True))
+    try:
+        (ctx.out / SavedModel.entry).write_bytes(saved.SerializeToString(deterministic=True))
+    except EncodeError as error:
+        raise UnsupportedError(
+            "With its weights as constants, the graph is over the 2 GB that a SavedModel can hold."
+            "\nUse --to onnx. That file converts to OpenVINO too."
+        ) from error
     lowest = arithmetic.lowest(graph)
     return SavedModel(ctx.out, signature=signature, precision=lowest, arithmetic=lowest)

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from convpipe import UnsupportedError
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, make_constant, make_node
 from convpipe_tensorflow.rewrites.notes import count
+
+LARGEST_CONSTANT = (2 << 30) - 1
 
 
 def bake_constants(graph: Graph, constants: Mapping[str, Any]) -> str | None:
@@ -21,6 +25,12 @@ def bake_constants(graph: Graph, constants: Mapping[str, Any]) -> str | None:
 
 def freeze(graph: Graph, values: Mapping[str, Any]) -> str | None:
     variables = graph.having(*VARIABLES)
+    for name in (variable.name for variable in variables):
+        if np.asarray(values[name]).nbytes > LARGEST_CONSTANT:
+            raise UnsupportedError(
+                f"The variable '{name}' is over 2 GB, too large for a TensorFlow constant."
+                "\nSplit it into several, or cut the model behind it with --input."
+            )
     consumers = graph.consumers()
     takers = {node.op for variable in variables for node, _ in consumers[variable.name]}
     if takers - {"ReadVariableOp"} and graph.having("VarHandleOp"):

@@ -7,6 +7,8 @@ import pytest
 import tf2onnx
 
 from converting import converted
+from convpipe import UnsupportedError
+from convpipe_tensorflow.rewrites import variables
 from graphs import dense, holder, old_dropout, restored, saving, tf
 
 pytestmark = pytest.mark.slow
@@ -63,3 +65,11 @@ def test_negative_integers_are_divided_as_in_tensorflow(bench):
     model = bench.run("convert", model=bench.run("load", path=Path("saved").absolute()), to="onnx")
     (days,) = bench.open(model)({"time": np.int32([-1, -86401, 86400])}).values()
     assert days.tolist() == [6, 5, 1]
+
+
+def test_a_variable_too_large_for_a_constant_is_named(bench, monkeypatch):
+    with saving() as folder:
+        tf.identity(dense(holder("x"), "wide", 64), "y")
+    monkeypatch.setattr(variables, "LARGEST_CONSTANT", 64 * 4)
+    with pytest.raises(UnsupportedError, match=r"variable 'wide.*' is over 2 GB"):
+        bench.run("convert", model=restored(bench, folder), to="onnx")
