@@ -73,7 +73,7 @@ class Decoder:
 
     def _on_a_ground(self, image: Image.Image, file: Path) -> Image.Image:
         """The colour of a clear pixel is arbitrary, and often the drawing's own black."""
-        if "A" not in image.mode and "transparency" not in image.info:
+        if not image.mode.endswith("A") and "transparency" not in image.info:
             return image
         drawing = image.convert("RGBA")
         alpha = np.asarray(drawing.getchannel("A"))

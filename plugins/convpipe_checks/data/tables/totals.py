@@ -50,6 +50,7 @@ class _Match:
         return self.chance * tries <= look.value
 
 
+@np.errstate(all="ignore")  # A cell may be huge or infinite. A later error names it.
 def among(values: Array, looks: Sequence[Look]) -> set[int]:
     """Their places. `values` has some of each row's numbers, and NaN for other cells."""
     found = set(_subtotals(values, looks))
@@ -65,6 +66,7 @@ def among(values: Array, looks: Sequence[Look]) -> set[int]:
     return found
 
 
+@np.errstate(all="ignore")
 def seems_outdated(row: Array, body: Array, look: Look) -> bool:
     """Whether a row is about as large as a total, but is none: the rows may have changed since."""
     columns = [(x, c[np.isfinite(c)]) for x, c in zip(row.tolist(), body.T, strict=True)]
