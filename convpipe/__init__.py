@@ -5,6 +5,7 @@ The names below are the whole public API. Every submodule is private.
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+import convpipe.system.stop_signals as _stop_signals  # noqa: F401  (Before the slow imports.)
 from convpipe.api import accelerate, convert, load, run
 from convpipe.commands.start import PathLike
 from convpipe.errors import (
@@ -24,6 +25,7 @@ from convpipe.live.loaded_model import LoadedModel
 from convpipe.sdk import results
 from convpipe.sdk.artifacts import (
     Artifact,
+    Batching,
     Description,
     ExportedProgram,
     Files,
@@ -31,6 +33,7 @@ from convpipe.sdk.artifacts import (
     Model,
     OnnxModel,
     OpenVINOModel,
+    Package,
     Precision,
     SavedModel,
     TensorFlowGraph,
@@ -39,7 +42,16 @@ from convpipe.sdk.artifacts import (
     TorchScript,
     Verdict,
 )
-from convpipe.sdk.backends import Backend, Graph, Nudge, Operation, Predict, Tensors
+from convpipe.sdk.backends import (
+    Backend,
+    Graph,
+    Nudge,
+    Operation,
+    Predict,
+    RuntimeDefaults,
+    RuntimeView,
+    Tensors,
+)
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.datasets import DataPath, Dataset, Samples
 from convpipe.sdk.events import Event, RunRecord, StageRecord
@@ -87,6 +99,7 @@ __all__ = [
     "Artifact",
     "Backend",
     "Batch",
+    "Batching",
     "CapturedGenerator",
     "CheckError",
     "Companions",
@@ -120,6 +133,7 @@ __all__ = [
     "OpenVINOGenerator",
     "OpenVINOModel",
     "Operation",
+    "Package",
     "PathLike",
     "Precision",
     "Predict",
@@ -127,6 +141,8 @@ __all__ = [
     "PythonObject",
     "Role",
     "RunRecord",
+    "RuntimeDefaults",
+    "RuntimeView",
     "Samples",
     "SavedModel",
     "Shape",

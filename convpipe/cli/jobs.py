@@ -5,9 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from convpipe.cli.flags import (
+    BakingFlags,
     DataFlags,
     Hints,
     ModelFile,
+    PackageFlags,
     as_options,
     flag,
     listed,
@@ -25,6 +27,9 @@ Score = Annotated[
 ]
 Seconds = Annotated[
     float | None, flag("--seconds", "S", "The longest that one model is timed in one setting.")
+]
+MaxLatency = Annotated[
+    str | None, flag("--max-latency", "MS", "Fail if the median call takes longer: 20, 20ms, 0.5s.")
 ]
 
 
@@ -66,6 +71,7 @@ def bench(
         str | None, flag("--baseline", "run.json", "Fail if slower than in this earlier run.")
     ] = None,
     max_slowdown: Annotated[str | None, flag("--max-slowdown", "N%", "[default: 10%]")] = None,
+    max_latency: MaxLatency = None,
     prompt_tokens: Annotated[
         int | None, flag("--prompt-tokens", "N", "A generator reads this many.  [default: 64]")
     ] = None,
@@ -81,7 +87,7 @@ def bench(
     both = ["latency", "throughput"] if modes == ["both"] else listed(modes)
     own: dict[str, Any] = {"batch_sizes": listed(batch_sizes), "threads": listed(threads)}
     own |= {"modes": both, "seconds": seconds, "baseline": baseline, "max_slowdown": max_slowdown}
-    own |= {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens}
+    own |= {"prompt_tokens": prompt_tokens, "new_tokens": new_tokens, "max_latency": max_latency}
     _run("bench", models, own, hints, reading, flags)
 
 
@@ -102,7 +108,10 @@ def optimize(
         float | None, flag("--time-budget", "S", "Build no more variants after these seconds.")
     ] = None,
     seconds: Seconds = None,
+    max_latency: MaxLatency = None,
     *,
+    baking: BakingFlags,
+    packaging: PackageFlags,
     hints: Hints,
     reading: DataFlags,
     flags: RunFlags,
@@ -110,8 +119,8 @@ def optimize(
     """Publish the fastest form of a model that stays within an accuracy budget on --data."""
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
     own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
-    own |= {"time_budget": time_budget, "seconds": seconds}
-    _run("optimize", [model], own, hints, reading, flags)
+    own |= {"time_budget": time_budget, "seconds": seconds, "max_latency": max_latency}
+    _run("optimize", [model], own, hints | baking | packaging, reading, flags)
 
 
 def _run(

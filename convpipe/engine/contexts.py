@@ -13,7 +13,7 @@ from convpipe.files.paths import files_in
 from convpipe.registry import detection, routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model
-from convpipe.sdk.backends import Backend, Predict
+from convpipe.sdk.backends import Backend, Predict, RuntimeDefaults
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
@@ -27,6 +27,7 @@ History: TypeAlias = dict[Path, tuple[Stage, dict[str, Any], Any]]
 @dataclass(kw_only=True)
 class _Reporting:
     registry: Registry
+    device: str
     on_progress: Callable[[int, int], None] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -40,6 +41,10 @@ class _Reporting:
     def progress(self, done: int, total: int) -> None:
         if self.on_progress:
             self.on_progress(int(done), int(total))
+
+    def as_run(self, model: Model) -> Model:
+        backends = self.registry.backends_for([type(model)])
+        return backends[0].as_run(model, self.device) if backends else model
 
     def metric(self, name: str) -> Metric:
         return self.registry.metric(name)
@@ -81,11 +86,21 @@ class RunningStage(_Reporting, Context):
         opener = self.backend(model).open_logits
         return self._start(opener, model) if opener else None
 
+    def runtime_defaults(self, model: Model) -> RuntimeDefaults | None:
+        if not (backend := self.backend(model)).defaults:
+            return None
+        model = self.as_run(model)
+        return backend.defaults(
+            model, device=self._device_for(model), settings=backend.settings_for(model)
+        )
+
     def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
+        settings = self.backend(model).settings_for(model)
+        return opener(model, device=self._device_for(model), settings=settings)
+
+    def _device_for(self, model: Model) -> str:
         device = model.device or self.device
-        if self.sees_one_gpu and is_cuda(device):
-            device = self.device
-        return opener(model, device=device, settings=dict(model.settings))
+        return self.device if self.sees_one_gpu and is_cuda(device) else device
 
 
 @dataclass(kw_only=True)

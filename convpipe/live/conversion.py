@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from convpipe.commands import pipelines
-from convpipe.commands.options import FOR_CHECK, FOR_CONVERT
+from convpipe.commands.options import FOR_BAKING, FOR_CHECK, FOR_CONVERT, FOR_PACKAGE, IMAGE_STEPS
 from convpipe.commands.start import RunOptions, raise_if_failed, start
 from convpipe.engine.cache import digests
 from convpipe.engine.cache.store import Store, default_folder
@@ -26,9 +26,10 @@ from convpipe.sdk.events import RunRecord
 from convpipe.sdk.live_adapters import LiveAdapter, LiveExport
 from convpipe.sdk.signatures import InputShapes, TensorSpec
 from convpipe.sdk.size_conditions import SizeCondition
+from convpipe.system import stop_signals
 from convpipe.system.libraries import NO_TELEMETRY
 
-_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK)
+_OPTIONS = ("inputs", *FOR_CONVERT, *FOR_CHECK, *FOR_BAKING, *IMAGE_STEPS, *FOR_PACKAGE, "classes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,12 +76,13 @@ def convert(
 def converted(adapter: LiveAdapter, call: LiveCall, request: Request) -> Iterator[Result]:
     """Within the context, `cache prune` spares the result's files."""
     os.environ.update(NO_TELEMETRY)
-    with contextlib.ExitStack() as stack:
+    with stop_signals.handled(), contextlib.ExitStack() as stack:
         folder = default_folder()
         if not request.run.cache:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="convpipe-")))
         store = Store(folder)
         scratch = stack.enter_context(store.scratch())
+        stack.enter_context(stop_signals.stoppable())
         with weights.unchanged(adapter):
             flat = FlatModel(adapter, call)
         # Anew, since the first call may have built the model.
@@ -181,6 +183,9 @@ class _ExportAttempts:
         options = {**export.hints, **self.options, "example": [file.with_name(EXAMPLE)]}
         document = pipelines.convert(file, request.to, options, validate=request.validate)
         document["name"] = re.sub(r"\W+", "-", request.name)
+        for stage in document["stages"].values():
+            if "named_after" in stage["with"]:  # A package, which the export's file would name.
+                stage["with"]["named_after"] = document["name"]
         checking = {name: value for name, value in self.options.items() if name in FOR_CHECK}
         registry = Registry()
         check = LiveCheck(
@@ -193,7 +198,8 @@ class _ExportAttempts:
             demand_unchanged=self.demand_unchanged,
         )
         registry.add_flow(node := check.as_flow())
-        for target in document["publish"]["model"] if request.validate else ():
+        targets = [name for name, one in document["stages"].items() if one["uses"] == "convert"]
+        for target in targets if request.validate else ():
             document["stages"][f"live_{target}"] = {
                 "uses": node.name,
                 "with": {"export": "source", "candidate": target, "checked": f"check_{target}"},

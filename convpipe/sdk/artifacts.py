@@ -36,6 +36,16 @@ class Files(Artifact):
     """Any files. They are published into `DIR/<name>/`."""
 
 
+class Package(Files):
+    """Files that hold copies of models, such as the folder that a server loads.
+
+    It is published only if each of those models could be, and each gets its evidence beside it.
+    """
+
+    models: dict[str, str]
+    """The digest of each model, by the path of its entry file within the folder."""
+
+
 class Model(Artifact):
     """A model that a backend can run."""
 
@@ -188,6 +198,17 @@ class Description(Artifact):
     """Each layer's `name`, `kind`, output `shapes` and number of `parameters`."""
 
 
+class Batching(Artifact):
+    """Whether a server may join a model's requests on the first axis, and split the answers."""
+
+    largest: int = 0
+    """The most samples that were shown to stay apart in a batch. 0 means that it must not."""
+    obstacle: str | None = None
+    """Why it must not, as the end of a sentence."""
+    requests: int = 0
+    """How many were tried."""
+
+
 class Verdict(Artifact):
     """The outcome of a check. An `example.npz` in its folder tells `diagnose` where to look."""
 
@@ -202,6 +223,10 @@ class Verdict(Artifact):
     def read_figures(self) -> results.Result | None:
         """The figures as one of the types in `convpipe.results`, if they carry its tag."""
         return results.read(self.figures)
+
+    def calls_for(self, model: Model) -> Path:
+        """The made-up calls to publish with a model, for `verify`. The file may not exist."""
+        return self.path / f"{model.digest}.calls.npz"
 
 
 @cache

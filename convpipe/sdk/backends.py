@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from convpipe.sdk.artifacts import Model
+from convpipe.sdk.signatures import Signature
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -50,6 +51,27 @@ class Graph(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RuntimeDefaults:
+    """What a runtime would choose by itself on one device, in place of a model's settings."""
+
+    settings: Mapping[str, Any]
+    pinning_line: str
+    """One line of Python that opens the model with its own settings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuntimeView:
+    """A model as its runtime reads it from the file. A server's config must match this."""
+
+    signature: Signature
+    device: str
+    """The one that the runtime really takes, under its own name for it."""
+    capped: tuple[str, ...] = ()
+    """The inputs and outputs with a dynamic axis that has an upper bound."""
+    keeps_state: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Backend:
     """How to run one type of model."""
 
@@ -71,11 +93,21 @@ class Backend:
     Without that, a check measures rounding by moving the inputs alone."""
     open_native: Callable[[Any], Any] | None = None
     """Gives a model as its framework's own object, for users' code that needs it."""
+    view: Callable[[Any, str], RuntimeView] | None = None
+    """`view(model, device)` tells how the runtime reads the model. Packages need it."""
     thread_safe: bool = False
     """Whether several threads may call one opened model."""
     save: Callable[..., None] | None = None
     """`save(model, native, **options)` finishes a model that a converter holds as the format's own
     object, and writes it into `model.path`. Converters reach it through `Context.save`."""
+    prepend: Callable[..., Model] | None = None
+    """`prepend(ctx, model, graph, result)` puts a `Graph` before one of the model's inputs, for
+    `bake`. The graph reads the input's name, and its last tensor takes the input's place. Its
+    operations are those of opset 13, but a Cast names a NumPy type. It writes and gives `result`,
+    which has the new signature."""
+    open_tensor: Callable[..., Predict] | None = None
+    """`open_tensor(model, name, *, device, settings)` is like `open`, but the function gives only
+    the inner tensor of that name. The check of a baked model reads its pixels with it."""
     graph: Callable[[Any], Graph] | None = None
     """Gives a model's graph. A check reads from it which values of the inputs are worth trying."""
     locate: Callable[[Any, Sequence[str]], Mapping[str, Sequence[str]]] | None = None
@@ -86,3 +118,19 @@ class Backend:
     out, where that is a sensible place to cut. `Context.refusal` gives them as flags."""
     narrows: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The types that the runtime computes in a narrower one, as in `{"int64": "int32"}`."""
+    pins: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The settings that `open` applies, unless the model has its own values for them."""
+    on_device: Callable[[Model, str], Model] | None = None
+    """`on_device(model, device)` gives the model with the settings and the precision that a device
+    forces on it. The limit of a check and the evidence follow. It imports no framework."""
+    defaults: Callable[..., RuntimeDefaults | None] | None = None
+    """`defaults(model, *, device, settings)` tells which of the settings that bear on the answers
+    would have other values if nobody set them, or gives None. A check then measures those too."""
+
+    def as_run(self, model: Model, device: str) -> Model:
+        """The model as it runs on its own device or, if it names none, on this one."""
+        return self.on_device(model, model.device or device) if self.on_device else model
+
+    def settings_for(self, model: Model) -> dict[str, Any]:
+        """The runtime settings that the model is checked with, and that its users must keep."""
+        return {**self.pins, **model.settings}

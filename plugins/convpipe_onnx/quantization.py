@@ -8,7 +8,7 @@ from typing import Any
 from onnxruntime import quantization
 
 from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, UnsupportedError
-from convpipe_onnx import protos, size_guard
+from convpipe_onnx import prepending, protos, size_guard
 from convpipe_onnx.rewrites.opset import at_opset
 
 # With the full range, products saturate on processors that have no more than AVX2.
@@ -65,7 +65,15 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
         kinds = {node.op_type for node in proto.graph.node}
         is_large = any(tensor.external_data for tensor in protos.tensors(proto.graph))
         try:
-            run(source, target, kinds, use_external_data_format=is_large, **_SAFE)
+            spared = prepending.node_names(proto)
+            run(
+                source,
+                target,
+                kinds,
+                nodes_to_exclude=spared,
+                use_external_data_format=is_large,
+                **_SAFE,
+            )
         except Exception as error:
             raise UnsupportedError(f"ONNX Runtime cannot quantise the model: {error}") from error
         proto = protos.read(target)

@@ -21,6 +21,8 @@ from convpipe import (
     OpenVINOModel,
     Predict,
     PythonCode,
+    RuntimeDefaults,
+    RuntimeView,
     SavedModel,
     Source,
     Stage,
@@ -32,7 +34,9 @@ from convpipe import (
     read_text,
     stage,
 )
+from convpipe_openvino.generators import files as generator_files
 from convpipe_openvino.generators import stages as generator_stages
+from convpipe_openvino.settings import PINNED, PRECISION, for_device, on_device
 
 IMPORTS = ["openvino"]
 
@@ -128,8 +132,10 @@ def load(
     """
     from convpipe_openvino import runtime
 
-    chosen = {"INFERENCE_PRECISION_HINT": precision, **(settings or {})}
     device = runtime.usable(device or ctx.device)
+    chosen = for_device({PRECISION: precision, **(settings or {})}, device)
+    if precision == "f32" and PRECISION not in (settings or {}):
+        precision = chosen[PRECISION]
     ctx.result.update(runtime.in_use(runtime.compile_model(model, device, chosen)))
     ctx.note(f"Runs on {ctx.result['device']} in {ctx.result['precision']}.")
     order = ["f32", "f16", "bf16", "int8", "int4"]
@@ -220,6 +226,39 @@ def _open_scores(model: OpenVINOModel, *, device: str, settings: dict[str, Any])
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(
+    model: OpenVINOModel, name: str, *, device: str, settings: dict[str, Any]
+) -> Predict:
+    from convpipe_openvino import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(
+    ctx: Context, model: OpenVINOModel, graph: Graph, result: OpenVINOModel
+) -> OpenVINOModel:
+    from convpipe_openvino import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
+def _view(model: OpenVINOModel, device: str) -> RuntimeView:
+    from convpipe_openvino import runtime
+
+    return runtime.view(model, device)
+
+
+def _defaults(
+    model: OpenVINOModel | OpenVINOGenerator, *, device: str, settings: dict[str, Any]
+) -> RuntimeDefaults | None:
+    from convpipe_openvino import runtime
+
+    file = model.entry
+    if isinstance(model, OpenVINOGenerator):
+        file = generator_files.graphs_of(model)[-1]
+    return runtime.defaults(model, file, device, settings[PRECISION])
+
+
 def _graph(model: OpenVINOModel) -> Graph:
     from convpipe_openvino import plain_graph
 
@@ -253,9 +292,22 @@ def convpipe_backends() -> list[Backend]:
             open_scores=_open_scores,
             open_logits=_open_logits,
             takes_nudge=True,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
+            view=_view,
             narrows={"int64": "int32", "uint64": "int32", "float64": "float32"},
             thread_safe=True,
+            pins=PINNED,
+            on_device=on_device,
+            defaults=_defaults,
         ),
-        Backend(model_type=OpenVINOGenerator, imports=IMPORTS, open=_open_generator),
+        Backend(
+            model_type=OpenVINOGenerator,
+            imports=IMPORTS,
+            open=_open_generator,
+            pins=generator_files.PINNED,
+            on_device=on_device,
+            defaults=_defaults,
+        ),
     ]

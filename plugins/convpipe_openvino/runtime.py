@@ -10,22 +10,24 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 
 from convpipe import (
     InputError,
     Model,
     OpenVINOModel,
     Predict,
+    RuntimeDefaults,
+    RuntimeView,
     Signature,
     StageError,
     Tensors,
     TensorSpec,
 )
 from convpipe_openvino import metadata, nudging, size_guard
+from convpipe_openvino.settings import PINNED, PRECISION, for_device
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
-PINNED = {"INFERENCE_PRECISION_HINT": "f32"}
-"""Left alone, some processors compute in bf16 or f16."""
 _INT32 = np.iinfo(np.int32)
 _KEEP_VALUES = {"Result", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "FakeQuantize"}
 
@@ -67,6 +69,25 @@ def signature_of(network: Any) -> Signature:
     )
 
 
+def view(model: OpenVINOModel, device: str) -> RuntimeView:
+    network = read(model.file)
+    signature = signature_of(network)
+    ports = zip(
+        (*signature.inputs, *signature.outputs), (*network.inputs, *network.outputs), strict=True
+    )
+    capped = (
+        spec.name
+        for spec, port in ports
+        if spec.shape and any(d.is_dynamic and d.max_length >= 0 for d in port.partial_shape)
+    )
+    return RuntimeView(
+        signature=signature,
+        device=usable(device),
+        capped=tuple(capped),
+        keeps_state=bool(network.get_sinks()),
+    )
+
+
 def usable(device: str) -> str:
     """The device under OpenVINO's name for it, or the CPU in place of a CUDA device."""
     if not device.lower().startswith("cuda"):
@@ -80,7 +101,7 @@ def usable(device: str) -> str:
 def compile_model(model: Model, device: str, settings: dict[str, Any], network: Any = None) -> Any:
     core, device = _core(model.path), usable(device)
     _check_device(core, device)
-    config: dict[str, Any] = {**PINNED, **settings}
+    config = for_device({**PINNED, **settings}, device)
     if nudge := config.pop("nudge", None):
         nudging.apply(network := network or read(model.file), nudge)
     if (threads := config.pop("threads", None)) and device == "CPU":
@@ -96,6 +117,28 @@ def compile_model(model: Model, device: str, settings: dict[str, Any], network: 
             f"The IR does not compile for {device}: {gist(error)}\n"
             "Give the inputs' shapes with --input, or try another target with --to."
         ) from error
+
+
+def defaults(model: Model, file: str, device: str, wanted: str) -> RuntimeDefaults | None:
+    """Only the precision counts: an IR holds the other settings that bear on its answers."""
+    device = usable(device)
+    if (own := default_precision(model, device)) in (wanted, "dynamic"):
+        return None
+    line = f'ov.compile_model("{file}", "{device}", {{"{PRECISION}": "{wanted}"}})'
+    return RuntimeDefaults(settings={PRECISION: own}, pinning_line=line)
+
+
+def default_precision(model: Model, device: str) -> str:
+    try:
+        return str(_core(model.path).get_property(device, PRECISION).get_type_name())
+    except RuntimeError:  # A virtual device, such as AUTO, tells only which one it would take.
+        compiled = compile_model(model, device, {}, _any_network())
+        return default_precision(model, in_use(compiled)["device"].split(",")[0].strip("()"))
+
+
+def _any_network() -> Any:
+    x = ops.parameter([1], ov.Type.f32)
+    return ov.Model([ops.relu(x)], [x])
 
 
 def in_use(compiled: Any) -> dict[str, str]:
@@ -160,6 +203,14 @@ def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
         if node.get_type_name() in ("Sigmoid", "Softmax"):
             logits[name] = node.input_value(0)
     return _open_cut(model, device, settings, network, logits)
+
+
+def open_tensor(model: OpenVINOModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
+    network = read(model.file)
+    ports = (port for node in network.get_ops() for port in node.outputs())
+    if (found := next((port for port in ports if name in port.get_names()), None)) is None:
+        raise StageError(f"The IR has no tensor '{name}'.")
+    return _open_cut(model, device, settings, network, {name: found})
 
 
 def _open_cut(
