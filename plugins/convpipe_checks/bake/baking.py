@@ -17,7 +17,7 @@ from convpipe import (
     suggest,
 )
 from convpipe_checks.arrays import is_float
-from convpipe_checks.bake import front
+from convpipe_checks.bake import front, nearest
 from convpipe_checks.bake.resampling import FILTERS
 from convpipe_checks.data.images import baked, settings
 from convpipe_checks.data.images.settings import Recipe
@@ -85,10 +85,10 @@ def recipe_for(model: Model, spec: TensorSpec, options: Options) -> Recipe:
             f"The model's preprocessing cannot be baked: {recipe.doubt}.\n"
             "To bake other steps, give --resize or --crop, with --mean and --std."
         )
-    if steps.resize and steps.resample not in FILTERS:
+    if steps.resize and steps.resample not in FILTERS and not front.copies_pixels(steps):
         raise UnsupportedError(
-            f"The filter {steps.resample.name.lower()} cannot be baked: which pixels PIL takes "
-            f"depends on the rounding of float64. {_OUTSIDE}"
+            f"The filter {steps.resample.name.lower()} cannot be baked into these steps ({steps}). "
+            f"A graph follows bilinear, bicubic, Lanczos, and nearest to a fixed size. {_OUTSIDE}"
         )
     if recipe.channels == 4 or not (is_float(spec.dtype) or np.can_cast("uint8", spec.dtype)):
         raise UnsupportedError(f"The levels of an RGB image cannot fill {spec}. {_OUTSIDE}")
@@ -124,6 +124,8 @@ def _signature(own: Signature, spec: TensorSpec, recipe: Recipe) -> Signature:
     conditions = [_on_the_image(condition, spec.name, recipe) for condition in own.conditions]
     if steps.crop and not steps.resize and not steps.pads:
         conditions += [SizeCondition.bound(spec.name, 1 + i, low=steps.crop[i]) for i in (0, 1)]
+    if front.copies_pixels(steps):
+        conditions += [SizeCondition.bound(spec.name, i, high=nearest.LARGEST_SIDE) for i in (1, 2)]
     return Signature(
         inputs=tuple(image if other == spec else renamed(other) for other in own.inputs),
         outputs=tuple(map(renamed, own.outputs)),

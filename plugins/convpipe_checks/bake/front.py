@@ -1,10 +1,12 @@
 """The graph that takes an image's steps, from uint8[batch, height, width, 3] to a model's input."""
 
+from dataclasses import replace
+
 from PIL import Image
 
 from convpipe import Graph, TensorSpec
 from convpipe_checks.arrays import is_float
-from convpipe_checks.bake import resampling
+from convpipe_checks.bake import nearest, resampling
 from convpipe_checks.bake.resampling import FILTERS, Axis
 from convpipe_checks.bake.tensors import PREFIX, Builder, Tensor
 from convpipe_checks.data.images.settings import Recipe
@@ -23,7 +25,10 @@ def graph_for(spec: TensorSpec, recipe: Recipe) -> Graph:
         grey = levels.cast("float32").apply("MatMul", builder.constant(_GREY, "float32"))
         levels = (grey + 0.5).apply("Floor").cast("uint8")
     is_nchw = recipe.options.layout == "nchw"
-    if steps.resize or steps.crop:
+    if copies_pixels(steps):
+        levels = _nearest(levels, steps)
+        levels = levels.transpose(0, 3, 1, 2) if is_nchw else levels
+    elif steps.resize or steps.crop:
         levels = _resampled(levels, recipe).transpose(*((3, 2, 0, 1) if is_nchw else (3, 0, 1, 2)))
     elif is_nchw:
         levels = levels.transpose(0, 3, 1, 2)
@@ -49,6 +54,22 @@ def graph_for(spec: TensorSpec, recipe: Recipe) -> Graph:
 def fixed_sides(steps: Steps) -> tuple[int, ...] | None:
     """The height and the width that every image gets, if there are such."""
     return steps.crop or (steps.resize if len(steps.resize or ()) == 2 else None)
+
+
+def copies_pixels(steps: Steps) -> bool:
+    """Whether the steps are those uses of the nearest filter that a graph can follow."""
+    if steps.resample != Image.Resampling.NEAREST or len(steps.resize or ()) != 2:
+        return False
+    return replace(steps, pads=False).takes(1, 1)
+
+
+def _nearest(levels: Tensor, steps: Steps) -> Tensor:
+    resized = steps.resized(1, 1)
+    for side, kept in enumerate(steps.crop or resized):
+        first = steps.margin(resized[side] - kept)
+        sources = nearest.sources(levels.size(1 + side), resized[side])
+        levels = levels.apply("Gather", sources.between(first, first + kept, 0), axis=1 + side)
+    return levels
 
 
 def _resampled(levels: Tensor, recipe: Recipe) -> Tensor:

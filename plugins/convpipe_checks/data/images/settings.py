@@ -65,7 +65,10 @@ def recipe_for(model: Model, spec: TensorSpec, options: Options) -> Recipe:
             options=options, channels=channels, steps=Steps(), processor=processor, doubt=doubt
         )
     if doubt:
-        own = written_steps.guessed(written_steps.processor_settings(model))
+        saved = written_steps.processor_settings(model)
+        if options.resize or options.crop:
+            saved = {**saved, "do_resize": False, "do_center_crop": False}
+        own = written_steps.guessed(saved, doubt)
         if (options.resize or options.crop) and options.mean and options.std:
             doubt = None  # The user has said it all.
     steps = _overridden(own, options)

@@ -46,7 +46,7 @@ class Steps:
         height, width = self.resized(image.height, image.width)
         image = image.resize((width, height), self.resample)
         if self.crop:
-            top, left = self._margin(height - self.crop[0]), self._margin(width - self.crop[1])
+            top, left = self.margin(height - self.crop[0]), self.margin(width - self.crop[1])
             image = image.crop((left, top, left + self.crop[1], top + self.crop[0]))
         levels = np.asarray(image).reshape(image.height, image.width, -1)
         return levels[..., ::-1] if self.bgr else levels
@@ -61,7 +61,8 @@ class Steps:
         """The input's value for a level of 0."""
         return np.asarray(-np.array(self.mean or [0.0]) / np.array(self.std or [1.0]))
 
-    def _margin(self, spare: int) -> int:
+    def margin(self, spare: int) -> int:
+        """Where a crop starts, along an axis with this many pixels to spare."""
         return round(spare / 2) if self.rounds_to_even else spare // 2
 
     def __str__(self) -> str:

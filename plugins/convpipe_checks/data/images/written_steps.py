@@ -15,14 +15,14 @@ def processor_settings(model: Model) -> dict[str, Any]:
     return within or settings_in(model, "preprocessor_config.json")
 
 
-def guessed(saved: dict[str, Any]) -> Steps:
+def guessed(saved: dict[str, Any], doubt: str) -> Steps:
     """What most processors make of these settings. Only the processor can tell if this one does."""
     try:
         return _guessed(saved)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
-            "The model's image settings cannot be read without its processor. Install that with "
-            '`pip install "convpipe[hf]"`, or give the data as arrays, in an .npz file.'
+            f"The model's image settings are unknown: {doubt}. Give them with --resize or --crop, "
+            "and with --mean and --std."
         ) from error
 
 

@@ -19,6 +19,12 @@ FAMILIES = (
     "MobileNetV1 MobileNetV2 Pvt ChineseCLIP Flava"
 )
 
+SETTINGS = {
+    "EfficientNet": {"size": {"height": 60, "width": 60}, "resample": 0, "rescale_offset": True},
+    "ConvNext": {"size": {"shortest_edge": 56}},
+    "Blip": {"size": {"height": 48, "width": 40}},
+}
+
 
 @pytest.fixture
 def hub_model(bench):
@@ -49,7 +55,7 @@ def read(bench, model, **options):
 
 @pytest.mark.parametrize("family", FAMILIES.split())
 def test_baked_pixels_are_those_of_each_familys_processor(bench, hub_model, family):
-    model, wanted = hub_model(family)
+    model, wanted = hub_model(family, **SETTINGS.get(family, {}))
     got = bench.open(bench.run("bake", model=model))({"x": PHOTO[None]})["y"]
     assert got.shape == wanted.shape and np.mean(np.abs(got - wanted) > 1e-5) < 1e-3
 
