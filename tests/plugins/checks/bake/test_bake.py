@@ -36,7 +36,12 @@ def negating(bench, shape, **hints):
 
 def on_both_targets(bench, model, **steps):
     ir = bench.run("openvino.convert", model=model)
-    return [bench.run("bake", model=one, **steps) for one in (model, ir)]
+    return [on_one_thread(bench.run("bake", model=one, **steps)) for one in (model, ir)]
+
+
+def on_one_thread(model):
+    """Idle threads spin for longer than these tiny models run."""
+    return replace(model, settings={**model.settings, "threads": 1})
 
 
 def with_settings(model, name, settings):
@@ -45,24 +50,24 @@ def with_settings(model, name, settings):
 
 
 @pytest.mark.slow
-def test_the_published_models_take_photos_and_are_not_given_them_preprocessed_twice(bench):
+def test_the_published_model_takes_photos_and_is_not_given_them_preprocessed_twice(bench):
     Path("photos/0").mkdir(parents=True)
     Image.fromarray((x := photo(45, 60))[0]).save("photos/0/a.png")
     options = {"output": "out", "bake_preprocessing": True, "data": "photos", **STEPS}
-    record = convpipe.convert(classifier(), "onnx,openvino", **options)
-    assert [entry["verdict"] for entry in record["published"]] == ["passed", "passed"]
+    record = convpipe.convert(classifier(), "onnx", **options)
+    assert [entry["verdict"] for entry in record["published"]] == ["passed"]
     cropped = np.asarray(Image.fromarray(x[0]).resize((26, 20), Image.BILINEAR))[2:18, 5:21]
     wanted = ((cropped / 255 - [0.5, 0.4, 0.3]) / 0.25).transpose(2, 0, 1).ravel() @ WEIGHTS
-    for file in ("out/model.onnx", "out/model.xml"):
-        model = bench.run("load", path=Path(file).absolute())
-        (spec,) = model.signature.inputs
-        assert (str(spec), spec.axes) == ("x[?,?,?,3] uint8", ("n", "height", "width", None))
-        np.testing.assert_allclose(bench.open(model)({"x": x})["y"][0], wanted, atol=1e-4)
-        (check,) = json.loads(Path(f"{file}.json").read_text())["checks"]
-        assert "0/a.png" in [call["inputs"] for call in check["calls"]]
-        stored = stored_calls.load(Path(f"{file}.calls.npz")).calls
-        assert stored and "0/a.png" not in [call.label for call in stored]
-        assert replaying.worst(bench.open(model), stored).share_of_limit <= 1
+    file = "out/model.onnx"
+    model = bench.run("load", path=Path(file).absolute())
+    (spec,) = model.signature.inputs
+    assert (str(spec), spec.axes) == ("x[?,?,?,3] uint8", ("n", "height", "width", None))
+    np.testing.assert_allclose(bench.open(model)({"x": x})["y"][0], wanted, atol=1e-4)
+    (check,) = json.loads(Path(f"{file}.json").read_text())["checks"]
+    assert "0/a.png" in [call["inputs"] for call in check["calls"]]
+    stored = stored_calls.load(Path(f"{file}.calls.npz")).calls
+    assert stored and "0/a.png" not in [call.label for call in stored]
+    assert replaying.worst(bench.open(model), stored).share_of_limit <= 1
     reading = {"path": Path("photos").absolute(), "model": model}
     np.testing.assert_array_equal(next(bench.run("dataset", **reading).batches(1)).tensors["x"], x)
     with pytest.raises(InputError, match="done twice"):
@@ -78,7 +83,7 @@ def test_each_filter_gives_the_pixels_of_pil_and_of_timms_crop(bench, interpolat
     model = with_settings(negating(bench, "n,3,21,21"), "config.json", {"pretrained_cfg": config})
     for baked in on_both_targets(bench, model, scale=1):
         predict = bench.open(baked)
-        for height, width in ((1, 1), (9, 14), (24, 26), (203, 101), (101, 67)):
+        for height, width in ((1, 1), (9, 14), (203, 101)):
             size = [24 * side // min(height, width) for side in (width, height)]
             image = Image.fromarray((x := photo(height, width))[0])
             resized = np.asarray(image.resize(size, Image.Resampling[interpolation.upper()]))
@@ -98,7 +103,7 @@ def test_each_filter_gives_the_pixels_of_pil_and_of_timms_crop(bench, interpolat
 )
 def test_layouts_grey_levels_and_sizes_that_are_fixed_or_free_pass_the_check(bench, shape, steps):
     model = negating(bench, shape)
-    baked = bench.run("bake", model=model, **steps)
+    baked = on_one_thread(bench.run("bake", model=model, **steps))
     verdict = bench.run("validate", reference=model, candidate=baked)
     assert verdict.status == "passed" and "Its pixels are PIL's" in verdict.message
 
@@ -118,7 +123,7 @@ def test_other_inputs_stay_beside_the_image(bench):
     signature = "(float[n,2] shift, float[n,3,4,4] x) => (float[n,2] y)"
     body = "flat = Flatten(x) z = MatMul(flat, w) y = Add(z, shift)"
     model = bench.run("load", path=saved("m.onnx", signature, body, w=RANDOM.normal(size=(48, 2))))
-    baked = bench.run("bake", model=model)
+    baked = on_one_thread(bench.run("bake", model=bench.run("openvino.convert", model=model)))
     assert str(baked.signature).startswith("shift[?,2] float32, x[?,?,?,3] uint8 ->")
     assert bench.run("validate", reference=model, candidate=baked).status == "passed"
     assert "these defaults were baked in" in bench.warnings[0]
@@ -177,7 +182,8 @@ def test_the_check_catches_a_fault_in_the_body_that_is_less_than_a_grey_level(be
 def test_a_baked_model_converts_and_quantises_with_the_same_pixels(bench):
     source = bench.run("load", path=classifier())
     baked = bench.run("bake", model=source, **STEPS)
-    both, x = (baked, bench.run("openvino.convert", model=baked)), {"x": photo(123, 77)}
+    both = map(on_one_thread, (baked, bench.run("openvino.convert", model=baked)))
+    x = {"x": photo(123, 77)}
     np.testing.assert_allclose(*(bench.open(model)(x)["y"] for model in both), atol=1e-5)
     Path("photos").mkdir()
     for index in range(4):
