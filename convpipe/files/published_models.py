@@ -10,6 +10,10 @@ from convpipe.files.json_values import read_json
 
 LEDGER = Path(".convpipe", "published.json")
 """An output folder's list of what was published in it."""
+_MACOS_ATTRIBUTES = "._"
+"""An archive or a USB drive that was filled on a Mac has such a twin of every file."""
+_DEEPEST_FILE = 3
+"""How far below its evidence a file may lie, as `model/variables/variables.index` does."""
 
 
 def at(path: Path) -> list[Path]:
@@ -17,14 +21,32 @@ def at(path: Path) -> list[Path]:
     if any(beside(path, ending).exists() for ending in (EVIDENCE_ENDING, CALLS_ENDING)):
         return [path]
     if path.is_dir():
-        folders = (Path(folder) for folder, _, _ in os.walk(path))
-        return sorted({model for folder in folders for model in _in_folder(folder)})
-    return sorted(model for model in set(_in_folder(path.parent)) if _owns(model, path)) or [path]
+        return sorted({model for folder in _folders(path) for model in _in_folder(folder)})
+    for folder in path.parents[:_DEEPEST_FILE]:
+        with contextlib.suppress(OSError):
+            if owners := {model for model in _in_folder(folder) if _owns(model, path)}:
+                return sorted(owners)
+    return [path]
+
+
+def _folders(top: Path) -> Iterator[Path]:
+    """Each one once. A server's repository is often made of links to its models."""
+    seen = set()
+    for folder, inner, _ in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or real in top.resolve().parents:
+            inner.clear()
+            continue
+        seen.add(real)
+        inner.sort()
+        yield Path(folder)
 
 
 def _in_folder(folder: Path) -> Iterator[Path]:
     """Each is known in three ways, so that one missing or damaged file hides none."""
     for file in folder.iterdir():
+        if file.name.startswith(_MACOS_ATTRIBUTES):
+            continue
         if name := _without(file.name, CALLS_ENDING):
             yield folder / name
         name = _without(file.name, EVIDENCE_ENDING)

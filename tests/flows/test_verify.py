@@ -174,3 +174,27 @@ def test_it_knows_the_precision_that_openvino_chooses_here(bench, moved):
     model = bench.run("load", path=moved / "model.xml")
     chosen = ov.compile_model(model.file, "CPU").get_property("INFERENCE_PRECISION_HINT")
     assert openvino_runtime.default_precision(model, "CPU") == chosen.get_type_name()
+
+
+def test_the_twins_that_a_mac_adds_to_an_archive_are_no_models(verify, moved):
+    for name in FILES:
+        (moved / f"._{name}").write_bytes(b"\0\5\26\7")
+    assert [model.status for model in verify().read_figures().models] == ["passed"] * 2
+
+
+def test_a_model_behind_a_link_is_checked_too_and_only_once(verify, moved):
+    Path("models").mkdir()
+    for name, target in {"a": moved, "b": moved, "up": Path()}.items():
+        Path("models", name).symlink_to(target.absolute())
+    flip_a_bit(moved / "model.bin")
+    models = verify(Path("models")).read_figures().models
+    assert [model.status for model in models] == ["passed", "failed"]
+
+
+def test_a_file_in_a_folder_below_the_evidence_stands_for_its_model(verify, moved):
+    (moved / "parts").mkdir()
+    shutil.copyfile(moved / "model.bin", moved / "parts/w.bin")
+    files = json.loads((moved / "model.xml.json").read_text())["files"]
+    rewrite_evidence(moved / "model.xml.json", files=files | {"parts/w.bin": files["model.bin"]})
+    [model] = verify(moved / "parts/w.bin").read_figures().models
+    assert (model.path, model.status) == (f"{moved}/model.xml", "passed")

@@ -1,14 +1,15 @@
 """Join requests as a server does, and compare each one's answer with the one that it gets alone."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain, zip_longest
 
-from convpipe import Batching, Context, Model, Predict, Tensors
+from convpipe import Batching, CheckError, Context, Model, Predict, Tensors
 from convpipe_checks import tensor_error
 from convpipe_checks.arrays import as_arrays, is_float
 from convpipe_checks.batching import requests
 from convpipe_checks.batching.neighbours import AmongCopies
+from convpipe_checks.validate.inputs.time_limit import TimeLimitedModel
 from convpipe_checks.validate.options import limit_for
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
@@ -20,7 +21,15 @@ class _Refused(Exception):
     """The model raised an error on a batch."""
 
 
-def check(ctx: Context, model: Model, calls: Sequence[RecordedCall], largest: int) -> Batching:
+def check(
+    ctx: Context,
+    model: Model,
+    calls: Sequence[RecordedCall],
+    largest: int,
+    bounded: Container[str],
+) -> Batching:
+    """`bounded` has the inputs whose values are known to lie within a range."""
+
     def off(reason: str) -> Batching:
         return Batching(ctx.out, obstacle=reason)
 
@@ -49,6 +58,8 @@ def check(ctx: Context, model: Model, calls: Sequence[RecordedCall], largest: in
         except _Refused as refused:
             return off(str(refused))
         tried += len(batch)
+    if reason := _beside_far_values(predict, groups[0][0], bounded):
+        return off(reason)
     return Batching(ctx.out, largest=largest, requests=tried)
 
 
@@ -66,6 +77,25 @@ def _difference(predict: Predict, batch: Sequence[Tensors], limit: float) -> str
         for name, alone in predict(request).items():
             if (change := tensor_error.worst(alone, whole[name][row : row + 1])) > limit:
                 return f"a sample's '{name}' changes{_by(change)} when it is one of {size}"
+    return None
+
+
+def _beside_far_values(predict: Predict, request: Tensors, bounded: Container[str]) -> str | None:
+    """A model may rescale a whole batch, or drop a row, only where some value is very large."""
+    timed = TimeLimitedModel(predict)
+    usual = timed.without_limit(requests.joined([request, request]))
+    for far in requests.far_from(request, bounded):
+        try:
+            beside = timed.within_limit(requests.joined([request, far]), "very large values")
+        except _Refused:  # Then no client gets a wrong answer.
+            continue
+        except CheckError:
+            return "one request with very large values would hold up the others"
+        for name, y in usual.items():
+            if beside[name].shape != y.shape:
+                return f"the shape of '{name}' changes with a sample of very large values"
+            if (change := tensor_error.worst(y[:1], beside[name][:1])) > _OTHER_NEIGHBOURS:
+                return f"a sample's '{name}' changes{_by(change)} beside one of very large values"
     return None
 
 

@@ -1,7 +1,7 @@
 """Requests of one sample each, taken from recorded calls, and the batches that a server makes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain, cycle, islice, zip_longest
 
 import numpy as np
@@ -12,6 +12,7 @@ from convpipe_checks.validate.recorded_calls import RecordedCall
 _ROWS_OF_A_CALL = 32
 _LARGER_THAN_THE_FIRST = 4
 """A sample that is longer still would take too much memory, once it is in a full batch."""
+_FAR_FACTORS = (1e6, -1e6)
 
 
 def by_shape(calls: Sequence[RecordedCall]) -> list[list[Tensors]]:
@@ -38,6 +39,14 @@ def batches(requests: Sequence[Tensors], largest: int) -> Iterator[list[Tensors]
             return
         taken += size
         yield list(islice(endless, size))
+
+
+def far_from(request: Tensors, bounded: Container[str]) -> Iterator[Tensors]:
+    """The same request, with one input of floats far beyond its usual values."""
+    for name, x in request.items():
+        for factor in _FAR_FACTORS if x.dtype.kind == "f" and name not in bounded else ():
+            top = np.finfo(x.dtype).max
+            yield {**request, name: np.clip(x * np.float64(factor), -top, top).astype(x.dtype)}
 
 
 def joined(requests: Sequence[Tensors]) -> Tensors:

@@ -64,4 +64,4 @@ def join(ctx: Context, model: Model, calls: Recording | None, largest: int) -> B
         return Batching(ctx.out, obstacle=reason)
     if not calls.repeatable:
         return Batching(ctx.out, obstacle="the same request gets different answers")
-    return joining.check(ctx, model, recorded_calls.load(calls.path), largest)
+    return joining.check(ctx, model, recorded_calls.load(calls.path), largest, calls.bounds)

@@ -18,7 +18,7 @@ from convpipe_checks.validate import logits, recorded_calls
 from convpipe_checks.validate.options import INTEGERS
 from convpipe_checks.validate.recorded_calls import RecordedCall
 
-_STEPS = {"f32": 2.0**-18, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9, "int4": 2.0**-9}
+STEPS = {"f32": 2.0**-18, "f16": 2.0**-9, "bf16": 2.0**-6, "int8": 2.0**-9, "int4": 2.0**-9}
 """The largest share by which a value moves. That of f32 allows for the rounding of long sums."""
 _INT8_STEP = 2.0**-7
 """What a quantised value moves besides, as a share of the largest one beside it."""
@@ -83,7 +83,7 @@ def _coarseness_of_positions(call: RecordedCall) -> float:
     longest = max((size for x in call.inputs.values() for size in x.shape[1:]), default=0)
     if not call.made_up or longest <= _SHORT:
         return 1.0
-    return min(longest, _LONGEST) * _F32_SPACING / _STEPS["f32"]
+    return min(longest, _LONGEST) * _F32_SPACING / STEPS["f32"]
 
 
 def behind(name: str) -> str:
@@ -128,7 +128,7 @@ def measure(
 
         def run_nudged(moves: bool) -> _Runner:
             seed = int(nudger.rng.integers(1, 2**20))
-            nudge = Nudge(weight=nudger.weight, ties=_STEPS[precision], seed=seed)
+            nudge = Nudge(weight=nudger.weight, ties=STEPS[precision], seed=seed)
             if all(map(_is_silent, calls)):
                 nudge = replace(nudge, logarithms=_F32_SPACING)
             settings = {**model.settings, "nudge": nudge if moves else Nudge()}
@@ -225,7 +225,7 @@ class _Nudger:
         own = {"float16": "f16", "bfloat16": "bf16"}.get(values.dtype.name, "f32")
         wide = values if own == "f32" else values.astype(np.float32)
         size = np.where(np.isfinite(wide), np.abs(wide), 0)
-        step = size * max(_STEPS[self.precision], _STEPS[own])
+        step = size * max(STEPS[self.precision], STEPS[own])
         if quantised and self.precision in INTEGERS:
             step = step + _INT8_STEP * size.max(initial=0) * (size > 0)
         with np.errstate(over="ignore"):

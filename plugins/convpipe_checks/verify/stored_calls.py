@@ -9,7 +9,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,18 +38,38 @@ class StoredAnswer:
 
     def error_of(self, got: Array) -> float:
         """As a check measures it. For discrete values, it is the share of them that differ."""
-        if got.shape != self.shape or tensor_error.kind(got) != tensor_error.kind(self.values):
+        if not self._is_like(got):
             return math.inf
+        errors = self.errors_of(got)
+        if self.step or is_float(self.values.dtype):
+            return float(errors.max(initial=0.0))
+        return float(np.mean(errors > 0)) if errors.size else 0.0
+
+    def errors_of(self, got: Array) -> Array:
+        """One for each stored value."""
+        if not self._is_like(got):
+            return np.full(self.values.shape, math.inf)
         want, got = self.values, self.part_of(got)
         if self.step:
             scale, zero = self.step
             want, got = ((side.astype(np.float32) - zero) * scale for side in (want, got))
-        if is_float(want.dtype):
-            return tensor_error.worst(want, got)
-        return float(np.mean(want != got)) if want.size else 0.0
+        return tensor_error.errors(want, got)
 
     def part_of(self, output: Array) -> Array:
         return output if self.places is None else output.ravel()[self.places]
+
+    @property
+    def every_place(self) -> Array:
+        return np.arange(self.values.size) if self.places is None else self.places
+
+    def only_at(self, places: Array) -> "StoredAnswer":
+        kept = np.isin(self.every_place, places)
+        if kept.all():
+            return self
+        return replace(self, values=self.values.ravel()[kept], places=self.every_place[kept])
+
+    def _is_like(self, got: Array) -> bool:
+        return got.shape == self.shape and tensor_error.kind(got) == tensor_error.kind(self.values)
 
 
 @dataclass(frozen=True, kw_only=True)

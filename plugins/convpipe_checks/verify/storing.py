@@ -8,7 +8,7 @@ from pathlib import Path
 from convpipe import Context, Generator, Model, Predict, Tensors, Verdict, results
 from convpipe_checks.arrays import as_arrays
 from convpipe_checks.validate import replay
-from convpipe_checks.verify import replaying, stored_calls
+from convpipe_checks.verify import replaying, steady_answers, stored_calls
 from convpipe_checks.verify.records import FOR_MODEL, MADE_UP, PRIVATE, CandidateCalls
 from convpipe_checks.verify.stored_calls import StoredCall, StoredCalls
 
@@ -32,8 +32,16 @@ def store(
     if not (file := folder / (MADE_UP if is_public else PRIVATE)).exists():
         return None
     answered = list(_answered(model, predict, stored_calls.load(file).calls, names))
-    stored = _with_reference_answers(answered, limit) or _with_own_answers(answered, limit)
-    if not isinstance(model, Generator):
+    own = [_with_own_answers(call, outputs, limit) for call, outputs in answered]
+    has_state = isinstance(model, Generator) or bool(model.state)
+    if not has_state:  # A further call would leave its mark on it.
+        own = steady_answers.only_steady(predict, own, model.precision, ctx.seed)
+        answered = [
+            (_cut_like(call, steady), outputs)
+            for (call, outputs), steady in zip(answered, own, strict=True)
+        ]
+    stored = _with_reference_answers(answered, limit) or StoredCalls(own, are_own_answers=True)
+    if not has_state:
         stored = replace(stored, calls=[call for call in stored.calls if call.answers])
     if stored.calls and is_public:
         stored_calls.save(ctx.out / FOR_MODEL, stored)
@@ -87,13 +95,16 @@ def _with_reference_answers(
     return StoredCalls(calls) if any(call.answers for call in calls) else None
 
 
-def _with_own_answers(answered: Sequence[tuple[StoredCall, Tensors]], limit: float) -> StoredCalls:
+def _with_own_answers(call: StoredCall, outputs: Tensors, limit: float) -> StoredCall:
     """A model that was judged by a metric, or on real data, may be far off on made-up inputs."""
-    calls = []
-    for call, outputs in answered:
-        own = stored_calls.answers_of(outputs)
-        for name, answer in call.answers.items():
-            if answer.shape == outputs[name].shape:
-                own[name] = replace(answer, values=answer.part_of(outputs[name]))
-        calls.append(replace(call, answers=own, limit=limit))
-    return StoredCalls(calls, are_own_answers=True)
+    own = stored_calls.answers_of(outputs)
+    for name, answer in call.answers.items():
+        if answer.shape == outputs[name].shape:
+            own[name] = replace(answer, values=answer.part_of(outputs[name]))
+    return replace(call, answers=own, limit=limit)
+
+
+def _cut_like(call: StoredCall, own: StoredCall) -> StoredCall:
+    """The reference's answers, at the places that are left of the model's own."""
+    answers = {name: call.answers[name].only_at(a.every_place) for name, a in own.answers.items()}
+    return replace(call, answers=answers)

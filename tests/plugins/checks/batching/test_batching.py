@@ -11,6 +11,7 @@ WEIGHTS = {
     "high": 200.0,
     "half": 0.5,
     "top": 255.0,
+    "huge": 5000.0,
     "first": np.array(0),
 }
 
@@ -54,6 +55,17 @@ def test_requests_are_not_joined_where_samples_affect_each_other(bench, body):
     found = batching(bench, VECTOR, body)
     assert found.largest == 0
     assert "a sample's 'y' changes by" in found.obstacle
+
+
+def test_mixing_that_takes_very_large_values_counts_unless_a_range_rules_them_out(bench):
+    body = "m = ReduceMax(x) c = Greater(m, huge) s = Div(x, m) y = Where(c, s, x)"
+    assert "beside one of very large values" in batching(bench, VECTOR, body).obstacle
+    assert batching(bench, VECTOR, body, ranges={"x": (0, 255)}).largest == 8
+
+
+def test_a_model_that_drops_outliers_has_no_row_for_each_request(bench):
+    body = "m = ReduceMax<axes=[1], keepdims=0>(x) c = Less(m, huge) y = Compress<axis=0>(x, c)"
+    assert "the shape of 'y'" in batching(bench, "(float[n,8] x) => (float[k,8] y)", body).obstacle
 
 
 def test_slight_mixing_shows_behind_an_argmax(bench):

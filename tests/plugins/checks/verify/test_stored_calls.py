@@ -63,3 +63,18 @@ def test_a_few_flipped_labels_in_a_large_map_are_a_small_error():
     answer = stored_calls.answers_of({"y": labels})["y"]
     assert answer.error_of(np.eye(100, 200, 199, np.int64)) == pytest.approx(5e-5)
     assert answer.error_of(labels + 1) == 1 and answer.error_of(labels.T) == np.inf
+
+
+@pytest.mark.parametrize(
+    "y", ["np.argsort({}, axis=1)", "np.take_along_axis(x, np.argsort({}, axis=1), 1)"]
+)
+def test_a_ranking_that_rounding_decides_is_not_held_against_another_processor(y, bench):
+    shapes = {"x": (1, 4000)}
+    model, verdict = checked(bench, y.format("np.sin(x)"), shapes)
+
+    def replayed(scores):
+        other = bench.run("np.model", y=y.format(scores), inputs=shapes)
+        return bench.run("verify.replay", model=other, calls=verdict.calls_for(model)).status
+
+    assert replayed("np.sin(x * np.float32(3) / np.float32(3))") == "passed"
+    assert replayed("np.sin(x.astype('f2').astype('f4'))") == "failed"
