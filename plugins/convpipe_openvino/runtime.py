@@ -235,6 +235,9 @@ def gist(error: Exception) -> str:
 def _caller(compiled: Any, model: OpenVINOModel, outputs: dict[str, int]) -> Predict:
     idle = [compiled.create_infer_request()]
     inputs = _positions(compiled.inputs, model.signature.inputs)
+    # On one thread, `infer` swallows every error, and gives the previous call's answers.
+    knows_threads = "INFERENCE_NUM_THREADS" in compiled.get_property("SUPPORTED_PROPERTIES")
+    has_one_thread = knows_threads and compiled.get_property("INFERENCE_NUM_THREADS") == 1
 
     def predict(tensors: Tensors) -> Tensors:
         feed = {index: _checked(name, tensors[name]) for name, index in inputs.items()}
@@ -244,7 +247,12 @@ def _caller(compiled: Any, model: OpenVINOModel, outputs: dict[str, int]) -> Pre
             request = compiled.create_infer_request()
         try:
             # Giving it new input tensors is faster, but crashes where an output is an input.
-            results = request.infer(feed, share_inputs=False, share_outputs=False).to_tuple()
+            if has_one_thread:
+                request.start_async(feed, share_inputs=False)
+                request.wait()
+                results = request.results.to_tuple()
+            else:
+                results = request.infer(feed, share_inputs=False, share_outputs=False).to_tuple()
         finally:
             idle.append(request)
         return {name: results[index] for name, index in outputs.items()}
