@@ -19,7 +19,8 @@ def read(ctx: Context, path: Path, model: Model, recipe: Recipe) -> Iterator[Sam
     folder = path if path.is_dir() else path.parent
     listing = _listing(ctx, path, model, options)
     ctx.note(listing.summary)
-    rows, decoder = options.rows(len(listing.images)), Decoder(recipe.mode, options)
+    rows = options.rows(len(listing.images))
+    decoder = Decoder(recipe.mode, options, [file for file, _ in listing.images])
     for done, (file, label) in enumerate(listing.images[row] for row in rows):
         if path != folder or not file.resolve().is_relative_to(folder.resolve()):
             ctx.depends_on(file)
@@ -28,7 +29,6 @@ def read(ctx: Context, path: Path, model: Model, recipe: Recipe) -> Iterator[Sam
         tensor = pixels(decoder.decode(file), recipe, str(file))
         yield Samples(names=[name], tensors={spec.name: tensor}, labels=labels)
         ctx.progress(done + 1, len(rows))
-    decoder.demand_all_bits_used()
     for change, count in decoder.changes.items():
         ctx.note(f"{count:,} of the images {change}.")
 

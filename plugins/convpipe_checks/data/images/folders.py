@@ -47,14 +47,18 @@ def choose(folder: Path, model: Model, options: Options) -> Choice:
     folder = _unwrapped(folder, known)
     tops = _subfolders(folder)
     if not _are_splits(tops, known):
-        _demand_classes(folder, tops, model, options)
+        if options.labels and not {top.name.lower() for top in tops} <= known:
+            _demand_classes(folder, tops, len(options.classes or ()) or Answer.of(model).count)
         return Choice(folder, [])
     inner = {top: _unwrapped(top, known) for top in tops}
-    splits = [top for top in tops if _split_of(top)]
+    splits = [top for top in tops if split_of(top.name)]
     splits = [top for top in splits if _subfolders(inner[top])] or splits  # Those with labels.
-    held_out = [top for top in splits if _split_of(top) != "train"] or splits
+    held_out = [top for top in splits if split_of(top.name) != "train"] or splits
     if len(held_out) > 1 and options.labels:
-        raise _which_split(folder, held_out)
+        raise InputError(
+            f"{folder} holds the splits {', '.join(split.name for split in held_out)}. "
+            f"Name one, as in --data {held_out[-1]}"
+        )
     return Choice(inner[held_out[-1]], [inner[top] for top in tops if top != held_out[-1]])
 
 
@@ -105,30 +109,28 @@ def _unwrapped(folder: Path, classes: Collection[str]) -> Path:
 
 def _are_splits(tops: list[Path], classes: Collection[str]) -> bool:
     """A train is also a vehicle, so one such name among others says nothing."""
-    splits = {_split_of(top) for top in tops if top.name.lower() not in classes} - {None}
+    splits = {split_of(top.name) for top in tops if top.name.lower() not in classes} - {None}
     return len(splits) > 1 or (len(tops) == 1 and bool(splits))
 
 
-def _split_of(folder: Path) -> str | None:
-    parts = words(re.sub(r"\d+|(?<=[a-z])set$", "", folder.name))
+def split_of(name: str) -> str | None:
+    parts = words(re.sub(r"\d+|(?<=[a-z])set$", "", name))
     parts = [part for part in parts if part not in _BESIDE_A_SPLIT]
     return _SPLITS.get(parts[-1]) if 0 < len(parts) <= 2 else None
 
 
-def _demand_classes(folder: Path, tops: list[Path], model: Model, options: Options) -> None:
-    """Splits under other names show by the model's classes, which lie one level down in each."""
-    count = len(options.classes or ()) or Answer.of(model).classes
-    if options.labels and len(tops) > 1 and count not in (None, len(tops)):
-        inner = {frozenset(_class_names(top)) for top in tops}
-        if len(inner) == 1 and len(inner.pop()) == count:
-            raise _which_split(folder, tops)
-
-
-def _which_split(folder: Path, splits: list[Path]) -> InputError:
-    return InputError(
-        f"{folder} holds the splits {', '.join(split.name for split in splits)}. "
-        f"Name one, as in --data {splits[-1]}"
-    )
+def _demand_classes(folder: Path, tops: list[Path], count: int | None) -> None:
+    """Splits under other names show by the model's classes, which lie one level down."""
+    inner = {top: {below.name for below in _subfolders(top)} for top in tops}
+    for top, names in reversed(inner.items()) if len(tops) > 1 else ():
+        is_shared = any(own and own <= names for other, own in inner.items() if other != top)
+        is_split = is_shared or split_of(top.name)
+        if len(names) == count and is_split and not any(map(split_of, names)):
+            raise InputError(
+                f"The classes of {folder} may be {', '.join(sorted(names)[:8])}, below folders "
+                f"for splits. Then name one, as in --data {top}\n"
+                f"If {top.name} is itself a class, list the classes with --classes."
+            )
 
 
 def _subfolders(folder: Path) -> list[Path]:

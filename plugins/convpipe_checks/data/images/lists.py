@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from convpipe import Context, InputError, Model
-from convpipe_checks.data.images.folders import Listing, files_below
+from convpipe_checks.data.images.folders import Listing, files_below, split_of
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import label_column, summary
 from convpipe_checks.data.tables.column import Column
@@ -30,6 +30,8 @@ class Finder:
                 return [file]
         given = PurePosixPath(_folded(name))
         found = self._by_name.get(given.name, [])
+        if len(given.parts) == 1:
+            found = [file for file in found if self._other_splits.isdisjoint(file.parents)]
         # A path from another machine still ends with the right folders.
         for depth, parent in enumerate(reversed(given.parts[:-1]), 2):
             alike = [f for f in found if _folded("".join(f.parts[-depth:][:1])) == parent]
@@ -39,6 +41,18 @@ class Finder:
         own = set(words(self.table.stem))  # train.csv goes with train_images/.
         near = [f for f in found if own & set(words(f.relative_to(self.folder).parts[0]))]
         return near or found
+
+    @cached_property
+    def _other_splits(self) -> set[Path]:
+        """What train.csv lists and train/ lacks is not the file of that name in test/."""
+        own = {split_of(word) for word in words(self.table.stem)} - {None}
+        parents = {file.parent for files in self._by_name.values() for file in files}
+        below = {up for p in parents for up in (p, *p.parents) if self.folder in up.parents}
+        splits = {folder: split for folder in below if (split := split_of(folder.name))}
+        if own.isdisjoint(splits.values()):
+            return set()
+        around = {up for folder, split in splits.items() if split in own for up in folder.parents}
+        return {folder for folder, split in splits.items() if split not in own} - around
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from convpipe_checks.data.tables import totals
+from convpipe_checks.data.tables.names import names_a_total
 from convpipe_checks.data.tables.numbers import is_missing, number
 from convpipe_checks.data.tables.records import Record
 from convpipe_checks.data.tables.row_pattern import RowPattern, filled, is_comment
@@ -19,6 +20,7 @@ Reason = Literal["titles", "notes", "totals", "repeated headers"]
 
 _PROBES = 8
 _MOST_NOTES = 30
+_MOST_CAPTIONED = 3
 _SPREAD = 100
 
 
@@ -29,8 +31,8 @@ class Body:
     """By line."""
     examples: list[Record]
     """The first samples, then some from all over the table."""
-    doubtful: int | None
-    """The line of a last row that looks like totals, but does not add up."""
+    doubtful: tuple[int, int] | None
+    """The lines of the last sample, and of a row below it like totals that do not add up."""
 
 
 def survey(
@@ -69,21 +71,36 @@ def survey(
 
     notes = set() if ends_with_data else set(_notes(last, len(lines), pattern))
     kept = [i for i, line in enumerate(lines) if line not in notes]
+    at_the_end = [row for row in last if row.line not in notes][-_MOST_CAPTIONED:]
+    captioned = {row.line for row in at_the_end if _is_captioned(row, first + spread, pattern)}
+    looks = [Look.CAPTIONED if n in captioned else own for n, own in zip(lines, looks, strict=True)]
     doubtful = None
     if probes and kept:
         figures = np.frombuffer(numbers).reshape(len(lines), -1)[kept]
         found = totals.among(figures, [looks[i] for i in kept])
         if ends_with_data:
             found.discard(len(kept) - 1)
-        elif rest := [i for i in range(len(kept)) if i not in found]:
+        elif len(rest := [i for i in range(len(kept)) if i not in found]) > 1:
             *above, final = rest
-            if totals.seems_outdated(figures[final], figures[above], looks[kept[final]]):
-                doubtful = lines[kept[final]]
+            is_outdated = final == len(kept) - 1 and totals.seems_outdated(
+                figures[final], figures[above], looks[kept[final]]
+            )
+            if is_outdated or lines[kept[final]] in captioned:
+                samples = (lines[kept[i]] for i in reversed(above))
+                doubtful = next((n for n in samples if n not in captioned), 1), lines[kept[final]]
         left_out |= {lines[kept[i]]: "totals" for i in found}
     end = next((lines[i] for i in reversed(kept) if lines[i] not in left_out), math.inf)
     left_out |= {line: "notes" for line in notes if line > end}
     examples = [row for row in (*first, *spread) if row.line not in left_out]
     return Body(sum(line not in left_out for line in lines), left_out, examples, doubtful)
+
+
+def _is_captioned(row: Record, examples: Sequence[Record], pattern: RowPattern) -> bool:
+    """Whether it calls itself a total or a mean. `average` may also be a class, or a review."""
+    captions = {cell for cell in row.cells if names_a_total(cell)}
+    others = (cell for other in examples if other.line != row.line for cell in other.cells)
+    is_measured = len(pattern.numbers) > 1 and not pattern.is_text
+    return is_measured and bool(captions) and captions.isdisjoint(others)
 
 
 def _probes(head: Sequence[Record], pattern: RowPattern) -> list[int]:

@@ -74,7 +74,9 @@ class Column:
 
     @property
     def may_be_a_feature(self) -> bool:
-        return self.holds_numbers or self.holds_yes_and_no or self.unit is not None
+        if self.holds_numbers:
+            return not self.is_remarks
+        return self.holds_yes_and_no or self.unit is not None
 
     def as_number(self, cell: str) -> str:
         """A cell without its unit, or a yes or no as a digit."""
@@ -92,13 +94,14 @@ class Column:
 
     @property
     def is_remarks(self) -> bool:
-        return not self.holds_numbers and names.names_remarks(self.name or "")
+        has_words = 4 * len(self.values) <= 3 * len(self.given)
+        return has_words and names.names_remarks(self.name or "")
 
     @property
     def numbers_the_rows(self) -> bool:
         """By its name. A `row` or a `no` with other values than an index has is a feature."""
         if self.key in ("id", "idx", "index", "unnamed0"):
-            return True
+            return self.holds_whole_numbers or not self.holds_numbers
         return self.key in _ROW_KEYS and self._has_id_values
 
     @property

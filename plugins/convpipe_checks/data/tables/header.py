@@ -1,5 +1,6 @@
 """Find the header among the titles, group names and units above a table's data."""
 
+import operator
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,10 @@ from itertools import pairwise
 
 from convpipe import InputError
 from convpipe_checks.data.tables.names import key, names_an_image
-from convpipe_checks.data.tables.numbers import number
+from convpipe_checks.data.tables.numbers import YEARS, number
 from convpipe_checks.data.tables.records import Record, printable
 from convpipe_checks.data.tables.row_pattern import RowPattern, filled
 
-_YEARS = range(1800, 2200)
 _ENOUGH_TO_COMPARE = 8
 
 
@@ -47,7 +47,7 @@ def find(
 
 
 def _first_of_the_data(head: list[Record], pattern: RowPattern) -> int:
-    """Details of an export may look like data, but a gap and then a row of words follow them."""
+    """Details of an export may look like data, but a row of words follows them."""
 
     def is_data(cells: list[str]) -> bool:
         return 2 * pattern.fits(cells) >= pattern.typed and not pattern.is_sparse(cells)
@@ -55,8 +55,9 @@ def _first_of_the_data(head: list[Record], pattern: RowPattern) -> int:
     found = [i for i, row in enumerate(head) if is_data(row.cells)]
     for i, row in enumerate(head[:10]):
         is_words = pattern.typed and not pattern.fits(row.cells) and not pattern.has_gaps(row.cells)
-        if is_words and row.after_gap and found and found[0] < i < found[-1]:
-            above = [line.cells for line in head[:i]]
+        above = [line.cells for line in head[:i]]
+        is_apart = row.after_gap or all(pattern.fits(cells) < pattern.typed for cells in above)
+        if is_words and is_apart and found and found[0] < i < found[-1]:
             is_repeat = row.cells in above
             if not is_repeat and not any(_starts_typed(cells) for cells in above):
                 return next(j for j in found if j > i)
@@ -115,6 +116,9 @@ def _is_unlike_the_rest(rows: list[Record], pattern: RowPattern, file: str) -> b
     below = [r.cells for r in rows[1:] if len(r.cells) == pattern.width and r.cells != first]
     counted = [cell for cell in first if cell and cell.lower() != "y"]
     if len(counted) > 2 - (first[0] == "") and counted == list(map(str, range(len(counted)))):
+        columns = list(zip(*below, strict=True))
+        if len(first) == len(columns) and all(map(operator.contains, columns, first)):
+            raise _names_or_data(rows[0], file)
         return True  # As pandas numbers columns.
     if not below:
         return False
@@ -151,8 +155,8 @@ def _are_steps(row: Record, below: list[list[str]], file: str) -> bool:
     others = [[x for x in cells if x is not None] for cells in rest if None not in cells]
     if len(values) < 2 or not others:
         return False
-    are_years = all(value in _YEARS for value in values) and len(set(values)) == len(values)
-    if are_years and not any(all(x in _YEARS for x in cells) for cells in others):
+    are_years = all(value in YEARS for value in values) and len(set(values)) == len(values)
+    if are_years and not any(all(x in YEARS for x in cells) for cells in others):
         return True
     if not _is_even(values) or any(map(_is_even, others)):
         return False
@@ -166,15 +170,19 @@ def _are_steps(row: Record, below: list[list[str]], file: str) -> bool:
         return True
     is_whole = [all(isinstance(x, int) for x in cells) for cells in (values, *others)]
     if is_whole[0] and not any(is_whole[1:]) and len(values) > 3:
-        raise InputError(
-            f"{file}:{row.line} holds {', '.join(row.cells[:4])}, which may be names or data. "
-            "Pass --header or --no-header."
-        )
+        raise _names_or_data(row, file)
     return False
 
 
+def _names_or_data(row: Record, file: str) -> InputError:
+    return InputError(
+        f"{file}:{row.line} holds {', '.join(row.cells[:4])}, which may be names or data. "
+        "Pass --header or --no-header."
+    )
+
+
 def _has_years(cells: list[str]) -> bool:
-    return sum(number(cell) in _YEARS for cell in cells if cell.isdecimal()) > 1
+    return sum(number(cell) in YEARS for cell in cells if cell.isdecimal()) > 1
 
 
 def _is_even(values: Sequence[float]) -> bool:

@@ -12,20 +12,24 @@ from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables import label_column, names
 from convpipe_checks.data.tables.column import Column
 from convpipe_checks.data.tables.label_column import Answer
-from convpipe_checks.data.tables.numbers import number
+from convpipe_checks.data.tables.numbers import YEARS, number
 from convpipe_checks.data.tables.summary import listed
 from convpipe_checks.data.tables.table import Table
 
 Feeds = dict[str, list[Column]]
 """For each input's name, its columns."""
 
+_HIGH_ID = 100
 _PLAINEST_LABELS = ("label", "labels", "target")
+_INPUT_AFFIX = re.compile(r"^(serving_default_)?(input_(?=\D{2}))?|(?<=\D{2})_input$")
+"""What exports and authors put around a feature's name. The 1 of `input_1` is no such name."""
 _SPARE_KINDS: tuple[Callable[[Column], bool], ...] = (
     lambda column: column.numbers_the_rows,
     lambda column: column.is_sparse,
     lambda column: not column.holds_numbers,
     lambda column: column.is_id and column.index == 0,
     lambda column: column.is_id,
+    lambda column: names.words(column.name or "")[-1:] == ["id"],  # A patient may come twice.
 )
 """Where there are too many columns, these go first."""
 
@@ -69,21 +73,35 @@ def by_name(table: Table, offered: Sequence[Column], specs: Sequence[TensorSpec]
         return feeds if len(feeds[specs[0].name]) == width_of(specs[0]) and specs[0].shape else None
     if not any(feeds.values()):
         return None
-    if missing := [name for name, own in feeds.items() if not own]:
-        fed = {column for own in feeds.values() for column in own}
-        spare = [c for c in offered if c not in fed and c.key not in names.LABEL_NAMES]
-        example = next((str(c) for c in spare if c.holds_numbers and not c.is_id), "COLUMN")
-        raise InputError(
-            f"{table.path} has no column for the input '{missing[0]}', though it names others. "
-            + (f"Its spare columns are {listed(spare)}. " if spare else "")
-            + f"Add the column, or name it, as in --columns '{missing[0]}={example}'."
-        )
+    if not all(feeds.values()):
+        raise _partly_named(table, offered, specs, feeds)
     return feeds
+
+
+def _partly_named(
+    table: Table, offered: Sequence[Column], specs: Sequence[TensorSpec], feeds: Feeds
+) -> InputError:
+    fed = {column for own in feeds.values() for column in own}
+    spare = [c for c in offered if c not in fed and c.key not in names.LABEL_NAMES]
+    likely = (str(c) for c in spare if c.may_be_a_feature and not c.is_id)
+    missing = [spec for spec in specs if not feeds[spec.name]]
+    pairs = []
+    for spec in missing:
+        own = list(islice(likely, width_of(spec) or 1)) or ["COLUMN"]
+        pairs.append(f"{spec.name}={own[0]}" + (f":{own[-1]}" if own[1:] else ""))
+    return InputError(
+        f"{table.path} has a column named for {', '.join(name for name in feeds if feeds[name])}, "
+        f"but no column for {', '.join(repr(spec.name) for spec in missing)}. "
+        "Where only some names match, the order of the columns may be wrong too. "
+        + (f"Its spare columns are {listed(spare)}. " if spare else "")
+        + f"Add or rename the column, or say which it is, as in --columns '{','.join(pairs)}'."
+    )
 
 
 def _columns_called(spec: TensorSpec, offered: Sequence[Column]) -> list[Column]:
     called = [name.removesuffix(":0") for name in (spec.name, *spec.aliases)]
-    keys = {names.key(name.removeprefix("serving_default_")) for name in called}
+    bare = [_INPUT_AFFIX.sub("", name) for name in called]
+    keys = {names.key(name.removeprefix("serving_default_")) for name in (*called, *bare)}
     named = [(column, column.name) for column in offered if column.name]
     found = (
         [column for column, name in named if name in called]
@@ -155,6 +173,11 @@ def _by_position(
         if len(columns) - len(spare) >= (need or 1):
             columns = [column for column in columns if column not in spare]
     if label is not None:
+        # The `class` of a passenger is a feature, if it does not fit the model and the last does.
+        is_open = is_guess and label.key not in (*_PLAINEST_LABELS, "y")
+        rivals = [column for column in columns[-1:] if answer.has_classes_like(column)]
+        if is_open and rivals and label.values and not answer.has_classes_like(label):
+            raise label_column.unsure(table, [label, *rivals])
         return columns, label
     words = [column for column in others if column not in columns and not column.holds_numbers]
     classes = label_column.among(words, answer)
@@ -183,7 +206,7 @@ def _demand_no_id(
         return
     takes_floats = all(is_float(spec.dtype) for spec in specs)
     for column in columns:
-        is_id = column.is_id and (column.is_unique or column.index == 0)
+        is_id = column.counts or (column.is_id and (column.is_unique or column.index == 0))
         is_id = is_id and takes_floats and not _may_count_as_a_feature(column, columns)
         if is_id or (column.numbers_the_rows and (takes_floats or len(columns) > 1)):
             raise InputError(
@@ -205,7 +228,10 @@ def _may_count_as_a_feature(column: Column, columns: list[Column]) -> bool:
     stems = [re.sub(r"\d", "", other.key or "") for other in columns]
     stem = stems[columns.index(column)]
     is_one_of_many = (len(stem) <= 1 and stem.isascii()) or stems.count(stem) == len(stems)
-    return is_one_of_many or column.values[0] > 1 or names.names_a_time(column.name or "")
+    # Ids start at 0, at 1 or high up. A column without a name says too little to be refused.
+    start = column.values[0]
+    is_measure = start > 1 and (start < _HIGH_ID or start in YEARS or not column.name)
+    return is_one_of_many or is_measure or names.names_a_time(column.name or "")
 
 
 def _shared_out(
@@ -224,8 +250,7 @@ def _shared_out(
 def _demand_no_other_order(table: Table, columns: list[Column], feeds: Feeds) -> None:
     """`debt_usd` is not the name of the input `debt`, but it speaks against another place."""
     for name, fed in feeds.items() if len(feeds) > 1 else ():
-        own = set(names.words(name.removesuffix(":0")))
-        alike = [column for column in columns if own <= set(names.words(column.name or ""))]
+        alike = [c for c in columns if names.are_alike(name.removesuffix(":0"), c.name or "")]
         if alike and not set(alike) & set(fed):
             raise InputError(
                 f"By its place, '{fed[0]}' of {table.path} would feed the input '{name}', but "

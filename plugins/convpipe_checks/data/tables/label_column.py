@@ -10,7 +10,7 @@ from convpipe_checks.arrays import is_float
 from convpipe_checks.data.labels import Labels, folded
 from convpipe_checks.data.options import Options
 from convpipe_checks.data.tables.column import Column
-from convpipe_checks.data.tables.names import LABEL_NAMES
+from convpipe_checks.data.tables.names import LABEL_NAMES, OTHER_LABEL_NAMES
 from convpipe_checks.data.tables.numbers import number
 from convpipe_checks.data.tables.records import demand_decoded
 from convpipe_checks.data.tables.table import Table
@@ -47,12 +47,18 @@ class Answer:
             return column.holds_whole_numbers and max(column.values) < self.classes
         return not (column.counts or (self.is_lone_float and column.is_id))
 
+    def has_classes_like(self, column: Column) -> bool:
+        """Whether it holds just what this model, as a classifier, could answer."""
+        is_within = all(value in range(self.count or 0) for value in column.values)
+        return self.may_be(column) and is_within and column.distinct > 1
+
 
 def by_name(table: Table, usable: Sequence[Column], options: Options) -> Column | None:
     if options.label_column is not None:
         return table.column(options.label_column)
     is_coordinate = table.named(["x"]) and sum(not c.numbers_the_rows for c in usable) > 2
-    names = (name for name in LABEL_NAMES if name != "y" or not is_coordinate)
+    names = [name for name in LABEL_NAMES if name != "y" or not is_coordinate]
+    names += OTHER_LABEL_NAMES
     return next((c for name in names for c in table.named([name]) if c in usable), None)
 
 

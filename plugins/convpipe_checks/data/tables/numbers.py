@@ -10,6 +10,7 @@ from decimal import Decimal
 from convpipe import InputError
 
 EXACT_IN_A_FLOAT = 2**53
+YEARS = range(1800, 2200)
 
 _TRUTHS = {"true": 1, "false": 0}
 _MISSING = {"", "na", "n/a", "null", "none", "\\n", "?", "-", "\N{EN DASH}", "\N{EM DASH}", "."}

@@ -5,7 +5,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +54,10 @@ class Records:
                     yield Record(line, cells, after_gap)
                 after_gap = not any(cells)
         except csv.Error as error:
-            raise _Unreadable(f"{self.path}:{line + 1}: {error}. Check its quotes.") from error
+            raise _Unreadable(
+                f"{self.path}:{line + 1}: a cell starts with a quote, but does not end with one. "
+                f"Mend its quotes. If the table starts below it, pass --lines {line + 2}:"
+            ) from error
 
     def head(self) -> list[Record]:
         found: list[Record] = []
@@ -96,7 +99,14 @@ def separated(path: Path, lines: tuple[int, int | None], known: Collection[str])
     tries += [Records(path, separator, *lines) for separator in "| "]
     heads += [records.head() for records in tries[3:]]
     scores = [_score(r.separator, head, known) for r, head in zip(tries, heads, strict=True)]
-    return tries[scores.index(max(scores))] if any(scores) else widest
+    if any(scores):
+        return tries[scores.index(max(scores))]
+    # A stray quote in a title hides the table below it. Reading on then names that line.
+    for records, head in zip(tries[1:3], heads[1:3], strict=True):
+        below = replace(records, first=head[-1].line + 2 if head else records.first + 1)
+        if max(widths) == 1 and _score(records.separator, below.head(), known):
+            return records
+    return widest
 
 
 def demand_decoded(where: str, cell: str) -> str:

@@ -42,6 +42,7 @@ class Table:
         lines = options.line_span()
         records = separated(path, lines, known)
         if not (head := records.head()):
+            next(iter(records), None)  # It names a row that cannot be read.
             raise InputError(f"{path} holds no rows that can be read as CSV or TSV.")
         pattern = RowPattern.of(head, is_text=is_text)
         top = header.find(head, pattern, known, options.header, path.name)
@@ -58,10 +59,11 @@ class Table:
         found = body.survey(
             rows, below, pattern, marks.thousands_mark(), ends_with_data=lines[1] is not None
         )
-        if (line := found.doubtful) is not None:
+        if found.doubtful:
+            end, line = found.doubtful
             raise InputError(
-                f"{path.name}:{line} looks like a row of totals, but is not the sum of the rows "
-                f"above it. Pass --lines :{line - 1} to leave it out, or :{line} to keep it."
+                f"{path.name}:{line} looks like a row of totals, but is not the sum or the mean "
+                f"of the rows above it. Pass --lines :{end} to leave it out, or :{line} to keep it."
             )
         columns = [
             Column(i, name, [row.cells[i] if i < len(row.cells) else "" for row in found.examples])

@@ -10,7 +10,7 @@ from convpipe_checks.data.tables.label_column import Answer
 from convpipe_checks.data.tables.names import TEXT_NAMES
 from convpipe_checks.data.tables.table import Table
 
-_PAIRS = (["sentence1", "sentence2"], ["premise", "hypothesis"])
+_PAIRS = (["sentence1", "sentence2"], ["premise", "hypothesis"], ["question", "sentence"])
 
 
 def find(table: Table, model: Model, options: Options) -> tuple[list[Column], Column | None]:
@@ -20,7 +20,7 @@ def find(table: Table, model: Model, options: Options) -> tuple[list[Column], Co
     label = label_column.by_name(table, [c for c in usable if c not in texts], options)
     spare = [c for c in usable if c is not label and not c.numbers_the_rows]
     strings = sum(spec.dtype == "string" for spec in model.signature.inputs)
-    texts = texts or _named(spare) or _wordiest(spare, strings)
+    texts = texts or _pair(spare, strings) or _guessed(table, spare, strings)
     if not max(strings, 1) <= len(texts) <= max(strings, 2):
         each = f" Give one for each of the model's {strings} inputs." if strings > 1 else ""
         raise InputError(
@@ -36,9 +36,22 @@ def find(table: Table, model: Model, options: Options) -> tuple[list[Column], Co
     return texts, label
 
 
-def _named(spare: list[Column]) -> list[Column]:
-    found = [column for column in spare if column.key in TEXT_NAMES]
-    return found[::-1] if [column.key for column in found[::-1]] in _PAIRS else found
+def _pair(spare: list[Column], strings: int) -> list[Column]:
+    by_key: dict[str | None, Column] = {column.key: column for column in spare}
+    pairs = (pair for pair in _PAIRS if strings != 1 and all(name in by_key for name in pair))
+    return [by_key[name] for name in next(pairs, [])]
+
+
+def _guessed(table: Table, spare: list[Column], strings: int) -> list[Column]:
+    """Two columns of prose may be a pair, or a text and remarks. `text_a`, `text_b` is a pair."""
+    named = [column for column in spare if column.key in TEXT_NAMES]
+    found = [c for c in named if not c.holds_numbers] or _wordiest(spare, strings) or named
+    if len(found) == 2 and strings < 2 and len({(c.key or "")[:-1] for c in found}) > 1:
+        raise InputError(
+            f"The text of {table.path} may be {found[0]} or {found[1]}. "
+            "Name its column with --text-column, twice for a pair."
+        )
+    return found
 
 
 def _wordiest(spare: list[Column], strings: int) -> list[Column]:

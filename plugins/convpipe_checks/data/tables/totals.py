@@ -41,11 +41,14 @@ class Look(Enum):
 class _Match:
     chance: float
     beyond: int
-    """How many of its numbers lie far outside their columns."""
+    """How many of its numbers are sums or counts that lie far outside their columns."""
+    ordinary: int
+    """How many occur in their columns, as a sample's would."""
     rows: int
 
     def convinces(self, look: Look, tries: int = 1) -> bool:
-        if self.beyond > 1 or (self.beyond and self.rows >= _ENOUGH and tries == 1):
+        one_is_enough = self.rows >= _ENOUGH and tries == 1 and not self.ordinary
+        if self.beyond > 1 or (self.beyond and one_is_enough):
             return True
         return self.chance * tries <= look.value
 
@@ -54,6 +57,9 @@ class _Match:
 def among(values: Array, looks: Sequence[Look]) -> set[int]:
     """Their places. `values` has some of each row's numbers, and NaN for other cells."""
     found = set(_subtotals(values, looks))
+    if len(found) == 1 and looks[lone := min(found)] is Look.SAMPLE:
+        # Subtotals come in several. The first rows of a sorted table may add up by chance.
+        found = found if lone >= len(values) - _MOST_AT_THE_END else set()
     rest = np.setdiff1d(np.arange(len(values)), list(found))
     cut = len(rest) - 1
     while cut >= max(len(rest) - _MOST_AT_THE_END, 2):  # As few rows as explain the numbers.
@@ -117,7 +123,7 @@ def _is_near(row: list[float], sums: list[float], divisor: int, margin: float) -
 
 
 def _match(row: Array, body: Array) -> _Match | None:
-    chance, beyond, compared, misses = 1.0, 0, 0, 0
+    chance, beyond, ordinary, compared, misses = 1.0, 0, 0, 0, 0
     for value, cells in zip(row.tolist(), body.T, strict=True):
         if math.isnan(value) or not len(column := cells[np.isfinite(cells)]):
             continue
@@ -137,14 +143,18 @@ def _match(row: Array, body: Array) -> _Match | None:
                     return None
                 continue
         compared += 1
-        if not (some == value).any() and not _counts_on(value, column):
+        if (some == value).any():
+            ordinary += bool(np.ptp(column))
+        elif not _counts_on(value, column):
             spread = 1.5 * float(np.median(np.abs(column - value)))
             # A fraction below whole numbers is no sample's, whatever its digits.
             rarity = 0.01 if step == 1 and value % 1 else 1
             chance *= min(1, 2 * margin / spread) * rarity if spread else 1
-            beyond += _is_far(value, column)
+            beyond += is_whole_sum and _is_far(value, column)
     # Beside sums that leave no doubt, one cell may hold anything, such as a label of 0.
-    return _Match(chance, beyond, len(body)) if compared and (not misses or beyond > 1) else None
+    if not compared or (misses and beyond < 2):
+        return None
+    return _Match(chance, beyond, ordinary, len(body))
 
 
 def _is_far(value: float, column: Array) -> bool:

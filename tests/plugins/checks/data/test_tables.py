@@ -42,6 +42,8 @@ CLASSIFIED = {
     + rows("{a};{b};{c};{y}").replace(".", ","),
     "export details": "File,d.csv\nTarget,kind\nRows,20\n\nu,v,w,kind\n" + rows(),
     "padded details": "Exported:,2024-05-01,,\nRows:,20,,\n,,,\nu,v,w,kind\n" + rows(),
+    "details with numbers": "Accuracy,0.9,Loss,0.2\n" + HEAD + rows(),
+    "ids that repeat": "patient_id," + HEAD + rows("10{y},{a},{b},{c},{y}"),
     "comments": "# made by run.py, v2\n# a,b,c,label\n" + rows() + "# end, at last\n",
     "groups and units": "Sizes,,,Truth\n" + HEAD + "cm,cm,kg,\n" + rows(),
     "margins": ",,,,,\n,a,b,,c,label\n" + rows(",{a},{b},,{c},{y}") + ",,,,,\n",
@@ -66,6 +68,11 @@ CLASSIFIED = {
     "index without a header": rows("{i},{a},{b},{c},{y}"),
     "file names": "file,a,b,c,label\n" + rows("{i}.png,{a},{b},{c},{y}"),
     "remarks": "a,b,c,kind,Bemerkung\n" + rows("{a},{b},{c},{y},{some}"),
+    "remarks with numbers": "a,b,c,label,Bemerkung\n"
+    + rows("{a},{b},{c},{y},ok", range(9))
+    + rows("{a},{b},{c},{y},2", range(9, 20)),
+    "a feature called index": "Index,b,c,label\n" + rows(),
+    "labels in the middle": "a,Ground truth,b,c\n" + rows("{a},{y},{b},{c}"),
     "ragged remarks": "a,b,c,label,Notes\n" + rows("{a},{b},{c},{y},{some}").replace(",\n", "\n"),
     "names and words": "who,a,b,c,kind,Remarks\n" + rows("p{i},{a},{b},{c},{word},fine"),
     "separators at the ends": HEAD + rows("{a},{b},{c},{y},"),
@@ -88,6 +95,7 @@ MEASURED = {
     "total without a caption": "a,b,c,target\n" + rows("{a},{b},{c},{sum}") + summary(np.sum),
     "total among names": NAMES + "合計," + summary(np.sum) + "\nPrepared by Ann\n",
     "average among names": NAMES + "Moyenne," + summary(np.mean),
+    "rough average by its caption": NAMES + "Average," + summary(np.mean, digits=0),
     "statistics": NAMES + "".join(f"z,{summary(f)}" for f in (np.min, np.max, np.mean, np.std)),
     "total first": NAMES.replace("\n", "\nAll," + summary(np.sum), 1),
     "subtotals": "name,a,b,c,target\n"
@@ -121,6 +129,16 @@ def test_a_sample_that_happens_to_be_a_sum_or_a_mean_is_kept(read):
     for last in ("3,3,3,1", "1,1,1,0", "0,0,0,0"):
         text = f"{HEAD}1,1,1,0\n0,0,0,1\n2,2,2,0\n{last}\n"
         assert len(read(write("d.csv", text))) == 4
+
+
+def test_one_rare_count_does_not_make_a_row_of_totals(read):
+    text = HEAD + "0,1,1,1\n1,0,0,2\n0,0,0,0\n" * 3 + "0,0,3,0\n"
+    assert len(read(write("d.csv", text))) == 10
+
+
+def test_the_first_rows_of_a_sorted_table_may_add_up(read):
+    start = "1,2,3\n5,4,9\n7,5,12\n13,11,24\n"
+    assert len(read(write("d.csv", "a,b,c\n" + start + rows("{n}4,{n}2,{n}9")))) == 24
 
 
 def test_one_line_says_how_the_table_was_read(bench, read):
@@ -159,6 +177,17 @@ def test_each_input_finds_its_column(read, head, form, options):
         ("1,2,3,4\n" + rows("{a},{b},{c},{sum}"), "x[?,4]", "--header", {"header": True}),
         (NAMES + "All," + summary(np.sum, slice(17)), "x[?,3]", "not the sum", {"lines": ":21"}),
         ("Probe,a,b,y\n" + rows("{n},{a},{b},{y}"), "x[?,3]", "like an id", {"columns": [":b"]}),
+        ("patient,a,b,y\n" + rows("10{n:02},{a},{b},{y}"), "x[?,3]", "an id", {"columns": [":b"]}),
+        ("debts,ages,income,label\n" + rows(), NAMED, "age=ages", {"columns": ["0:2"]}),
+        (
+            NAMES + f"All,{summary(np.sum)}Mean,4.1,4.2,4.3,12.6\n",
+            "x[?,3]",
+            ":21 to",
+            {"lines": ":21"},
+        ),
+        ("a,b,Probe,y\n" + rows("{a},{b},{n},{y}"), "x[?,3]", "an id", {"columns": [":Probe"]}),
+        ('"Best" of May\n' + HEAD + rows(), "x[?,3]", "quote.*--lines 2:", {"lines": "2:"}),
+        ("0,1,2\n" + rows("{y},{y},{y}", range(19)), "x[?,3]", "--no-header", {"header": False}),
         (HEAD + rows() + "Total,1,2,3\n", "x[?,3]", "--lines", {"lines": ":21"}),
         (
             HEAD + rows("{i},{n},1,0").replace("7,8", '"7,250",8'),
@@ -174,6 +203,28 @@ def test_an_ambiguous_table_is_refused_with_the_flag_that_settles_it(
     with pytest.raises(InputError, match=said):
         read(write("d.csv", text), inputs)
     assert len(read("d.csv", inputs, **options)) == 20
+
+
+def test_the_word_input_is_no_part_of_a_name(read):
+    inputs = {"age_input": (None, 1), "input_pay": (None, 1), "debt_input": (None, 1)}
+    samples = read(write("d.csv", "debt,age,pay\n" + rows("{c},{a},{b}")), inputs)
+    np.testing.assert_allclose(np.hstack([samples.tensors[name] for name in inputs]), X, rtol=1e-6)
+
+
+def test_the_advice_for_names_that_do_not_match_covers_every_input(read):
+    with pytest.raises(InputError, match=r"named for age, .*--columns 'net_income=pay,debt=owed'"):
+        read(write("d.csv", "id,age,pay,owed,label\n" + rows("{i},{a},{b},{c},{y}")), NAMED)
+
+
+def test_a_number_of_things_is_no_id(read):
+    text = "No. of staff,b,c,label\n" + rows("{i}7,{b},{c},{y}")
+    assert read(write("d.csv", text)).tensors["x"][:3, 0].tolist() == [7, 17, 27]
+
+
+def test_a_class_that_does_not_fit_the_model_may_be_a_feature(read):
+    text = "Class,a,b,Survived\n1,0.5,2.5,1\n3,1.5,0.5,0\n2,2.5,1.5,1\n"
+    with pytest.raises(InputError, match="may be Class or Survived"):
+        read(write("d.csv", text), answer=[1])
 
 
 @pytest.mark.parametrize(
@@ -231,6 +282,7 @@ def test_another_code_page_matters_only_in_cells_that_are_read(read):
         + "text,label\n"
         + rows('"{text}",{y}', range(9, 20)),
         rows('{y},"{text}"'),
+        "review,body,label\n" + rows('{n},"{text}",{y}'),
     ],
 )
 def test_texts_are_found_in_the_same_way(read, text):
@@ -246,3 +298,10 @@ def test_texts_are_found_in_the_same_way(read, text):
 )
 def test_a_text_alone_is_no_note(read, text):
     assert read(write("d.csv", text), "x[?]", "string").tensors["x"].astype(str).tolist() == TEXTS
+
+
+@pytest.mark.parametrize("head", ["Tweet,Mood,Opmerking", "text,label,Review"])
+def test_two_columns_of_prose_are_not_guessed_to_be_a_pair(read, head):
+    text = f"{head}\n" + rows('"{text}",{y},checked twice by Ann')
+    with pytest.raises(InputError, match="twice for a pair"):
+        read(write("d.csv", text), "x[?]", "string")

@@ -51,6 +51,13 @@ def test_a_searching_variant_is_tried_only_where_a_faster_one_missed_the_budget(
     assert best.signature.inputs[0].shape == (None, 3)
 
 
+def test_a_variant_of_another_scale_does_not_win_by_its_cosine(optimize):
+    """`fast careful` gives 1.01 times the answer: a cosine of 1, but 5e-5 less likeness."""
+    for max_drop, outcome in ((1e-3, "chosen"), (1e-5, "over the accuracy budget")):
+        _, outcomes = optimize(metric="cosine", max_drop=max_drop, keep_shapes=True)
+        assert outcomes["fast careful"] == outcome
+
+
 def test_a_missed_latency_names_the_fastest_within_the_budget(optimize, bench):
     optimize(max_drop=0.01, keep_shapes=True)
     times = {row["name"]: row["latency"].get("p50_ms") for row in bench.result["variants"]}
