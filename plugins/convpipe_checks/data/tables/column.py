@@ -115,6 +115,11 @@ class Column:
         return names.names_an_id(self.name or "") and self._has_id_values
 
     @property
+    def refers_to_ids(self) -> bool:
+        """As `patient_id` does, though a patient may come twice."""
+        return self.holds_whole_numbers and names.words(self.name or "")[-1:] == ["id"]
+
+    @property
     def is_id(self) -> bool:
         """By its name or by its values. It may still be what a model takes."""
         is_long = self._has_id_values and min(self.values, default=0) >= _LONG_ID

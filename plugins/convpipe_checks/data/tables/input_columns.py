@@ -29,7 +29,7 @@ _SPARE_KINDS: tuple[Callable[[Column], bool], ...] = (
     lambda column: not column.holds_numbers,
     lambda column: column.is_id and column.index == 0,
     lambda column: column.is_id,
-    lambda column: names.words(column.name or "")[-1:] == ["id"],  # A patient may come twice.
+    lambda column: column.refers_to_ids,
 )
 """Where there are too many columns, these go first."""
 
@@ -206,7 +206,8 @@ def _demand_no_id(
         return
     takes_floats = all(is_float(spec.dtype) for spec in specs)
     for column in columns:
-        is_id = column.counts or (column.is_id and (column.is_unique or column.index == 0))
+        leads = column.index == 0 and (column.is_id or column.refers_to_ids)
+        is_id = leads or column.counts or (column.is_id and column.is_unique)
         is_id = is_id and takes_floats and not _may_count_as_a_feature(column, columns)
         if is_id or (column.numbers_the_rows and (takes_floats or len(columns) > 1)):
             raise InputError(

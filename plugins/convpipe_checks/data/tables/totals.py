@@ -127,9 +127,8 @@ def _match(row: Array, body: Array) -> _Match | None:
     for value, cells in zip(row.tolist(), body.T, strict=True):
         if math.isnan(value) or not len(column := cells[np.isfinite(cells)]):
             continue
-        some = column[:_COMPARED]
         # Each cell was rounded by itself, maybe after the sum was taken.
-        step = min(map(_last_digit, some[:20].tolist()))
+        step = min(map(_last_digit, column[:20].tolist()))
         slack = step * math.sqrt(len(column)) if step < 1 else 0
         margin = _last_digit(value) / 2 + 1e-6 * abs(value)
         is_whole_sum = abs(value - column.sum()) <= margin + slack or value == len(column)
@@ -143,7 +142,7 @@ def _match(row: Array, body: Array) -> _Match | None:
                     return None
                 continue
         compared += 1
-        if (some == value).any():
+        if (column == value).any():
             ordinary += bool(np.ptp(column))
         elif not _counts_on(value, column):
             spread = 1.5 * float(np.median(np.abs(column - value)))

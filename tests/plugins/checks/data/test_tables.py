@@ -141,6 +141,11 @@ def test_the_first_rows_of_a_sorted_table_may_add_up(read):
     assert len(read(write("d.csv", "a,b,c\n" + start + rows("{n}4,{n}2,{n}9")))) == 24
 
 
+def test_the_last_row_of_a_long_sorted_table_is_no_row_of_maxima(read):
+    text = "a,b,c\n" + "".join(f"{i // 2},{i // 3},{i // 4}\n" for i in range(300))
+    assert len(read(write("d.csv", text))) == 300
+
+
 def test_one_line_says_how_the_table_was_read(bench, read):
     text = "May\nid,Debt,Age,Net Income,label\n" + rows("{i},{c},{a},{b},{sum}")
     read(write("d.csv", text + "Total,,,," + str(SUMS.sum())), NAMED, limit=5)
@@ -178,6 +183,7 @@ def test_each_input_finds_its_column(read, head, form, options):
         (NAMES + "All," + summary(np.sum, slice(17)), "x[?,3]", "not the sum", {"lines": ":21"}),
         ("Probe,a,b,y\n" + rows("{n},{a},{b},{y}"), "x[?,3]", "like an id", {"columns": [":b"]}),
         ("patient,a,b,y\n" + rows("10{n:02},{a},{b},{y}"), "x[?,3]", "an id", {"columns": [":b"]}),
+        ("shop_id,a,b,y\n" + rows("{y},{a},{b},{y}"), "x[?,3]", "an id", {"columns": [":b"]}),
         ("debts,ages,income,label\n" + rows(), NAMED, "age=ages", {"columns": ["0:2"]}),
         (
             NAMES + f"All,{summary(np.sum)}Mean,4.1,4.2,4.3,12.6\n",
