@@ -1,5 +1,6 @@
 """Nothing made from a rejected model is published, and nothing else is held back."""
 
+import json
 from pathlib import Path
 
 import convpipe
@@ -12,6 +13,15 @@ from convpipe import *
 def pack(ctx: Context, model: Model) -> Files:
     ctx.keep(model.path)
     return Files(ctx.out)
+
+@stage("serve")
+def serve(ctx: Context, model: Model, tamper: bool = False, crash: bool = False) -> Package:
+    assert not crash
+    ctx.keep(model.path, "net/1")
+    (ctx.out / "net/config.txt").write_text("settings")
+    if tamper:
+        (ctx.out / "net/1/model.bin").unlink()
+    return Package(ctx.out, models={f"net/1/{model.entry}": model.digest})
 
 @stage("judge")
 def judge(ctx: Context, old: Model, new: Model, crash: bool = False) -> Verdict:
@@ -29,7 +39,7 @@ def ship(ctx: FlowContext, model: Model, errors: list[float]) -> Files:
 
 @hookimpl
 def convpipe_stages():
-    return [pack, judge, ship]
+    return [pack, serve, judge, ship]
 """
 
 
@@ -132,3 +142,19 @@ def test_files_from_a_conversion_that_nothing_checks_are_published_with_a_warnin
     record = run(["packed"], made=converted(0), packed=("pack", {"model": "made"}))
     assert (published(record), record["exit_status"]) == ({"packed"}, 0)
     assert "made from 'made', which no check vouches for" in record["warnings"][0]
+
+
+def test_a_package_passes_the_gate_of_its_model_and_never_holds_that_back():
+    def stages(name, error, check=True, **serving):
+        judging = {f"{name}_check": ("judge", {"old": "source", "new": name})} if check else {}
+        made = {name: ("toy.convert", {"model": "source", "error": error})}
+        return {**made, **judging, f"{name}_served": ("serve", {"model": name, **serving})}
+
+    every = stages("right", 0) | stages("wrong", 1) | stages("unchecked", 2, check=False)
+    every["tampered"] = ("serve", {"model": "right", "tamper": True})
+    every["crashed"] = ("serve", {"model": "right", "crash": True})
+    names = ["right", "right_served", "wrong_served", "unchecked_served", "tampered", "crashed"]
+    record = run(names, **every)
+    assert published(record) == {"right", "right_served"}
+    evidence = json.loads(next(Path("out/right_served/net/1").glob("*.json")).read_text())
+    assert evidence["verdict"] == "passed" and list(evidence["package"]) == ["../config.txt"]
