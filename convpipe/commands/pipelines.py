@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from convpipe.commands.baking import Baking
 from convpipe.commands.options import FOR_CHECK, FOR_CONVERT, FOR_DATA, PATHS
 from convpipe.commands.packages import Packages
 from convpipe.errors import InputError, suggest
@@ -30,6 +31,7 @@ def convert(
     if not models:
         raise InputError("Name a model.")
     packages = Packages.taken_from(given)
+    baking = Baking.taken_from(given)
     stages = {"source": _load(models[0], given, others=(*FOR_CONVERT, *FOR_CHECK, *FOR_DATA))}
     head = _head(models[0])
     if models[1:]:
@@ -44,7 +46,9 @@ def convert(
             stages[f"check_{target}"] = {"uses": "validate", "with": pair}
     unverified = {} if validate else {"allow_unverified": True}
     document = {**head, **unverified, "stages": stages, "publish": {"model": targets}}
-    checks = [f"check_{target}" for target in targets] if validate else []
+    document = baking.add_to(document, reference="source", validate=validate)
+    checks = [f"check_{node}" for node in document["publish"]["model"]] if validate else []
+    checking = baking.for_later_checks(checking)
     return packages.add_to(document, source="source", to=targets, checks=checks, checking=checking)
 
 
@@ -79,6 +83,7 @@ def job(
     if "data" not in given and name != "bench":
         raise InputError(f"{name} needs samples. Name them with --data.")
     packages = Packages.taken_from(given if name == "optimize" else {})
+    baking = Baking.taken_from(given)
     nodes = [f"model{index or ''}" for index in range(len(models))]
     stages = {}
     for node, model in zip(nodes, models, strict=True):
@@ -95,8 +100,10 @@ def job(
         stages[name] = {"uses": name, "with": {"model": "model", **settings}}
         stages["check"] = {"uses": "evaluate", "with": {**check, **same, **metrics}}
         document = {**_head(models[0]), "stages": stages, "publish": {"model": name}}
-        to, checking = settings.get("to", []), _pick(settings, ["dataset"])
-        return packages.add_to(document, source="model", to=to, checks=["check"], checking=checking)
+        document = baking.add_to(document, reference=name)
+        checks = ["check", f"check_baked_{name}"] if baking.is_wanted else ["check"]
+        to, checking = settings.get("to", []), baking.for_later_checks(_pick(settings, ["dataset"]))
+        return packages.add_to(document, source="model", to=to, checks=checks, checking=checking)
     if name == "bench" and "example" in stages["model"]["with"]:
         settings["example"] = stages["model"]["with"]["example"]
     if name == "evaluate":

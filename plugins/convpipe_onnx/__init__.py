@@ -18,6 +18,7 @@ from convpipe import (
     OnnxModel,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Source,
     Stage,
     Trace,
@@ -167,6 +168,18 @@ def _open_scores(model: OnnxModel, *, device: str, settings: dict[str, Any]) -> 
     return runtime.open_scores(model, device, settings)
 
 
+def _open_tensor(model: OnnxModel, name: str, *, device: str, settings: dict[str, Any]) -> Predict:
+    from convpipe_onnx import runtime
+
+    return runtime.open_tensor(model, name, device, settings)
+
+
+def _prepend(ctx: Context, model: OnnxModel, graph: Graph, result: OnnxModel) -> OnnxModel:
+    from convpipe_onnx import prepending
+
+    return prepending.prepend(ctx, model, graph, result)
+
+
 def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> RuntimeDefaults | None:
     from convpipe_onnx import runtime
 
@@ -179,10 +192,10 @@ def _save(model: OnnxModel, proto: Any, **options: bool) -> None:
     saving.save(model, proto, **options)
 
 
-def _as_loaded(model: OnnxModel, device: str) -> OnnxModel:
+def _view(model: OnnxModel, device: str) -> RuntimeView:
     from convpipe_onnx import runtime
 
-    return runtime.as_loaded(model, device)
+    return runtime.view(model, device)
 
 
 def _graph(model: OnnxModel) -> Graph:
@@ -213,8 +226,10 @@ def convpipe_backends() -> list[Backend]:
             open_logits=_open_logits,
             takes_nudge=True,
             save=_save,
+            prepend=_prepend,
+            open_tensor=_open_tensor,
             graph=_graph,
-            as_loaded=_as_loaded,
+            view=_view,
             locate=_locate,
             thread_safe=True,
             defaults=_defaults,

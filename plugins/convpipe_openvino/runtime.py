@@ -18,6 +18,7 @@ from convpipe import (
     OpenVINOModel,
     Predict,
     RuntimeDefaults,
+    RuntimeView,
     Signature,
     StageError,
     Tensors,
@@ -65,6 +66,25 @@ def signature_of(network: Any) -> Signature:
         inputs=specs(network.inputs, "input"),
         outputs=specs(network.outputs, "output"),
         conditions=size_guard.conditions_of(network),
+    )
+
+
+def view(model: OpenVINOModel, device: str) -> RuntimeView:
+    network = read(model.file)
+    signature = signature_of(network)
+    ports = zip(
+        (*signature.inputs, *signature.outputs), (*network.inputs, *network.outputs), strict=True
+    )
+    capped = (
+        spec.name
+        for spec, port in ports
+        if spec.shape and any(d.is_dynamic and d.max_length >= 0 for d in port.partial_shape)
+    )
+    return RuntimeView(
+        signature=signature,
+        device=usable(device),
+        capped=tuple(capped),
+        keeps_state=bool(network.get_sinks()),
     )
 
 
@@ -183,6 +203,14 @@ def open_logits(model: OpenVINOModel, device: str, settings: dict[str, Any]) -> 
         if node.get_type_name() in ("Sigmoid", "Softmax"):
             logits[name] = node.input_value(0)
     return _open_cut(model, device, settings, network, logits)
+
+
+def open_tensor(model: OpenVINOModel, name: str, device: str, settings: dict[str, Any]) -> Predict:
+    network = read(model.file)
+    ports = (port for node in network.get_ops() for port in node.outputs())
+    if (found := next((port for port in ports if name in port.get_names()), None)) is None:
+        raise StageError(f"The IR has no tensor '{name}'.")
+    return _open_cut(model, device, settings, network, {name: found})
 
 
 def _open_cut(
