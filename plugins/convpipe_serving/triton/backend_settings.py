@@ -54,7 +54,7 @@ def for_openvino(settings: Mapping[str, Any], device: str) -> BackendSettings:
         parameters["HINT_BF16"] = "YES"
     elif precision:
         warnings.append(
-            f"Triton's openvino backend cannot be told to compute in {precision}, as verified. "
+            f"Triton's openvino backend cannot take {_PRECISION}={precision}, as verified. "
             "On a processor with bf16, on Arm and on a GPU it picks its own precision, and those "
             "answers are not verified. There, use --to onnx, or --package ovms."
         )

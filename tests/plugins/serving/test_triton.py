@@ -158,7 +158,7 @@ def test_each_target_gets_a_name_and_the_settings_that_its_backend_takes(bench):
     assert parameters(config) == {"TARGET_DEVICE": "CPU", "INFERENCE_NUM_THREADS": "3"}
     assert config.max_batch_size == 0
     assert any("cannot take CACHE_MODE=x" in warning for warning in bench.warnings)
-    assert any("cannot be told to compute in f32" in warning for warning in bench.warnings)
+    assert any("cannot take INFERENCE_PRECISION_HINT=f32" in warning for warning in bench.warnings)
 
 
 def test_weights_beside_an_onnx_file_come_along(bench, monkeypatch):
