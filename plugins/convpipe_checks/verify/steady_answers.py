@@ -6,33 +6,56 @@ which box is kept. The check forgives that with the source at hand, which `verif
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
-from convpipe import Predict, Tensors
+from convpipe import Context, Model, Nudge, Predict, Tensors
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import noise
 from convpipe_checks.validate.options import INTEGERS, TRIES
 from convpipe_checks.verify.stored_calls import StoredCall
 
 _SECONDS = 5.0
+_RANKING = {"ArgMax", "ArgMin", "Hardmax", "TopK", "NonMaxSuppression", "MulticlassNms", "MatrixNms"}
 
 
 def only_steady(
-    predict: Predict, calls: Sequence[StoredCall], precision: str, seed: int
+    ctx: Context, model: Model, predict: Predict, calls: Sequence[StoredCall]
 ) -> list[StoredCall]:
     """`calls` have the model's own answers. An answer whose shape is unsteady is left out."""
+    step = noise.STEPS["f32" if model.precision in INTEGERS else model.precision]
     probes = [_Probe.of(call) for call in calls]
-    deadline = time.process_time() + _SECONDS
-    for attempt in range(TRIES // 2):
+    for attempt in _while_there_is_time(TRIES // 2):
         for probe in probes:
-            for inputs in _nudged(probe.call.inputs, precision, [seed, attempt]):
+            for inputs in _nudged(probe.call.inputs, step, [ctx.seed, attempt]):
                 probe.run(predict, inputs)
-        if time.process_time() > deadline or not any(probe.may_jump for probe in probes):
+        if not any(probe.may_jump for probe in probes):
             break
+    # No nudge of an input moves the scores of tokens or pixels, or those that are saturated.
+    if probes and (shaken := _with_ties_broken(ctx, model, step)):
+        for _ in _while_there_is_time(TRIES):
+            for probe in probes:
+                probe.run(shaken, probe.call.inputs)
     return [probe.steady() for probe in probes]
+
+
+def _while_there_is_time(most: int) -> Iterator[int]:
+    deadline = time.process_time() + _SECONDS
+    return takewhile(lambda _: time.process_time() < deadline, range(most))
+
+
+def _with_ties_broken(ctx: Context, model: Model, step: float) -> Predict | None:
+    """Each call moves the scores that the graph ranks in another way."""
+    backend = ctx.backend(model)
+    if backend.takes_nudge and backend.graph:
+        with contextlib.suppress(Exception):  # A model may be too large to copy.
+            if any(one.kind in _RANKING for one in backend.graph(model).operations):
+                nudge = Nudge(ties=step)
+                return ctx.open(replace(model, settings={**model.settings, "nudge": nudge}))
+    return None
 
 
 @dataclass
@@ -52,8 +75,6 @@ class _Probe:
         return any(is_discrete) or any(moved.any() for moved in self.moved.values())
 
     def run(self, predict: Predict, inputs: Tensors) -> None:
-        if all(np.array_equal(x, self.call.inputs[name]) for name, x in inputs.items()):
-            return
         outputs: Tensors = {}
         with contextlib.suppress(Exception):  # The nudge has left the model's domain.
             outputs = as_arrays(predict(as_arrays(inputs)))
@@ -70,14 +91,13 @@ class _Probe:
         return replace(self.call, answers=answers)
 
 
-def _nudged(inputs: Tensors, precision: str, seed: list[int]) -> tuple[Tensors, Tensors]:
+def _nudged(inputs: Tensors, step: float, seed: list[int]) -> list[Tensors]:
     """In opposite directions, so that one of the two crosses a near tie."""
     rng = np.random.default_rng(seed)
-    step = noise.STEPS["f32" if precision in INTEGERS else precision]
     there, back = dict(inputs), dict(inputs)
     for name, x in inputs.items():
         if is_float(x.dtype):  # A whole number may be an index or a flag.
             share = np.where(x == np.round(x), 0, rng.uniform(-step, step, x.shape))
             there[name] = np.asarray(x * (1 + share), x.dtype)
             back[name] = np.asarray(x * (1 - share), x.dtype)
-    return there, back
+    return [there, back] if any(is_float(x.dtype) for x in inputs.values()) else []

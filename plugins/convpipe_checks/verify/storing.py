@@ -35,7 +35,7 @@ def store(
     own = [_with_own_answers(call, outputs, limit) for call, outputs in answered]
     has_state = isinstance(model, Generator) or bool(model.state)
     if not has_state:  # A further call would leave its mark on it.
-        own = steady_answers.only_steady(predict, own, model.precision, ctx.seed)
+        own = steady_answers.only_steady(ctx, model, predict, own)
         answered = [
             (_cut_like(call, steady), outputs)
             for (call, outputs), steady in zip(answered, own, strict=True)

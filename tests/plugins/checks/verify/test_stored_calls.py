@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from convpipe_checks.verify import stored_calls
+from onnx_models import saved
 
 
 def checked(bench, y="np.tanh(x)", inputs=None, **options):
@@ -78,3 +79,18 @@ def test_a_ranking_that_rounding_decides_is_not_held_against_another_processor(y
 
     assert replayed("np.sin(x * np.float32(3) / np.float32(3))") == "passed"
     assert replayed("np.sin(x.astype('f2').astype('f4'))") == "failed"
+
+
+def test_nor_is_a_ranking_of_integer_inputs(bench):
+    scores = np.random.default_rng(0).uniform(1, 1.05, (9, 2000)).astype("f4")
+
+    def ranking(name, table):
+        signature, body = "(int64[2] x) => (int64[2,2000] y)", "s = Gather(t, x) v, y = TopK(s, k)"
+        return bench.run("load", path=saved(name, signature, body, t=table, k=[2000]))
+
+    model = ranking("a.onnx", scores)
+    calls = bench.run("validate", reference=model, candidate=model).calls_for(model)
+    rounded = ranking("b.onnx", scores * np.float32(3) / np.float32(3))
+    assert bench.run("verify.replay", model=rounded, calls=calls).status == "passed"
+    wrong = ranking("c.onnx", scores.astype("f2").astype("f4"))
+    assert bench.run("verify.replay", model=wrong, calls=calls).status == "failed"
