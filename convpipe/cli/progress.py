@@ -106,7 +106,7 @@ class Progress:
             rows = table([("Cell", "Status", "Outcome"), *map(_cell_row, run["cells"])], "  ")
             self.line(f"\n{rows}\n")
         counts = Counter(stage["status"] for stage in stages if not stage["parent"])
-        tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+        tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no stages"
         colour = "bold green" if run["status"] == "passed" else "bold red"
         title, file = ("Report", run["report"]) if run["report"] else ("Record", "run.json")
         where = f"{title}: {output / file}"

@@ -68,4 +68,8 @@ class Proofs:
         alone = replace(publication, node=node)
         for name in sorted(gate.stages_after(self.pipeline, alone) - self.passed.keys()):
             raise CheckError(f"It holds '{node}', which did not get through '{name}'.")
-        return self.of_model(alone)
+        proof = self.of_model(alone)
+        if copied := sorted(name for name in model.companions if str(folder / name) in held):
+            listed = {"folder": ".", "files": copied}
+            return replace(proof, evidence={**proof.evidence, "companions": listed})
+        return proof

@@ -19,7 +19,15 @@ from convpipe_checks.validate.options import INTEGERS, TRIES
 from convpipe_checks.verify.stored_calls import StoredCall
 
 _SECONDS = 5.0
-_RANKING = {"ArgMax", "ArgMin", "Hardmax", "TopK", "NonMaxSuppression", "MulticlassNms", "MatrixNms"}
+_RANKING = {
+    "ArgMax",
+    "ArgMin",
+    "Hardmax",
+    "TopK",
+    "NonMaxSuppression",
+    "MulticlassNms",
+    "MatrixNms",
+}
 
 
 def only_steady(

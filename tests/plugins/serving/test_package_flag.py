@@ -10,8 +10,9 @@ from onnx_models import saved
 
 
 @pytest.mark.slow
-def test_convert_publishes_both_packages_beside_the_model_and_a_new_name_replaces_the_old():
+def test_convert_publishes_both_packages_beside_the_model_and_a_new_name_replaces_the_old(bench):
     saved("my net.onnx", "(float[n,3] x) => (float[n,3] y)", "y = Softmax(x)")
+    Path("config.json").write_text('{"model_type": "net"}')
     flags = ["--to", "onnx", "--package", "triton,ovms", "--classes", "a,b,c", "-o", "out"]
     done = command("convert", "my net.onnx", *flags)
     assert done.returncode == 0, done.stderr
@@ -21,6 +22,8 @@ def test_convert_publishes_both_packages_beside_the_model_and_a_new_name_replace
         assert (folder / config).is_file() and (folder / "my-net/1/model.onnx.json").is_file()
         served = (folder / "my-net/1/model.onnx").read_bytes()
         assert served == Path("out/model.onnx").read_bytes()
+        loaded = bench.run("load", path=(folder / "my-net/1/model.onnx").absolute())
+        assert loaded.companions == ("config.json",)
 
     # Triton would not start with an empty folder left over.
     convpipe.convert("my net.onnx", "onnx", package="triton", package_name="new", output="out")
