@@ -15,7 +15,7 @@ _OPSET = 13
 
 
 def prepend(ctx: Context, model: OnnxModel, front: Graph, result: OnnxModel) -> OnnxModel:
-    proto = onnx.load(model.file)
+    proto = protos.read(model.file)
     size_guard.remove(proto)
     if not (opset := protos.opset_of(proto)):
         proto.opset_import.add(domain="", version=_OPSET)
