@@ -39,6 +39,8 @@ class Evidence:
     is_unchanged: bool
     """Whether it fits its own checksum. That of convpipe 0.1 has none."""
     arithmetic: str
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
     settings: dict[str, Any]
     """Without those that could make a runtime read or write a file."""
     digests: dict[Path, str]
@@ -66,12 +68,15 @@ class Evidence:
         around = {folder / name: sha for name, sha in data.get("package", {}).items()}
         has_checksum = "checksum" in data or "calls" in data
         was_bf16 = data.get("precision") == "bf16"  # convpipe 0.1 wrote no arithmetic.
+        signature = data.get("signature") or {}
         return cls(
             version=int(data.get("version", EVIDENCE_VERSION)),
             kind=str(data.get("type", "")),
             is_verified=data["verdict"] == "passed",
             is_unchanged=not has_checksum or data.get("checksum") == checksum_of(data),
             arithmetic=str(data.get("arithmetic", "bf16" if was_bf16 else "f32")),
+            input_names=tuple(spec["name"] for spec in signature.get("inputs", ())),
+            output_names=tuple(spec["name"] for spec in signature.get("outputs", ())),
             settings={n: v for n, v in data.get("settings", {}).items() if _is_harmless(n, v)},
             digests=digests,
             companions={

@@ -1,6 +1,7 @@
 """`verify`: prove published models where they are to run."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.parameters import ModelPath
 from convpipe.sdk.results import Replay, Verification, VerifiedModel
+from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import flow, stage
 from convpipe.system import libraries
 
@@ -57,7 +59,7 @@ def _verified(ctx: FlowContext, models: list[Path]) -> dict[Path, VerifiedModel]
         elif advice := _advice_if_missing(ctx, model):
             lacking[model] = advice
         else:
-            found[model] = _replayed(ctx, model, evidence.calls, outcome)
+            found[model] = _replayed(ctx, model, evidence, outcome)
     is_judged = any(one.replay or one.status == "failed" for one in found.values())
     for model, advice in lacking.items():
         if not is_judged:
@@ -108,11 +110,19 @@ def _faulty(model: Path, files: list[Path], *, intact: int) -> VerifiedModel:
     )
 
 
-def _replayed(ctx: FlowContext, path: Path, calls: Path, intact: VerifiedModel) -> VerifiedModel:
+def _replayed(
+    ctx: FlowContext, path: Path, evidence: Evidence, intact: VerifiedModel
+) -> VerifiedModel:
     try:
-        model: Model = ctx.submit("load", path=path, bare=True).result()
+        model = _loaded(ctx, path, evidence)
         # A converted model runs in its runtime alone, and never in a stand-in for that.
-        replaying = ctx.submit("verify.replay", model=replace(model, converted=True), calls=calls)
+        replaying = ctx.submit(
+            "verify.replay",
+            model=replace(model, converted=True),
+            calls=evidence.calls,
+            inputs=_by_position(evidence.input_names, model.signature.inputs),
+            outputs=_by_position(evidence.output_names, model.signature.outputs),
+        )
         verdict: Verdict = replaying.result()
     except InputError:
         raise
@@ -123,6 +133,23 @@ def _replayed(ctx: FlowContext, path: Path, calls: Path, intact: VerifiedModel) 
         return _with(replayed, f"It gives the {verdict.message}")
     advice = "Try another --device, or the runtime's version that its evidence names."
     return replace(_with(replayed, f"But here, {verdict.message} {advice}"), status="failed")
+
+
+def _loaded(ctx: FlowContext, path: Path, evidence: Evidence) -> Model:
+    try:
+        model: Model = ctx.submit("load", path=path, bare=True).result()
+    except InputError:  # Some files, such as TorchScript's, do not say what they take.
+        folder = ctx.submit("verify.example", calls=evidence.calls).result().path
+        model = ctx.submit("load", path=path, bare=True, example=folder / "example.npz").result()
+    return model
+
+
+def _by_position(published: Sequence[str], loaded: Sequence[TensorSpec]) -> dict[str, str]:
+    """The loaded name for each published one. A torch file keeps only their order."""
+    names = [spec.name for spec in loaded]
+    if len(names) != len(published) or set(names) == set(published):
+        return {}
+    return dict(zip(published, names, strict=True))
 
 
 def _with(outcome: VerifiedModel, sentence: str) -> VerifiedModel:

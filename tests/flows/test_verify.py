@@ -1,5 +1,6 @@
 """`verify` proves an output folder wherever it has been moved."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ import convpipe
 from commands import convpipe as command
 from convpipe import InputError
 from convpipe.files.evidence_file import checksum_of
+from convpipe.files.json_values import plain
 from convpipe.system import libraries
 from convpipe_onnx import runtime as onnx_runtime
 from convpipe_openvino import runtime as openvino_runtime
@@ -198,3 +200,36 @@ def test_a_file_in_a_folder_below_the_evidence_stands_for_its_model(verify, move
     rewrite_evidence(moved / "model.xml.json", files=files | {"parts/w.bin": files["model.bin"]})
     [model] = verify(moved / "parts/w.bin").read_figures().models
     assert (model.path, model.status) == (f"{moved}/model.xml", "passed")
+
+
+def test_a_file_that_keeps_only_the_order_of_its_tensors_is_replayed(verify, moved):
+    import onnx
+
+    file = moved / "model.onnx"
+    onnx.save(onnx.compose.add_prefix(onnx.load(file), "other_"), file)
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    rewrite_evidence(moved / "model.onnx.json", files={file.name: digest})
+    assert "same answers as its source" in verify(file).message
+
+
+@pytest.mark.slow
+def test_a_torchscript_file_is_loaded_with_a_stored_call_for_its_example(bench, verify):
+    import torch
+
+    torch.jit.trace(torch.nn.Tanh(), torch.ones(2, 3)).save("net.pt")
+    model = bench.run("load", path=Path("net.pt").absolute(), inputs={"input": (None, 3)})
+    traced = bench.run("torch.trace", model=model)
+    calls = bench.run("validate", reference=model, candidate=traced).calls_for(traced)
+    (folder := Path("other")).mkdir()
+    files = {"net.pt": traced.file, "net.pt.calls.npz": calls}
+    digests = {n: hashlib.sha256(file.read_bytes()).hexdigest() for n, file in files.items()}
+    for name, file in files.items():
+        shutil.copyfile(file, folder / name)
+    rewrite_evidence(
+        shutil.copyfile("moved [1]/model.onnx.json", folder / "net.pt.json"),
+        type=traced.kind,
+        signature=plain(traced.signature),
+        files={"net.pt": digests.pop("net.pt")},
+        calls=digests,
+    )
+    assert "same answers as its source" in verify(folder).message

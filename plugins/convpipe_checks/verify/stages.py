@@ -6,6 +6,7 @@ from pathlib import Path
 from convpipe import (
     Artifact,
     Context,
+    Files,
     FlowContext,
     Generator,
     InputShapes,
@@ -86,12 +87,35 @@ def attach(ctx: Context, verdict: Verdict, model: Artifact, found: CandidateCall
     return storing.attach(ctx, replace(verdict, path=ctx.out), model, found)
 
 
+@stage("verify.example", internal=True)
+def example(ctx: Context, calls: Path) -> Files:
+    """Part of `verify`: write the first stored call's inputs, in their order, as `example.npz`."""
+    import numpy as np
+
+    from convpipe_checks.verify import stored_calls
+
+    np.savez(ctx.out / "example.npz", *stored_calls.load(calls).calls[0].inputs.values())
+    return Files(ctx.out)
+
+
 @stage("verify.replay", cache=False, internal=True)
-def replay(ctx: Context, model: Model, calls: Path) -> Verdict:
-    """Part of `verify`: compare a published model with its stored answers, on this machine."""
+def replay(
+    ctx: Context,
+    model: Model,
+    calls: Path,
+    inputs: dict[str, str] | None = None,
+    outputs: dict[str, str] | None = None,
+) -> Verdict:
+    """Part of `verify`: compare a published model with its stored answers, on this machine.
+
+    `inputs` and `outputs` have the model's name for each stored one that differs.
+    """
     from convpipe_checks.verify import replaying, stored_calls
 
     stored = stored_calls.load(calls)
+    stored = replace(
+        stored, calls=[one.renamed(inputs or {}, outputs or {}) for one in stored.calls]
+    )
     worst = replaying.worst(ctx.open(model), stored.calls)
     found = results.Replay(
         calls=sum(bool(call.answers) for call in stored.calls),

@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,13 @@ class StoredCall:
     inputs: Tensors
     answers: dict[str, StoredAnswer]
     limit: float = 0.0
+
+    def renamed(self, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> "StoredCall":
+        return replace(
+            self,
+            inputs={inputs.get(name, name): x for name, x in self.inputs.items()},
+            answers={outputs.get(name, name): one for name, one in self.answers.items()},
+        )
 
 
 @dataclass(frozen=True)

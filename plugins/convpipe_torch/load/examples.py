@@ -75,6 +75,9 @@ def from_file(path: Path, parameters: Parameters, open_names: list[str]) -> Iter
         arrays.pop("labels", None)
     if len(arrays) == 1 and len(open_names) == 1 and not arrays.keys() & parameters.names:
         arrays = dict(zip(open_names, arrays.values(), strict=True))
+    unnamed = [f"arr_{place}" for place in range(len(open_names))]
+    if list(arrays) == unnamed[: len(arrays)] and not arrays.keys() & parameters.names:
+        arrays = dict(zip(open_names, arrays.values(), strict=False))  # From np.savez(file, a, b).
     for name, array in arrays.items():
         parameters.check(name)
         if array.dtype.kind not in "biufc":
