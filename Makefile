@@ -26,8 +26,8 @@ floors:
 	$(FLOORS)/bin/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct \
 		--extra all --extra demo pyproject.toml > $(FLOORS)/lowest.txt
 	$(FLOORS)/bin/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/lowest.txt \
-		--editable ".[dev]"
-	$(FLOORS)/bin/pytest -m "not slow or floors" $(ARGS)
+		--compile-bytecode --editable ".[dev]"
+	$(FLOORS)/bin/pytest --numprocesses auto --dist worksteal -m "not slow or floors" $(ARGS)
 
 bench: compiled
 	mkdir -p runs
