@@ -121,7 +121,7 @@ def test_a_kill_at_any_rename_leaves_no_mismatched_pair_and_is_recovered(monkeyp
             assert files["model.txt"] == b"converted " + files["model.bin"]
         convpipe.run(toy(a=("toy.write", {})), output="out")
         assert (published()["model.txt"], published()["model.bin"]) == (b"converted 3.0", b"3.0")
-    assert survived == 4
+    assert survived == 5
 
 
 def test_files_in_the_way_that_are_not_convpipes_are_kept():
