@@ -1,10 +1,8 @@
 """A generator against torch's own `generate`, and its conversion against optimum-cli's."""
 
-import os
 import statistics
 import subprocess
 import sys
-import sysconfig
 import time
 from pathlib import Path
 
@@ -12,11 +10,10 @@ import pytest
 
 import convpipe
 from commands import record_of, stage_of
+from peers import optimum_cli
 
 NAME = "HuggingFaceTB/SmolLM2-135M"
 PROMPT_TOKENS, NEW_TOKENS, ROUNDS = 64, 64, 5
-PINS = Path(__file__).with_name("optimum.txt")
-OPTIMUM = Path(os.environ.get("CONVPIPE_OPTIMUM_VENV", PINS.parents[1] / "runs/optimum")).absolute()
 
 # Each runtime has a process of its own, since the threads of one slow the other.
 TIMED = """
@@ -48,19 +45,6 @@ def downloaded():
     from huggingface_hub import snapshot_download
 
     snapshot_download(NAME, allow_patterns=["*.json", "*.txt", "*.safetensors"])
-
-
-@pytest.fixture
-def optimum_cli():
-    """optimum pins an older Transformers, so it gets a venv that is layered over this one."""
-    done = OPTIMUM / PINS.name
-    if not done.is_file() or done.read_bytes() != PINS.read_bytes():
-        subprocess.run([sys.executable, "-m", "venv", OPTIMUM], check=True)
-        own = next(OPTIMUM.glob("lib/python*/site-packages"))
-        (own / "project.pth").write_text(sysconfig.get_path("purelib"))
-        subprocess.run([OPTIMUM / "bin/pip", "install", "-q", "--no-deps", "-r", PINS], check=True)
-        done.write_bytes(PINS.read_bytes())
-    return OPTIMUM / "bin/optimum-cli"
 
 
 def tokens_per_second(*sources):
@@ -106,10 +90,10 @@ def test_a_generator_writes_2_times_as_fast_as_torch_and_3_with_int8(shared, onc
     assert f32 / torch >= 2 and int8 / torch >= 3
 
 
-def test_the_conversion_time_beside_optimum_s(optimum_cli, once, figures):
+def test_the_conversion_time_beside_optimum_s(once, figures):
     """Both write f32 weights. convpipe's time includes its check."""
     flags = ["--task", "text-generation-with-past", "--weight-format", "fp32"]
-    command = [optimum_cli, "export", "openvino", "--model", NAME, *flags]
+    command = [optimum_cli("optimum-intel"), "export", "openvino", "--model", NAME, *flags]
     began = time.perf_counter()
     subprocess.run([*command, "--disable-convert-tokenizer", "theirs"], check=True)
     between = time.perf_counter()

@@ -23,7 +23,7 @@ from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summ
 from convpipe.files.json_values import plain
 from convpipe.sdk.artifacts import Artifact, Verdict, decode
 from convpipe.sdk.events import StageRecord
-from convpipe.sdk.stages import Stage, bind
+from convpipe.sdk.stages import ROUTE_ROLES, Stage, bind
 
 _MAX_FLOW_DEPTH = 20
 
@@ -126,7 +126,7 @@ class Dispatcher:
         self.files[artifact.digest] = outcome.files
         self._made[artifact.path] = (call.stage, call.arguments, artifact)
         self.lineage.add(artifact, call.arguments)
-        if call.stage.role in ("convert", "rewrite"):
+        if call.stage.role in ROUTE_ROLES:
             self.lineage.add_conversion(call.id, artifact)
         return artifact
 

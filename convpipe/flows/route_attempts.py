@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from convpipe.errors import CheckError, ConvpipeError, StageError, UnsupportedError
+from convpipe.files.paths import files_in
 from convpipe.sdk.artifacts import Model, Verdict
 from convpipe.sdk.context import FlowContext
 from convpipe.sdk.results import UnrepeatableReference
@@ -12,6 +13,8 @@ from convpipe.sdk.size_conditions import SizeCondition
 from convpipe.sdk.stages import Stage
 
 Route: TypeAlias = tuple[Stage, ...]
+_WORTH_A_SHORTCUT = 32 << 20
+"""In bytes. With a smaller model, it pays more that all routes and targets share one export."""
 
 
 @dataclass
@@ -60,6 +63,8 @@ class RouteAttempts:
     """The attempts, as the record has them."""
     _attempts: list[_Attempt] = field(default_factory=list)
     _calls: list[tuple[Stage, dict[str, Any], Future[Model]]] = field(default_factory=list)
+    _first_steps: dict[Stage, Future[Model]] = field(default_factory=dict)
+    """The outcome of a shortcut that ended after its first step, for that step's next call."""
     _checked: list[Model] = field(default_factory=list)
     _broken_rewrites: dict[str, str] = field(default_factory=dict)
     _edges: dict[SizeCondition, None] = field(default_factory=dict)
@@ -134,6 +139,9 @@ class RouteAttempts:
 
     def _follow(self, model: Model, attempt: _Attempt, may_bound: bool) -> Model:
         attempt.stages = list(attempt.route)
+        if not attempt.with_rewrites and (made := self._by_shortcut(model, attempt.route)):
+            attempt.converted_steps = len(attempt.route)
+            return made
         for done, stage in enumerate(attempt.route):
             model = self._rewritten(model, attempt, steps_left=len(attempt.route) - done)
             options = {name: value for name, value in self.options.items() if value}
@@ -147,6 +155,23 @@ class RouteAttempts:
                 raise _PutOff
             model = made
         return self._rewritten(model, attempt, steps_left=0) if self.may_rewrite_result else model
+
+    def _by_shortcut(self, model: Model, route: Route) -> Model | None:
+        """Both steps in one worker, which spares writing and reading the weights between them."""
+        names = tuple(stage.name for stage in route)
+        found = [one for one in self.ctx.find("shortcut", type(model)) if one.joins == names]
+        if not found or self._calls or _size(model) < _WORTH_A_SHORTCUT:
+            return None
+        options = {name: value for name, value in self.options.items() if value}
+        call = self._call(found[0], model, options)[0]
+        error = call.exception()
+        if error is None and isinstance(made := call.result(), route[-1].returns):
+            assert isinstance(made, Model)
+            _demand_conditions(found[0], model, made)
+            return made
+        if error is None or isinstance(error, UnsupportedError):
+            self._first_steps[route[0]] = call
+        return None
 
     def _converted(self, stage: Stage, model: Model, options: dict[str, Any]) -> Model:
         call, is_new = self._call(stage, model, options)
@@ -185,7 +210,8 @@ class RouteAttempts:
         for earlier_stage, earlier_arguments, call in self._calls:
             if earlier_stage is stage and earlier_arguments == arguments:
                 return call, False
-        self._calls.append((stage, arguments, call := self.ctx.submit(stage, **arguments)))
+        call = self._first_steps.pop(stage, None) or self.ctx.submit(stage, **arguments)
+        self._calls.append((stage, arguments, call))
         return call, True
 
     def _check(self, converted: Model) -> Verdict | None:
@@ -202,6 +228,10 @@ class RouteAttempts:
             pair["edges"] = list(self._edges)
         verdict: Verdict = self.ctx.submit("validate", **pair, **self.checking).result()
         return verdict
+
+
+def _size(model: Model) -> int:
+    return sum(file.stat().st_size for file in files_in(model.path))
 
 
 def _demand_conditions(stage: Stage, given: Model, made: Model) -> None:

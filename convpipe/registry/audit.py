@@ -49,6 +49,8 @@ def fault_in_stage(stage: Stage, *, thorough: bool) -> str | None:
         return "a stage with a role takes a model as its first artifact."
     if stage.role == "convert" and (not issubclass(returns, Model) or returns is Model):
         return "a converter's return annotation must be the type of model that it makes."
+    if len(stage.joins) != (2 if stage.role == "shortcut" else 0):
+        return 'a stage with role="shortcut", and no other, names two converters in joins.'
     if stage.role == "rewrite" and subject_types(stage) != (returns,):
         return "a rewrite takes one type of model, and its return annotation must be that type."
     if stage.role and (

@@ -93,6 +93,9 @@ class Backend:
     Without that, a check measures rounding by moving the inputs alone."""
     open_native: Callable[[Any], Any] | None = None
     """Gives a model as its framework's own object, for users' code that needs it."""
+    export_to: Callable[..., Model] | None = None
+    """`export_to(ctx, model, convert)` serves a shortcut. It exports the model, writes nothing, and
+    gives `convert(exported, program)`. If that cannot be, it writes and gives `exported`."""
     view: Callable[[Any, str], RuntimeView] | None = None
     """`view(model, device)` tells how the runtime reads the model. Packages need it."""
     thread_safe: bool = False

@@ -10,9 +10,10 @@ from convpipe.errors import InputError, suggest
 from convpipe.sdk.artifacts import Artifact
 from convpipe.sdk.parameters import Parameter, artifact_types
 
-Role: TypeAlias = Literal["convert", "rewrite", "describe", "variant", "tap", "cut"]
+Role: TypeAlias = Literal["convert", "rewrite", "describe", "variant", "tap", "cut", "shortcut"]
 ROLES: tuple[str, ...] = get_args(Role)
-CHANGING_ROLES = ("convert", "rewrite", "variant")
+ROUTE_ROLES = ("convert", "rewrite", "shortcut")
+CHANGING_ROLES = (*ROUTE_ROLES, "variant")
 """The roles of stages that make one model out of another, which then needs a check."""
 StageFunction: TypeAlias = Callable[..., Artifact]
 
@@ -30,6 +31,7 @@ class Stage:
     role: Role | None = None
     is_flow: bool = False
     internal: bool = False
+    joins: tuple[str, ...] = ()
 
     @property
     def doc(self) -> str:
@@ -114,6 +116,7 @@ def stage(
     alone: bool = False,
     role: Role | None = None,
     internal: bool = False,
+    joins: Sequence[str] = (),
 ) -> Callable[[StageFunction], Stage]:
     """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
 
@@ -121,7 +124,8 @@ def stage(
     and their versions enter the cache key. With `cache=False` it runs every time. With
     `hardware=True` its result is reused only on the same kind of CPU. With `alone=True` no other
     stage of the run works beside it. Flows find stages by `role`. An `internal` stage only
-    serves a flow, and is left out of `convpipe stages`.
+    serves a flow, and is left out of `convpipe stages`. A `shortcut` does the work of the two
+    converters that it `joins`, or else gives the first one's result.
     """
     _check_name(name)
     modules = (imports,) if isinstance(imports, str) else tuple(imports)
@@ -134,6 +138,7 @@ def stage(
         alone=alone,
         role=role,
         internal=internal,
+        joins=tuple(joins),
     )
 
 

@@ -7,7 +7,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from convpipe import Nudge
-from convpipe_onnx import external_data, protos
+from convpipe_onnx import protos
+from convpipe_onnx.weights import external_data
 
 _RANKED_INPUT = {"ArgMax": 0, "ArgMin": 0, "Hardmax": 0, "TopK": 0, "NonMaxSuppression": 1}
 _OFF_ZERO = 1e-20

@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 
 from convpipe import Graph, OnnxModel, Operation
-from convpipe_onnx import external_data, protos
+from convpipe_onnx import protos
+from convpipe_onnx.weights import external_data
 
 _LARGE = 1 << 14
 

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import onnx
 
-from convpipe_onnx import external_data, protos
+from convpipe_onnx import protos
+from convpipe_onnx.weights import external_data
 
 Floats = Literal["f32", "bf16", "f16"]
 

@@ -9,8 +9,8 @@ from typing import Any
 import onnx
 
 from convpipe import OnnxModel, Shape, Signature, TensorSpec, UnsupportedError
-from convpipe_onnx import external_data
-from convpipe_onnx.external_data import Place
+from convpipe_onnx.weights import external_data, single_file
+from convpipe_onnx.weights.external_data import Place
 
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)
 ONE_FILE = (2 << 30) - (64 << 20)
@@ -156,11 +156,18 @@ def serialised(proto: Any, folder: Path) -> bytes:
 
 def write(proto: Any, folder: Path) -> Path:
     """One file where that can be. From then on, the model needs no file outside this folder."""
-    if sum(map(external_data.size, tensors(proto.graph))) < ONE_FILE:
-        take_in_weights(proto)
-    else:
+    file = folder / OnnxModel.entry
+    if sum(map(external_data.size, tensors(proto.graph))) >= ONE_FILE:
         _write_weights(proto, folder)
-    (file := folder / OnnxModel.entry).write_bytes(serialised(proto, folder))
+        file.write_bytes(serialised(proto, folder))
+        return file
+    streamed = {id(t): t for t in proto.graph.initializer if external_data.place_of(t)}
+    for tensor in (tensor for tensor in _weights(proto.graph) if id(tensor) not in streamed):
+        external_data.take_in(tensor)
+    if streamed:
+        single_file.write(proto, file)
+    else:
+        file.write_bytes(proto.SerializeToString())
     return file
 
 

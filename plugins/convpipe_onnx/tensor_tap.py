@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 
 from convpipe import Context, OnnxModel, Step, Tensors, Trace
-from convpipe_onnx import external_data, protos, runtime
+from convpipe_onnx import protos, runtime
+from convpipe_onnx.weights import external_data
 
 _SCRIPT = '''"""Run the cut model on its inputs, and compare it with the source's output."""
 from pathlib import Path

@@ -16,6 +16,7 @@ from convpipe import (
     ExportedProgram,
     Graph,
     InputShapes,
+    Model,
     OnnxModel,
     OpenVINOGenerator,
     OpenVINOModel,
@@ -27,6 +28,7 @@ from convpipe import (
     Source,
     Stage,
     TFLiteModel,
+    TorchModel,
     TorchScript,
     Trace,
     UnsupportedError,
@@ -39,6 +41,7 @@ from convpipe_openvino.generators import stages as generator_stages
 from convpipe_openvino.settings import PINNED, PRECISION, for_device, on_device
 
 IMPORTS = ["openvino"]
+_WITH_TORCH = ["torch", "torch._dynamo", *IMPORTS]
 
 
 @stage("openvino.convert", imports=IMPORTS, role="convert")
@@ -60,7 +63,7 @@ def convert(
     return conversion.to_ir(ctx, model, inputs or {}, precision, extensions or [])
 
 
-@stage("openvino.convert_torch", imports=["torch", "torch._dynamo", *IMPORTS], role="convert")
+@stage("openvino.convert_torch", imports=_WITH_TORCH, role="convert")
 def convert_torch(
     ctx: Context,
     model: ExportedProgram | TorchScript,
@@ -72,6 +75,30 @@ def convert_torch(
     from convpipe_openvino import conversion
 
     return conversion.to_ir(ctx, model, inputs or {}, precision, extensions or [])
+
+
+@stage(
+    "openvino.export_torch",
+    imports=_WITH_TORCH,
+    role="shortcut",
+    joins=["torch.export", convert_torch.name],
+    internal=True,
+)
+def export_torch(
+    ctx: Context,
+    model: TorchModel,
+    precision: Literal["f32", "f16"] = "f32",
+    extensions: list[PythonCode] | None = None,
+) -> Model:
+    """Part of `convert`: `torch.export` and `openvino.convert_torch`, with no file between them."""
+    from convpipe_openvino import conversion
+
+    def to_ir(exported: ExportedProgram, program: Any) -> Model:
+        return conversion.to_ir(ctx, exported, {}, precision, extensions or [], program)
+
+    export_to = ctx.backend(model).export_to
+    assert export_to
+    return export_to(ctx, model, to_ir)
 
 
 @stage("openvino.convert_tflite", imports=IMPORTS, role="convert")

@@ -35,7 +35,9 @@ def to_ir(
     shapes: Mapping[str, Shape | None],
     precision: Literal["f32", "f16"],
     extension_paths: Sequence[Path],
+    program: Any = None,
 ) -> OpenVINOModel:
+    """`program` stands for the file of an exported program."""
     inputs = with_shapes(model.signature.inputs, shapes)
     offered = extensions.load(extension_paths)
     options: dict[str, Any] = {
@@ -45,6 +47,8 @@ def to_ir(
         with extensions.warn_if_unused(ctx, offered):
             if isinstance(model, OpenVINOModel):
                 network = runtime.read(model.file)
+            elif program is not None:
+                network = from_torch(program, inputs, model.signature.outputs, None, options)
             elif isinstance(model, ExportedProgram | TorchScript):
                 network = _from_torch_file(model, inputs, options)
             else:

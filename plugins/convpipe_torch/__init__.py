@@ -9,9 +9,11 @@ from typing import Any
 
 from convpipe import (
     Backend,
+    Context,
     ExportedProgram,
     LiveAdapter,
     Metric,
+    Model,
     Predict,
     Source,
     Stage,
@@ -40,6 +42,12 @@ def _open_native(model: TorchModel) -> Any:
     from convpipe_torch.load import builder
 
     return builder.build(model.path, model.recipe).model
+
+
+def _export_to(ctx: Context, model: TorchModel, convert: Any) -> Model:
+    from convpipe_torch.capture import artifacts
+
+    return artifacts.export(ctx, model, convert)
 
 
 def _locate(model: Any, operations: Sequence[str]) -> dict[str, list[str]]:
@@ -91,6 +99,7 @@ def convpipe_backends() -> list[Backend]:
             open_logits=partial(_open, view="logits"),
             takes_nudge=True,
             open_native=_open_native if kind is TorchModel else None,
+            export_to=_export_to if kind is TorchModel else None,
             locate=None if kind is TorchModel else _locate,
             thread_safe=True,
         )

@@ -5,7 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
+import onnx_ir as ir
 import torch
 
 from convpipe import (
@@ -26,11 +28,14 @@ _MISSING = (
 )
 
 
-def to_onnx(ctx: Context, model: ExportedProgram | TorchScript, opset: int | None) -> OnnxModel:
+def to_onnx(
+    ctx: Context, model: ExportedProgram | TorchScript, opset: int | None, program: Any = None
+) -> OnnxModel:
+    """`program` stands for the model's file."""
     with tempfile.TemporaryDirectory(dir=ctx.out.parent) as scratch:
         draft = Path(scratch, "model.onnx")
         try:
-            _export(model, draft, opset)
+            _export(model, program or programs.read(model), draft, opset)
         except Exception as error:
             raise refusal(ctx, model, error) from error
         proto = onnx.load(draft, load_external_data=False)
@@ -60,7 +65,9 @@ def refusal(ctx: Context, model: Model, error: BaseException) -> UnsupportedErro
     return ctx.refusal(model, "torch's ONNX exporter", operations, cause)
 
 
-def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None) -> None:
+def _export(
+    model: ExportedProgram | TorchScript, source: Any, file: Path, opset: int | None
+) -> None:
     inputs, outputs = model.signature.inputs, model.signature.outputs
     options = {
         "input_names": [spec.name for spec in inputs],
@@ -68,12 +75,27 @@ def _export(model: ExportedProgram | TorchScript, file: Path, opset: int | None)
         "opset_version": opset,
     }
     if isinstance(model, ExportedProgram):
-        torch.onnx.export(programs.read(model), f=file, verbose=False, **options)
+        exported = torch.onnx.export(source, verbose=False, **options).model
+        for weight in exported.graph.initializers.values():
+            weight.const_value = _in_rows(weight.const_value)
+        ir.save(exported, file, external_data=f"{file.name}.data")
         return
     example = tuple(map(_made_up, inputs, model.sizes))
     axes = {spec.name: _axis_names(spec) for spec in (*inputs, *outputs)}
-    module = programs.unguarded_script(programs.read(model))
+    module = programs.unguarded_script(source)
     torch.onnx.export(module, example, str(file), dynamo=False, dynamic_axes=axes, **options)
+
+
+def _in_rows(tensor: Any) -> Any:
+    """A folded Transpose is a view, which NumPy would write value by value."""
+    values = tensor.raw
+    if not isinstance(values, np.ndarray) or values.flags.c_contiguous:
+        return tensor
+
+    def copied() -> Any:
+        return ir.Tensor(np.ascontiguousarray(values), tensor.dtype, name=tensor.name)
+
+    return ir.LazyTensor(copied, tensor.dtype, tensor.shape, name=tensor.name)
 
 
 def _made_up(spec: TensorSpec, size: tuple[int, ...]) -> Any:

@@ -28,6 +28,7 @@ from convpipe_torch.generators.artifact import TorchGenerator
 from convpipe_torch.hub import revisions, source_files
 
 _EXPORT = ["torch", "torch._dynamo"]
+_TO_ONNX = [*_EXPORT, "onnx", "onnxscript"]
 
 
 @stage("torch.load", imports=["torch", "safetensors"])
@@ -118,9 +119,10 @@ def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
 def export(ctx: Context, model: TorchModel) -> ExportedProgram:
     """Capture a model with torch.export."""
     from convpipe_torch.capture import artifacts
-    from convpipe_torch.state import explicit
 
-    return artifacts.export(ctx, explicit.declared(ctx, model))
+    exported = artifacts.export(ctx, model)
+    assert isinstance(exported, ExportedProgram)
+    return exported
 
 
 @stage("torch.trace", imports=["torch"], role="convert")
@@ -130,21 +132,19 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool = False) -> Torch
     `bake_branches` accepts a trace that always goes the way that the example went.
     """
     from convpipe_torch.capture import artifacts
-    from convpipe_torch.state import explicit
 
-    return artifacts.trace(ctx, explicit.declared(ctx, model), bake_branches)
+    return artifacts.trace(ctx, model, bake_branches)
 
 
 @stage("torch.script", imports=["torch"], role="convert")
 def script(ctx: Context, model: TorchModel) -> TorchScript:
     """Capture a model with torch.jit.script, which keeps its branches and loops."""
     from convpipe_torch.capture import artifacts
-    from convpipe_torch.state import explicit
 
-    return artifacts.script(ctx, explicit.declared(ctx, model))
+    return artifacts.script(ctx, model)
 
 
-@stage("torch.to_onnx", imports=[*_EXPORT, "onnx", "onnxscript"], role="convert")
+@stage("torch.to_onnx", imports=_TO_ONNX, role="convert")
 def to_onnx(
     ctx: Context, model: ExportedProgram | TorchScript, opset: int | None = None
 ) -> OnnxModel:
@@ -152,6 +152,23 @@ def to_onnx(
     from convpipe_torch import onnx_export
 
     return onnx_export.to_onnx(ctx, model, opset)
+
+
+@stage(
+    "torch.export_to_onnx",
+    imports=_TO_ONNX,
+    role="shortcut",
+    joins=[export.name, to_onnx.name],
+    internal=True,
+)
+def export_to_onnx(ctx: Context, model: TorchModel, opset: int | None = None) -> Model:
+    """Part of `convert`: `torch.export` and `torch.to_onnx`, with no file between them."""
+    from convpipe_torch import onnx_export
+    from convpipe_torch.capture import artifacts
+
+    return artifacts.export(
+        ctx, model, lambda exported, program: onnx_export.to_onnx(ctx, exported, opset, program)
+    )
 
 
 @stage("torch.describe", imports=["torch"], role="describe")

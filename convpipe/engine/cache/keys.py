@@ -68,7 +68,8 @@ class Keys:
             name: self._describe(parameters_of(stage)[name], value, key)
             for name, value in arguments.items()
         }
-        saved = [b.model_type for b in self.registry.backends_for([stage.returns]) if b.save]
+        made = [one.returns for one in (stage, *map(self.registry.stage, stage.joins))]
+        saved = [b.model_type for b in self.registry.backends_for(made) if b.save]
         backends = self.registry.backends_for([*map(type, find(arguments, Model)), *saved])
         runs_models = any(p.runs_any_model for p in parameters_of(stage).values())
         metrics = self.registry.metric_plugins() if takes_metrics(stage) else []

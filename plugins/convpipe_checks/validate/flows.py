@@ -250,10 +250,8 @@ def ahead(
     if isinstance(reference, Generator):
         return generator_check.recorded(ctx, reference, example, data, dataset)
     seen: GraphUses = ctx.submit(stages.graph_uses, model=reference).result()
-    takes_ids = any(spec.dtype in ("int32", "int64") for spec in reference.signature.inputs)
-    if seen.uses is None and takes_ids:  # The candidate's graph is sure to show more.
+    if (plan := input_plan.expected(reference, seen, ranges or {})) is None:
         return seen
-    plan = input_plan.for_reference(reference, seen, ranges or {})
     return _recorded(ctx, reference, plan, {}, example, data, dataset, SAMPLES)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from convpipe import Artifact, InputError, Model, SizeCondition, ValueRanges, suggest
+from convpipe import Artifact, InputError, Model, SizeCondition, TensorSpec, ValueRanges, suggest
 from convpipe_checks.random_draws import Draws
 
 EVERY_COLUMN = -1
@@ -83,9 +83,32 @@ class InputPlan:
 
 def for_reference(model: Model, seen: GraphUses, ranges: ValueRanges) -> InputPlan:
     """The plan that holds if the candidate adds nothing."""
-    return for_pair(
-        model, seen, model, seen, {s.name: s.name for s in model.signature.inputs}, ranges
-    )
+    return for_pair(model, seen, model, seen, _own_names(model), ranges)
+
+
+def expected(model: Model, seen: GraphUses, ranges: ValueRanges) -> InputPlan | None:
+    """The plan that a candidate will most likely lead to. None where that cannot be told.
+
+    A wrong guess costs only the time of a recording, since the check makes its own plan.
+    """
+    shown = seen
+    if seen.uses is None:
+        integers = (spec for spec in model.signature.inputs if spec.dtype in ("int32", "int64"))
+        if not all(guesses := list(map(_likely_uses, integers))):
+            return None
+        shown = replace(seen, uses=tuple(use for uses in guesses for use in uses))
+    return for_pair(model, seen, model, shown, _own_names(model), ranges)
+
+
+def _own_names(model: Model) -> dict[str, str]:
+    return {spec.name: spec.name for spec in model.signature.inputs}
+
+
+def _likely_uses(spec: TensorSpec) -> list[Use]:
+    """What a graph does with a mask, or with an index whose bounds are known."""
+    if "mask" in spec.name.lower():
+        return [Use(spec.name, "mask"), Use(spec.name, "padding", values=(0.0,))]
+    return [Use(spec.name, "table", values=tuple(map(float, spec.bounds)))] if spec.bounds else []
 
 
 def for_pair(

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from convpipe_onnx import external_data
+from convpipe_onnx.weights import external_data
 
 Node: TypeAlias = Any
 Value: TypeAlias = Any

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from convpipe_onnx import external_data, protos
+from convpipe_onnx import protos
+from convpipe_onnx.weights import external_data
 
 _WORTH_HALVING = 16
 

@@ -1,19 +1,31 @@
 """From a loaded model to the artifact of its graph."""
 
 import contextlib
+import shutil
+import traceback
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from convpipe import Context, ExportedProgram, Signature, TorchModel, TorchScript, UnsupportedError
+from convpipe import (
+    Context,
+    ExportedProgram,
+    Model,
+    Signature,
+    TorchModel,
+    TorchScript,
+    UnsupportedError,
+)
 from convpipe_torch import flat, runtime
 from convpipe_torch.capture import graphs
 from convpipe_torch.load import operator_packages
 from convpipe_torch.rewrites import rewriting
 from convpipe_torch.sizes.axes import Axes
+from convpipe_torch.state import explicit
 
 
 def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
@@ -33,18 +45,29 @@ def rewrite(ctx: Context, model: TorchModel) -> TorchModel:
     return replace(model, recipe={**model.recipe, "rewritten": True})
 
 
-def export(ctx: Context, model: TorchModel) -> ExportedProgram:
+def export(
+    ctx: Context, model: TorchModel, convert: Callable[[ExportedProgram, Any], Model] | None = None
+) -> Model:
+    """With `convert`, the program goes straight to that, and is written only if that fails."""
+    model = explicit.declared(ctx, model)
     exported = graphs.export(runtime.module_of(model), _axes(model))
     signature = _signature(model, exported)
-    replace(exported, conditions=signature.conditions).save(ctx.out / ExportedProgram.entry)
+    result = ExportedProgram(ctx.out, signature=signature, precision=model.precision)
     ctx.note("Captured with torch.export.")
-    packages = operator_packages.imported_for(ctx.out / ExportedProgram.entry)
-    return ExportedProgram(
-        ctx.out, signature=signature, precision=model.precision, packages=packages
-    )
+    # With new conditions on sizes, `convert` first looks for a route that has none.
+    if convert and not set(signature.conditions) - set(model.signature.conditions):
+        try:
+            return convert(result, exported.program)
+        except Exception:  # The converter's own stage will meet it again, and say where it is.
+            traceback.print_exc()
+            shutil.rmtree(ctx.out)
+            ctx.out.mkdir()
+    replace(exported, conditions=signature.conditions).save(result.file)
+    return replace(result, packages=operator_packages.imported_for(result.file))
 
 
 def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
+    model = explicit.declared(ctx, model)
     if model.recipe.get("rewritten") and model.recipe["format"] == "script":
         raise UnsupportedError("Only torch.export can capture TorchScript with the rewrites.")
     module = runtime.module_of(model)
@@ -69,6 +92,7 @@ def trace(ctx: Context, model: TorchModel, bake_branches: bool) -> TorchScript:
 
 
 def script(ctx: Context, model: TorchModel) -> TorchScript:
+    model = explicit.declared(ctx, model)
     module = runtime.module_of(model)
     if isinstance(module.model, torch.jit.ScriptModule):
         raise UnsupportedError("The model is TorchScript already.")

@@ -17,6 +17,7 @@ from convpipe_torch.hub import (
     load_errors,
     revisions,
     sentence_modules,
+    weight_files,
 )
 from convpipe_torch.hub.repository import Repository
 from convpipe_torch.load import interface, loader, pretrained
@@ -74,7 +75,7 @@ def load(
     ctx.note(f"It is a {fit.name}, at revision {commit}." if commit else f"It is a {fit.name}.")
 
     folder = ctx.out / TorchModel.entry
-    model.save_pretrained(folder)
+    weight_files.save(model, repository, folder, trusted=ctx.trust_code, kind=kind)
     companions.save(ctx, repository, folder)
     kept = companions.keep(ctx, folder)
     recipe = {

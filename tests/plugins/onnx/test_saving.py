@@ -48,3 +48,17 @@ def test_weights_too_large_for_one_file_go_beside_it(bench, monkeypatch):
 def test_an_invalid_model_is_a_clean_refusal(bench, fold):
     with pytest.raises(UnsupportedError, match="Nonsense"):
         bench.run(to_onnx, op="Nonsense", fold=fold)
+
+
+def test_weights_on_the_disk_go_into_one_file_as_protobuf_would_write_them(tmp_path):
+    proto = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17]>
+        g (float[N,32] x) => (float[N,32] y) { y = Gemm(x, w, b) }""")
+    stored = {"w": W, "b": W[0], "unused": -W}
+    proto.graph.initializer.extend(onnx.numpy_helper.from_array(v, n) for n, v in stored.items())
+    whole = proto.SerializeToString()
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="side")
+    read = protos.read(tmp_path / "m.onnx")
+    file = protos.write(read, tmp_path)
+    (tmp_path / "side").unlink()
+    assert onnx.load(file).SerializeToString() == whole
+    assert onnx.load(protos.write(read, tmp_path)).SerializeToString() == whole

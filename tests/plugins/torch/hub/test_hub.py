@@ -12,6 +12,7 @@ from convpipe.commands import pipelines
 from convpipe.pipeline.reader import load
 from convpipe.registry.detection import detect
 from convpipe.registry.plugins import Registry
+from convpipe_checks.validate import input_plan
 
 pytestmark = pytest.mark.slow
 SMALL = {
@@ -39,6 +40,16 @@ def test_a_text_classifier_converts_with_dynamic_batch_and_length(bench, bert):
             "-> logits[?,2] float32"
         )
         assert result.companions == ("config.json",)
+
+
+@pytest.mark.parametrize("target", ["openvino", "onnx"])
+def test_a_text_encoder_s_answers_can_be_recorded_before_it_is_converted(bench, bert, target):
+    source = bench.run("load", path=bert)
+    candidate = bench.run("convert", model=source, to=target, validate=False)
+    ours, theirs = (bench.run("validate.uses", model=model) for model in (source, candidate))
+    names = {spec.name: spec.name for spec in source.signature.inputs}
+    plan = input_plan.for_pair(source, ours, candidate, theirs, names, {})
+    assert input_plan.expected(source, ours, {}) == plan
 
 
 def test_an_image_encoder_takes_the_size_in_its_config(bench, tmp_path):

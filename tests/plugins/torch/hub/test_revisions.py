@@ -99,6 +99,20 @@ def test_a_model_is_keyed_by_its_commit_and_offline_by_the_last_one_seen(hub, mo
     assert bench.run("hf.load", name=f"me/net@{FIRST}").signature.outputs[0].shape == (None, 2)
 
 
+def test_weights_are_shared_with_the_hub_s_cache_unless_loading_changed_them(hub, bench):
+    def is_shared(**options):
+        model = bench.run("hf.load", name="me/net", **options)
+        return (model.file / "model.safetensors").samefile(blob())
+
+    def blob():
+        return next(Path("hub").rglob(f"{FIRST}/model.safetensors"))
+
+    assert is_shared()
+    before = blob().read_bytes()
+    assert not is_shared(model_class="transformers:BertForMaskedLM", partial=True)
+    assert blob().read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("name", "error"), [("me/other", "does not have it"), ("me/net@v9", "no revision 'v9'")]
 )

@@ -1,0 +1,1 @@
+"""A model's large tensors, which stay on the disk."""

@@ -1,0 +1,69 @@
+"""A large model is exported and converted in one worker. Here every model counts as large."""
+
+import pytest
+import torch
+
+import sized_models
+import torch_models as models
+from convpipe import UnsupportedError
+from convpipe.engine.workbench import Workbench
+from convpipe.flows import route_attempts
+from torch_models import loaded, saved
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The converters that are called."""
+    names, run = [], Workbench.run
+
+    def noting(bench, stage, /, **arguments):
+        if (found := bench.stage(stage)).role in ("convert", "shortcut"):
+            names.append(found.name)
+        return run(bench, stage, **arguments)
+
+    monkeypatch.setattr(route_attempts, "_WORTH_A_SHORTCUT", 0)
+    monkeypatch.setattr(Workbench, "run", noting)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("to", "shortcut", "second"),
+    [
+        ("openvino", "openvino.export_torch", "openvino.convert_torch"),
+        ("onnx", "torch.export_to_onnx", "torch.to_onnx"),
+    ],
+)
+def test_it_gives_the_route_s_result_and_writes_no_program(bench, ran, to, shortcut, second):
+    source = loaded(bench, models.Net, inputs="image[?,3,8,?]")
+    result = bench.run("convert", model=source, to=to)
+    assert bench.result["routes"] == [{"stages": ["torch.export", second], "status": "passed"}]
+    assert ran == [shortcut] and result.converted and result.signature == source.signature
+    assert not list(source.path.parents[1].rglob("*.pt2"))
+
+
+def test_an_export_that_fails_is_not_tried_twice(bench, ran):
+    bench.run("convert", model=loaded(bench, models.Branching), to="openvino")
+    first, *_, last = bench.result["routes"]
+    assert "torch.export cannot capture" in first["error"] and last["status"] == "passed"
+    assert "torch.export" not in ran
+
+
+def test_a_program_with_conditions_is_kept_until_no_route_does_without(bench, ran, tmp_path):
+    kind = f"{sized_models.__file__}:TenSeconds"
+    path = saved(sized_models.TenSeconds())
+    source = bench.run("load", path=path, model_class=kind, inputs="x[?,1,?]")
+    program = bench.run("openvino.export_torch", model=source)
+    assert [str(one) for one in program.signature.conditions] == ["x.shape[2] <= 160000"]
+    assert torch.export.load(program.file).state_dict
+
+
+def test_a_failed_second_step_is_explained_by_its_own_stage(bench, ran, monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError("No conversion rule found for operations: aten.linear.default")
+
+    monkeypatch.setattr("openvino.convert_model", refuse)
+    with pytest.raises(UnsupportedError, match=r"aten.linear.default \(in the layer fc at"):
+        bench.run("convert", model=loaded(bench, models.Dense), to="openvino")
+    assert ran[:2] == ["openvino.export_torch", "openvino.convert_torch"]
