@@ -6,7 +6,7 @@ The names below are the whole public API. Every submodule is private.
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import convpipe.system.stop_signals as _stop_signals  # noqa: F401  (Before the slow imports.)
-from convpipe.api import accelerate, convert, load, run
+from convpipe.api import accelerate, convert, load, run, warm
 from convpipe.commands.start import PathLike
 from convpipe.errors import (
     CheckError,
@@ -183,4 +183,5 @@ __all__ = [
     "run",
     "stage",
     "suggest",
+    "warm",
 ]

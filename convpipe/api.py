@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -133,6 +134,16 @@ def accelerate(model: object, backend: str = "openvino", *, device: str = "cpu")
     from convpipe.live.accelerated import Accelerated
 
     return Accelerated(model, backend, device)
+
+
+def warm() -> AbstractContextManager[None]:
+    """Within `with convpipe.warm():`, runs share their worker hosts, which end with the block.
+
+    So a notebook or a test suite imports each framework once. Results are the same as without it.
+    """
+    from convpipe.engine.workers import shared_hosts
+
+    return shared_hosts.warm()
 
 
 def _called(options: RunOptions, function: str, arguments: Mapping[str, Any]) -> RunOptions:

@@ -54,7 +54,7 @@ def execute(
         store = stack.enter_context(_store(cache, shared=bool(cluster)))
         scratch = stack.enter_context(store.scratch())
         record = new_record(pipeline.name, settings.seed)
-        workers: Pool = LocalPool(settings, scratch, jobs or libraries.cores())
+        workers: Pool = LocalPool(settings, jobs or libraries.cores())
         if cluster:
             with contextlib.suppress(stop_signals.Stopped):  # The walk records that.
                 workers = remote = ClusterPool(cluster, registry, settings, scratch, jobs)

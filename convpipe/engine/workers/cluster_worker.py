@@ -130,9 +130,8 @@ def stop(scratch: str) -> None:
 def _workers_for(scratch: Path, order: Order) -> tuple[LocalPool, dict[str, str]]:
     with _LOCK:
         if scratch not in _RUNS:
-            (logs := scratch / f"worker-{uuid.uuid4().hex[:8]}").mkdir()
             # Dask counts the calls.
-            workers = LocalPool(Settings(**order.settings), logs, _MANY, _set_by_the_nanny())
+            workers = LocalPool(Settings(**order.settings), _MANY, _set_by_the_nanny())
             _RUNS[scratch] = (workers, survey([], [])["versions"])
             threading.Thread(target=_stop_with_the_run, args=(scratch,), daemon=True).start()
         return _RUNS[scratch]

@@ -54,7 +54,11 @@ def warm_up(job: Path, registry: Registry) -> None:
     with contextlib.suppress(Exception):  # `execute` meets the same fault, and reports it.
         request = read_json(job / "request.json")
         stage = registry.stages[request["stage"]]
-        bind(stage, _decoded(stage, request["arguments"]))
+        given = (v for n, v in request["arguments"].items() if parameters_of(stage)[n].accepts)
+        artifacts = (one for v in given for one in (v if isinstance(v, list) else [v]) if one)
+        # A local plugin's type would bring its module into the host, and so into other jobs.
+        if all(one["type"].partition(":")[0] in sys.modules for one in artifacts):
+            bind(stage, _decoded(stage, request["arguments"]))
 
 
 def execute(job: Path, registry: Registry, progress: Callable[..., None]) -> None:
