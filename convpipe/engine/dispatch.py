@@ -16,6 +16,7 @@ from typing import Any
 from convpipe.engine import failed_checks
 from convpipe.engine.contexts import History, RunningFlow
 from convpipe.engine.executor import Executor, StageCall, Watcher
+from convpipe.engine.imports_ahead import ImportsAhead
 from convpipe.engine.output.lineage import CheckCall, Lineage
 from convpipe.engine.output.record import Recorder
 from convpipe.engine.workers.job import check_returned
@@ -29,10 +30,8 @@ _MAX_FLOW_DEPTH = 20
 
 
 class Dispatcher:
-    def __init__(
-        self, executor: Executor, recorder: Recorder, missed: Callable[[str], None], diagnose: bool
-    ):
-        self.executor, self.recorder, self.missed = executor, recorder, missed
+    def __init__(self, executor: Executor, recorder: Recorder, ahead: ImportsAhead, diagnose: bool):
+        self.executor, self.recorder, self.ahead = executor, recorder, ahead
         self.files: dict[str, dict[str, str]] = {}
         """The digest of each file, by the digest of the artifact."""
         self.lineage = Lineage()
@@ -105,7 +104,8 @@ class Dispatcher:
 
         node = call.id.partition("/")[0]
         watcher = Watcher(
-            missed=lambda: self.missed(node),
+            missed=lambda: self.ahead.after_miss(node),
+            under_way=lambda: self.ahead.while_loading(node, call.stage),
             starting=lambda: self.recorder.started(record),
             progress=lambda done, total: self.recorder.progress(record, done, total),
             log=keep_log,

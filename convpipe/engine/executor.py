@@ -57,6 +57,7 @@ class Watcher:
 
     missed: Callable[[], None]
     starting: Callable[[], None]
+    under_way: Callable[[], None]
     progress: Callable[[int, int], None]
     log: Callable[[Path], None]
 
@@ -221,6 +222,7 @@ class Executor:
                     memory=memory,
                     starting=starting,
                     progress=watcher.progress,
+                    under_way=watcher.under_way,
                 )
             )
             with contextlib.suppress(OSError, ValueError):

@@ -10,12 +10,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-import networkx as nx
-
 from convpipe import report
 from convpipe.engine.cache.store import Store, default_folder
 from convpipe.engine.dispatch import Dispatcher
 from convpipe.engine.executor import Executor, StageCall
+from convpipe.engine.imports_ahead import ImportsAhead
 from convpipe.engine.output import cells
 from convpipe.engine.output.publish import publish_all
 from convpipe.engine.output.record import Recorder, new_record
@@ -27,12 +26,10 @@ from convpipe.engine.workers.pool import Pool
 from convpipe.errors import STOPPED, InputError, StageError, summarise
 from convpipe.files.paths import expand_home
 from convpipe.pipeline.dag import Edge, Node, Pipeline
-from convpipe.registry import routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Verdict
 from convpipe.sdk.events import Listener, RunRecord
 from convpipe.sdk.parameters import find, swap
-from convpipe.sdk.stages import parameters_of
 from convpipe.system import libraries, stop_signals
 
 
@@ -106,10 +103,10 @@ class _Walk:
             recorder,
             width,
         )
-        self.dispatcher = Dispatcher(executor, recorder, self.warm_from, pipeline.diagnose)
+        ahead = ImportsAhead(pipeline, executor)
+        self.dispatcher = Dispatcher(executor, recorder, ahead, pipeline.diagnose)
         self.passed: dict[str, Artifact] = {}
         self.blamed: dict[str, str] = {}
-        self.warmed: set[str] = set()
 
     def run(self) -> None:
         graph = self.pipeline.graph
@@ -154,28 +151,6 @@ class _Walk:
                 retries=node.retries,
             )
         )
-
-    def warm_from(self, missed: str) -> None:
-        """What follows a cache miss will most likely miss too, so begin its imports now."""
-        if missed in self.warmed:
-            return
-        nodes, onward = self.pipeline.nodes, nx.descendants(self.pipeline.graph, missed)
-        fresh = [nodes[name] for name in onward - self.warmed]
-        self.warmed |= {missed, *onward}
-        needs = {node.stage.imports for node in fresh if not node.stage.is_flow}
-        for node in fresh:
-            opened = [
-                v for n, v in node.arguments.items() if parameters_of(node.stage)[n].runs_any_model
-            ]
-            for edge in find(opened, Edge):
-                kind = nodes[edge.source].stage.returns
-                needs.add(tuple(self.executor.imports(node.stage, [kind])))
-            for name, value in node.arguments.items():
-                if parameters_of(node.stage)[name].names_a_target:
-                    kind = routes.targets(self.executor.registry)[value]
-                    needs.add(tuple(self.executor.imports(node.stage, [kind])))
-        for imports in needs:
-            self.executor.workers.warm(imports, self.executor.placement.place())
 
 
 def _passes(artifact: Artifact) -> bool:

@@ -41,7 +41,7 @@ from convpipe_openvino.generators import stages as generator_stages
 from convpipe_openvino.settings import PINNED, PRECISION, for_device, on_device
 
 IMPORTS = ["openvino"]
-_WITH_TORCH = ["torch", "torch._dynamo", *IMPORTS]
+_WITH_TORCH = ["torch", "torch._dynamo", "torch.export._trace", *IMPORTS]
 
 
 @stage("openvino.convert", imports=IMPORTS, role="convert")

@@ -27,8 +27,9 @@ from convpipe import (
 from convpipe_torch.generators.artifact import TorchGenerator
 from convpipe_torch.hub import revisions, source_files
 
-_EXPORT = ["torch", "torch._dynamo"]
-_TO_ONNX = [*_EXPORT, "onnx", "onnxscript"]
+# torch would import the inner ones in each worker, which takes a second.
+_EXPORT = ["torch", "torch._dynamo", "torch.export._trace", "torch.export.pt2_archive._package"]
+_TO_ONNX = [*_EXPORT, "onnx", "onnxscript", "onnxscript.function_libs.torch_lib.ops", "torch.onnx"]
 
 
 @stage("torch.load", imports=["torch", "safetensors"])

@@ -10,6 +10,7 @@ import pytest
 
 import convpipe
 from commands import convpipe as command
+from converting import on_any_processor
 from convpipe import InputError
 from convpipe.files.evidence_file import checksum_of
 from convpipe.files.json_values import plain
@@ -135,7 +136,8 @@ def test_a_runtime_that_is_missing_stops_only_a_model_that_was_named(
     verify, moved, bench, monkeypatch
 ):
     monkeypatch.setattr(libraries, "installed", lambda module: not module.startswith("onnx"))
-    assert verify().status == "passed" and "convpipe[onnxruntime]" in bench.warnings[0]
+    assert verify().status == "passed"
+    assert "convpipe[onnxruntime]" in on_any_processor(bench.warnings)[0]
     with pytest.raises(InputError, match=r"convpipe\[onnxruntime\]"):
         verify(moved / "model.onnx")
 

@@ -9,3 +9,8 @@ def converted(bench, source, to=("openvino", "onnx"), **options):
 
 def names(specs):
     return [spec.name for spec in specs]
+
+
+def on_any_processor(warnings):
+    """Without the one about the runtime's defaults, which only a processor with bf16 causes."""
+    return [text for text in warnings if not text.startswith("Left to its defaults")]

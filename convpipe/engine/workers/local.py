@@ -73,6 +73,7 @@ class LocalPool:
                 self._running[job.folder] = host
                 host.start(job.folder, self._visitor)
             try:
+                job.under_way()
                 status = host.wait(job.folder, timeout, job.progress)
             finally:
                 del self._running[job.folder]

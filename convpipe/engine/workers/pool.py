@@ -26,6 +26,8 @@ class Job:
     starting: Callable[[], float | None]
     """Called once it is the job's turn. Gives its time limit."""
     progress: Callable[[int, int], None]
+    under_way: Callable[[], None] = lambda: None
+    """Called once its host is free for other imports."""
 
 
 class Pool(Protocol):

@@ -7,6 +7,7 @@ import openvino as ov
 import pytest
 
 from commands import write
+from converting import on_any_processor
 from convpipe import InputError, StageError, UnsupportedError
 from graphs import dense, restored, saving, small_network, tf, verified_ir, weights
 
@@ -98,12 +99,13 @@ def test_a_python_extension_converts_an_operation(bench, given):
     verified_ir(
         bench, graph_of(bench, lambda x: tf.cross(x, tf.tanh(x))), extensions=Path(given).absolute()
     )
-    assert not bench.warnings
+    assert not on_any_processor(bench.warnings)
 
 
 def test_an_extension_that_does_nothing_is_reported(bench, source):
     verified_ir(bench, source, extensions=write("cross.py", CROSS).absolute())
-    assert bench.warnings == ["The extension cross.py matched no operation of the model."]
+    (warning,) = on_any_processor(bench.warnings)
+    assert warning == "The extension cross.py matched no operation of the model."
     with pytest.raises(InputError, match="defines no OpenVINO extension"):
         verified_ir(bench, source, extensions=write("none.py", "a = 1").absolute())
 

@@ -28,6 +28,7 @@ def test_a_programs_operations_move_to_the_device_with_its_weights(bench, progra
 
 
 def test_torch_says_that_it_cannot_use_an_openvino_device(caplog):
+    caplog.set_level("WARNING")  # A library of an earlier test may have quietened the root.
     assert runtime.prepare("CPU", {}) == "cpu" and not caplog.messages
     assert runtime.prepare("gpu.1", {}) == "cpu"
     assert caplog.messages == ["torch runs on the CPU: GPU.1 is an OpenVINO device."]

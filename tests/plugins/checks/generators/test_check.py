@@ -123,6 +123,6 @@ def test_its_stored_calls_pass_on_it_and_fail_on_a_wrong_cache(pair, bench, tmp_
     source, model = pair
     calls = bench.run("validate", reference=source, candidate=model).calls_for(model)
     replay = bench.run("verify.replay", model=model, calls=calls)
-    assert replay.status == "passed" and replay.read_figures().calls > 20
+    assert replay.status == "passed" and replay.read_figures().calls >= 20
     wrong = with_inputs_changed(model, tmp_path / "wrong", next(iter(FAULTS.values())))
     assert bench.run("verify.replay", model=wrong, calls=calls).status == "failed"

@@ -5,7 +5,7 @@ import pytest
 from tf_keras.src.layers.rnn import legacy_cell_wrappers as wrappers
 from tf_keras.src.layers.rnn import legacy_cells as cells
 
-from converting import converted, names
+from converting import converted, names, on_any_processor
 from graphs import dense, entropy, holder, old_dropout, saving, scramble_names, tf, train, weights
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*is deprecated")]
@@ -206,7 +206,7 @@ def test_the_interface_is_found_without_names_and_the_model_converts(bench, styl
     assert set(names(source.signature.outputs)) == {renamed[name] for name in outputs}
     assert source.constants == {renamed[name]: value for name, value in constants.items()}
     converted(bench, source)
-    assert not bench.warnings
+    assert not on_any_processor(bench.warnings)
 
 
 @pytest.mark.parametrize("style", [lstm_lengths, bi_gru_tagger])

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import convpipe
+from converting import on_any_processor
 from convpipe import InputError, LoadedGenerator, UnsupportedError
 from convpipe.engine.output.layout import lay_out
 from tiny_generators import built, loaded, padded_batch
@@ -28,7 +29,7 @@ def converted(bench, model, folder):
     for result in both:
         ours = convpipe.load(result.path).generate(**inputs, max_new_tokens=24)
         assert ours.tolist() == greedy(model, inputs)
-    assert bench.warnings == []
+    assert not on_any_processor(bench.warnings)
     return both
 
 
