@@ -48,7 +48,7 @@ def test_both_targets_against_the_stock_chain(model, once, figures):
     figures(stock_s=sum(times), stock_gb=max(peaks), seconds=seconds, gb=peak, again_s=again)
     ratios = sum(times) / seconds, max(peaks) / peak, sum(times) / again
     figures(faster=ratios[0], smaller=ratios[1], again_faster=ratios[2])
-    assert ratios[0] >= 2.5 and ratios[1] >= 3 and ratios[2] >= 50
+    assert ratios[0] >= 3.5 and ratios[1] >= 4 and ratios[2] >= 50
 
 
 def test_one_target_against_a_plain_script(model, once, figures):
@@ -59,6 +59,15 @@ def test_one_target_against_a_plain_script(model, once, figures):
     ours, theirs = map(median, zip(*once(lambda: [pair() for _ in range(5)]), strict=True))
     figures(seconds=ours, script_s=theirs, ratio=ours / theirs)
     assert ours <= theirs
+
+
+def test_the_second_conversion_in_a_warm_block_against_the_first(once, figures):
+    models = ["first.keras", "second.keras"]
+    measured(sys.executable, SCRIPTS / "make_small_keras.py", *models)
+    script = [sys.executable, SCRIPTS / "convert_warm.py", *models]
+    first, second = map(float, once(subprocess.check_output, script).split())
+    figures(first_s=first, second_s=second, ratio=second / first)
+    assert second <= first / 3
 
 
 def test_commands_that_run_nothing_against_importing_tensorflow(once, figures):

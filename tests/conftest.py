@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import convpipe
 from convpipe.system.libraries import NO_TELEMETRY
 from convpipe.testing import Workbench
 
@@ -21,6 +22,13 @@ def pytest_collection_finish():
     # pytest listens to each logger that does not propagate, and torch then writes out every graph.
     trace = logging.getLogger("torch.__trace")
     trace.propagate = trace.disabled = True
+
+
+@pytest.fixture(autouse=True, scope="session")
+def warm():
+    """The runs that tests start in this process import each framework once."""
+    with convpipe.warm():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The pool of workers on this machine, for one run."""
 
+import contextlib
 import os
 import threading
 import uuid
@@ -32,7 +33,9 @@ class LocalPool:
         self._lender = shared_hosts.for_a_run() if can_fork() else shared_hosts.SharedHosts()
         self._hosts: dict[object, HostProcess] = {}
         self._running: dict[Path, HostProcess] = {}
+        self._warming: list[threading.Thread] = []
         self._lock = threading.RLock()
+        self._spare_cores = threading.Semaphore(max(libraries.cores() - 1, 1))
         self._closed: Future[None] = Future()
         self._environment = {
             "TF_CPP_MIN_LOG_LEVEL": "2",
@@ -50,20 +53,27 @@ class LocalPool:
         }
         self._visitor = Visitor(
             name=uuid.uuid4().hex[:6],
-            folder=str(Path.cwd()),
+            folder=_working_directory(),
             variables={name: self._environment.get(name) for name in shared_hosts.PER_RUN},
         )
 
     def warm(self, imports: Sequence[str], place: WorkerDevice) -> None:
+        """One core is left to the stage that is needed now, and to its imports."""
+
+        def in_turn() -> None:
+            with self._spare_cores, contextlib.suppress(StageError, OSError):
+                self._wait_for([self._host(imports, place).load(imports, self._visitor)])
+
         if can_fork():
-            self._host(imports, place).load(imports, self._visitor)
+            (thread := threading.Thread(target=in_turn, daemon=True)).start()
+            self._warming.append(thread)
 
     def run(self, job: Job) -> int:
         if can_fork():
             self._wait_for([self._host(job.imports, job.place).load(job.imports, self._visitor)])
         with self._slots.taken(memory=job.memory, alone=job.alone):
-            for other in self._lender.hosts() if job.alone else []:
-                self._wait_for(other.imports())
+            if job.alone:
+                self._finish_imports()
             host = self._host(job.imports, job.place, None if can_fork() else job.folder)
             self._wait_for([host.load(job.imports, self._visitor)])
             timeout = job.starting()
@@ -104,6 +114,12 @@ class LocalPool:
                 self._hosts[kind] = self._lender.borrow(kind, self._environment | place.environment)
             return self._hosts[kind]
 
+    def _finish_imports(self) -> None:
+        for thread in list(self._warming):
+            thread.join()
+        for host in self._lender.hosts():
+            self._wait_for(host.imports())
+
     def _wait_for(self, imports: Iterable[Future[None]]) -> None:
         for imported in imports:
             wait([imported, self._closed], return_when=FIRST_COMPLETED)
@@ -111,3 +127,9 @@ class LocalPool:
     def _demand_open(self) -> None:
         if self._closed.done():
             raise StageError("The run was stopped.")
+
+
+def _working_directory() -> str:
+    with contextlib.suppress(OSError):  # It was removed.
+        return str(Path.cwd())
+    return ""

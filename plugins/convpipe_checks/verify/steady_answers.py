@@ -12,7 +12,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from convpipe import Context, Model, Nudge, Predict, Tensors
+from convpipe import Context, Graph, Model, Nudge, Predict, Signature, Tensors
 from convpipe_checks.arrays import Array, as_arrays, is_float
 from convpipe_checks.validate import noise
 from convpipe_checks.validate.options import INTEGERS, TRIES
@@ -28,6 +28,15 @@ _RANKING = {
     "MulticlassNms",
     "MatrixNms",
 }
+_CONTINUOUS = {
+    *("Add", "Sub", "Mul", "Neg", "Abs", "Max", "Min", "Clip", "Conv", "GroupConvolution"),
+    *("MatMul", "Gemm", "BatchNormalization", "LayerNormalization", "MVN", "Softmax", "SoftMax"),
+    *("Relu", "ReLU", "PRelu", "PReLU", "LeakyRelu", "Elu", "Gelu", "Erf", "Tanh", "Sigmoid"),
+    *("Swish", "HSwish", "HardSwish", "HSigmoid", "HardSigmoid", "ReduceMean", "ReduceSum"),
+    *("MaxPool", "AvgPool", "AveragePool", "GlobalAveragePool", "Identity", "Pad", "Concat"),
+    *("Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Split", "Slice", "StridedSlice"),
+}
+"""Their results never jump, but for the places that a MaxPool gives second."""
 
 
 def only_steady(
@@ -36,14 +45,18 @@ def only_steady(
     """`calls` have the model's own answers. An answer whose shape is unsteady is left out."""
     step = noise.STEPS["f32" if model.precision in INTEGERS else model.precision]
     probes = [_Probe.of(call) for call in calls]
+    graph = _graph_of(ctx, model) if probes else None
+    # Where nothing jumps, the opposite nudge would move each value just as far.
+    is_continuous = graph and model.precision == "f32" and _is_continuous(graph, model.signature)
     for attempt in _while_there_is_time(TRIES // 2):
         for probe in probes:
-            for inputs in _nudged(probe.call.inputs, step, [ctx.seed, attempt]):
+            opposites = _nudged(probe.call.inputs, step, [ctx.seed, attempt])
+            for inputs in opposites[:1] if is_continuous and not attempt else opposites:
                 probe.run(predict, inputs)
         if not any(probe.may_jump for probe in probes):
             break
     # No nudge of an input moves the scores of tokens or pixels, or those that are saturated.
-    if probes and (shaken := _with_ties_broken(ctx, model, step)):
+    if graph and (shaken := _with_ties_broken(ctx, model, graph, step)):
         for _ in _while_there_is_time(TRIES):
             for probe in probes:
                 probe.run(shaken, probe.call.inputs)
@@ -55,14 +68,33 @@ def _while_there_is_time(most: int) -> Iterator[int]:
     return takewhile(lambda _: time.process_time() < deadline, range(most))
 
 
-def _with_ties_broken(ctx: Context, model: Model, step: float) -> Predict | None:
+def _graph_of(ctx: Context, model: Model) -> Graph | None:
+    with contextlib.suppress(Exception):
+        if read := ctx.backend(model).graph:
+            return read(model)
+    return None
+
+
+def _is_continuous(graph: Graph, signature: Signature) -> bool:
+    """Whether the values of its float inputs meet only operations that never jump."""
+    moved = {spec.name for spec in signature.inputs if is_float(spec.dtype)}
+    places: set[str] = set()
+    for operation in graph.operations:
+        if places.intersection(operation.inputs):
+            return False
+        if operation.kind != "Shape" and moved.intersection(operation.inputs):
+            if operation.kind not in _CONTINUOUS:
+                return False
+            moved.update(operation.outputs)
+            places.update(operation.outputs[1:] if operation.kind == "MaxPool" else ())
+    return all(is_float(spec.dtype) for spec in signature.outputs)
+
+
+def _with_ties_broken(ctx: Context, model: Model, graph: Graph, step: float) -> Predict | None:
     """Each call moves the scores that the graph ranks in another way."""
-    backend = ctx.backend(model)
-    if backend.takes_nudge and backend.graph:
+    if ctx.backend(model).takes_nudge and any(one.kind in _RANKING for one in graph.operations):
         with contextlib.suppress(Exception):  # A model may be too large to copy.
-            if any(one.kind in _RANKING for one in backend.graph(model).operations):
-                nudge = Nudge(ties=step)
-                return ctx.open(replace(model, settings={**model.settings, "nudge": nudge}))
+            return ctx.open(replace(model, settings={**model.settings, "nudge": Nudge(ties=step)}))
     return None
 
 

@@ -1,12 +1,14 @@
 """What TensorFlow can tell about a graph without its inputs: shapes, and constant values."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import tensorflow as tf
 
 from convpipe import Shape
 from convpipe_tensorflow.graph.graph import (
+    CALLS,
     PLACEHOLDERS,
     VARIABLES,
     Graph,
@@ -29,17 +31,26 @@ _NEVER_CONSTANT = {*PLACEHOLDERS, "PlaceholderWithDefault", *_CONTROL_FLOW}
 
 
 def imported(graph: Graph) -> Any:
-    with tf.Graph().as_default() as result:
-        tf.import_graph_def(graph.proto(), name="")
-    return result
+    return _imported(graph.proto())
 
 
 def session(graph: Graph) -> Any:
-    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     # The reference is the graph as it stands, and optimising it takes longer than a few calls.
+    config = tf.compat.v1.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
+    proto = graph.proto()
+    for node in chain(proto.node, *(function.node_def for function in proto.library.function)):
+        if node.op in CALLS:  # A call optimises its function by its own settings.
+            node.attr["config_proto"].s, node.attr["config"].s = config.SerializeToString(), b""
+    config.device_count["GPU"] = 0
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
-    return tf.compat.v1.Session(graph=imported(graph), config=config)
+    return tf.compat.v1.Session(graph=_imported(proto), config=config)
+
+
+def _imported(proto: Any) -> Any:
+    with tf.Graph().as_default() as result:
+        tf.import_graph_def(proto, name="")
+    return result
 
 
 def declared_shape(node: Node) -> Any:

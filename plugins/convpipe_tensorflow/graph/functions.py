@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from convpipe_tensorflow.graph.graph import (
+    CALLS,
     Graph,
     Node,
     NodeDef,
@@ -15,8 +16,6 @@ from convpipe_tensorflow.graph.graph import (
     output_types,
     short,
 )
-
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 def inlined(graph: Graph) -> Graph:
@@ -150,7 +149,7 @@ def inline(graph: Graph, call: Node, name: str, arguments: list[str]) -> dict[st
 
 
 def _callee(graph: Graph, node: Node) -> Any:
-    name = node.attr["f"].func.name if node.op in _CALLS else node.op
+    name = node.attr["f"].func.name if node.op in CALLS else node.op
     function = graph.functions.get(name)
     return name if function is not None and not function.signature.attr else None
 

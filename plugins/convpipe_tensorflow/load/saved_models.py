@@ -1,6 +1,7 @@
 """Load a SavedModel: as it is if converters can take it so, and otherwise as a graph."""
 
 import contextlib
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -32,7 +33,9 @@ def load(
     for choice in served.choices:
         ctx.note(choice)
     trust.screen_loading(served, trusted=ctx.trust_code)
-    with restoring(served, folder) as read:
+    with restoring(served, folder) as read, ThreadPoolExecutor(1) as background:
+        # Most such files are taken as they are, and copying overlaps with the analysis.
+        copied = background.submit(_keep_parts, ctx, folder) if served.is_plain else None
         whole = tables.fill_by_running(served.graph, [*served.restore, *served.initialise])
         cut = graphs.cut_graph(ctx, whole, served.recorded, hints, folder.name)
         cut = _with_conditions(cut, folder)
@@ -41,11 +44,11 @@ def load(
             raise InputError(
                 f"{folder} has variables but no values. Copy its 'variables' folder too."
             )
-        is_ready, values = _is_ready(served, cut, hints), read(variables)
+        is_ready = _is_ready(served, cut, hints)
+        is_ready = is_ready and (ctx.trust_code or trust.is_harmless_throughout(served))
+        values, parts = read(variables), copied.result() if copied else []
 
-    if is_ready and (ctx.trust_code or trust.is_harmless_throughout(served)):
-        for part in filter(Path.exists, (folder / "variables", folder / "assets")):
-            ctx.keep(part, part.name)
+    if is_ready:
         file = saved_model_files.proto_file(folder)
         if served.others:
             (ctx.out / file.name).write_bytes(saved_model_files.without(file, served.others))
@@ -60,6 +63,8 @@ def load(
             signature_key=served.key,
             tags=served.tags,
         )
+    for part in filter(Path.exists, parts):
+        shutil.rmtree(part)
     artifact_files.save_values(ctx.out, values)
     return graphs.store(ctx, cut, dict.fromkeys(variables, ()))
 
@@ -92,6 +97,11 @@ def restoring(served: ServedSignature, folder: Path) -> Iterator[Callable[[list[
     with ThreadPoolExecutor(1) as pool:
         session = pool.submit(sessions.start, graph, list(reads.values()), steps)
         yield read
+
+
+def _keep_parts(ctx: Context, folder: Path) -> list[Path]:
+    parts = filter(Path.is_dir, (folder / "variables", folder / "assets"))
+    return [ctx.keep(part, part.name) for part in parts]
 
 
 def _with_conditions(cut: CutGraph, folder: Path) -> CutGraph:

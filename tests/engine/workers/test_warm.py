@@ -12,6 +12,7 @@ import pytest
 
 import convpipe
 from commands import stage_of, toy, write
+from convpipe.engine.workers import shared_hosts
 from waiting import eventually, gone
 
 PLUGIN = """
@@ -33,6 +34,11 @@ PLUGIN = """
     def convpipe_stages():
         return [look]
 """
+
+
+@pytest.fixture(autouse=True)
+def outside_the_block_of_the_test_session(monkeypatch):
+    monkeypatch.setattr(shared_hosts, "_OF_THE_PROCESS", shared_hosts.SharedHosts())
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from convpipe_checks.verify import stored_calls
-from onnx_models import saved
+from convpipe_checks.verify import steady_answers, stored_calls
+from onnx_models import VECTOR, saved
 
 
 def checked(bench, y="np.tanh(x)", inputs=None, **options):
@@ -94,3 +94,16 @@ def test_nor_is_a_ranking_of_integer_inputs(bench):
     assert bench.run("verify.replay", model=rounded, calls=calls).status == "passed"
     wrong = ranking("c.onnx", scores.astype("f2").astype("f4"))
     assert bench.run("verify.replay", model=wrong, calls=calls).status == "failed"
+
+
+@pytest.mark.parametrize(("operation", "nudges"), [("Relu", 1), ("Floor", 2)])
+def test_only_a_graph_that_can_jump_is_nudged_both_ways(bench, operation, nudges):
+    model = bench.run("load", path=saved("m.onnx", VECTOR, f"y = {operation}(x)"))
+    predict, seen = bench.open(model), []
+    inputs = {"x": np.full((1, 8), 0.5, "f4")}
+    answers = stored_calls.answers_of(predict(inputs))
+    call = stored_calls.StoredCall(label="a call", inputs=inputs, answers=answers, limit=1e-4)
+    steady_answers.only_steady(
+        bench._context(), model, lambda x: seen.append(x) or predict(x), [call]
+    )
+    assert len(seen) == nudges

@@ -161,3 +161,12 @@ def test_an_operation_that_tf2onnx_lacks_is_named_not_written(bench):
         UnsupportedError, match=r"these operations: Digamma \(in the node Digamma\)"
     ):
         converted(bench, source, ["onnx"])
+
+
+def test_the_reference_runs_its_functions_as_they_stand(bench):
+    module = tf.Module()
+    # TensorFlow's optimiser would cancel the two constants.
+    module.f = tf.function(lambda x: (x + 1e8) + -1e8, [tf.TensorSpec([2], name="x")])
+    tf.saved_model.save(module, "model", module.f)
+    answers = bench.open(bench.run("load", path=Path("model")))({"x": np.ones(2, "f4")})
+    assert [y.tolist() for y in answers.values()] == [[0, 0]]
