@@ -27,13 +27,13 @@ from convpipe import (
 )
 from convpipe_onnx import (
     exporter_quirks,
-    external_data,
     precision,
     protos,
     reference,
     runtime,
     size_guard,
 )
+from convpipe_onnx.weights import external_data
 
 
 def load(
