@@ -1,14 +1,21 @@
 """`optimize` against OpenVINO's default conversion and torch, and `bench` against benchmark_app."""
 
+import json
 import re
+import shutil
 import statistics
 import subprocess
 import sys
+import time
+import timeit
 from pathlib import Path
 
-import pytest
+import numpy as np
+from PIL import Image, ImageOps
 
-from commands import record_of, stage_of
+import convpipe
+from commands import stage_of
+from measuring import measured
 
 RESNET = "microsoft/resnet-50"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -29,34 +36,80 @@ ov.save_model(ov.convert_model(model.eval(), example_input=example), file)
 
 
 def default_conversion(name):
-    subprocess.run([sys.executable, "-c", STOCK, name, "default.xml"], check=True)
+    if not Path("default.xml").exists():
+        subprocess.run([sys.executable, "-c", STOCK, name, "default.xml"], check=True)
     return Path("default.xml")
 
 
-@pytest.mark.parametrize(
-    ("name", "data", "flags", "over_default", "over_torch"),
-    [
-        (RESNET, "animals", ["--max-drop", 0.02], 1.8, 3),
-        (DISTILBERT, "sst2-dev.tsv", ["--max-drop", 0.01, "--max-length", 64], 1.2, 1),
-    ],
-    ids=["resnet", "distilbert"],
-)
-def test_optimize(name, data, flags, over_default, over_torch, shared, latency, once, figures):
-    command = ["optimize", f"hf:{name}", "--data", shared / "data" / data, *flags, "-o", "out"]
-    record = once(record_of, *command, timeout=3600)
-    best, result = (
-        Path("out", record["published"][0]["path"]),
-        stage_of(record, "optimize")["result"],
-    )
-    tokens = {"max_length": 64} if "--max-length" in flags else {}
-    models = [f"hf:{name}", default_conversion(name), best]
-    rows = latency(*models, data=shared / "data" / data, seconds=20, **tokens)
-    torch_ms, default_ms, best_ms = (row["p50_ms"] for row in rows)
-    drop = next(v for v in result["variants"] if v["outcome"] == "chosen")["accuracy"]
-    figures(chosen=result["chosen"], accuracy=drop, seconds=record["seconds"])
-    figures(torch_ms=torch_ms, default_ms=default_ms, best_ms=best_ms)
-    figures(over_default=default_ms / best_ms, over_torch=torch_ms / best_ms)
-    assert default_ms / best_ms >= over_default and torch_ms / best_ms >= over_torch
+def beside_the_default(name, best, inputs):
+    """The milliseconds of each, and their median ratio over blocks that take turns."""
+    import openvino as ov
+
+    default, ours = ov.compile_model(default_conversion(name)), convpipe.load(best)
+
+    def block(model):
+        time.sleep(0.1)  # The other's threads are still spinning.
+        return statistics.median(timeit.repeat(lambda: model(inputs), number=1, repeat=25))
+
+    pairs = 1e3 * np.array([(block(default), block(ours)) for _ in range(25)])
+    return (*map(float, np.median(pairs, axis=0)), float(np.median(pairs[:, 0] / pairs[:, 1])))
+
+
+def optimized(name, data, *flags, output="out"):
+    """The published model, the winner's row, and the seconds of the whole process."""
+    command = ["optimize", f"hf:{name}", "--data", data, "--max-drop", 0.01, *flags, "-o", output]
+    seconds, _ = measured(sys.executable, "-m", "convpipe", *command)
+    record = json.loads(Path(output, "run.json").read_text())
+    rows = stage_of(record, "optimize")["result"]["variants"]
+    winner = next(row for row in rows if row["outcome"] == "chosen")
+    return Path(output, record["published"][0]["path"]), winner, seconds
+
+
+def test_optimize_resnet(shared, latency, once, figures):
+    default_conversion(RESNET)  # The download is no part of the search.
+    best, winner, seconds = once(optimized, RESNET, shared / "data/animals")
+    photo = {"pixel_values": np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype("f4")}
+    default_ms, best_ms, over_default = beside_the_default(RESNET, best, photo)
+    over_torch = latency(f"hf:{RESNET}", best, data=shared / "data/animals")[1]["speedup"]
+    calls = 1e3 * seconds / default_ms
+    figures(chosen=winner["name"], drop=winner.get("drop", 0.0), expected=winner["expected_drop"])
+    figures(default_ms=default_ms, best_ms=best_ms, over_default=over_default)
+    figures(over_torch=over_torch, seconds=seconds, calls_of_the_default=calls)
+    assert over_default >= 1.8 and over_torch >= 3 and calls <= 9000
+
+
+def test_optimize_resnet_holds_on_unseen_photos(shared, accuracy, once, figures):
+    """The search gets every other photo. The rest judge, each also as its mirror image."""
+    photos = shared / "data/animals"
+    rows = [line.split(",") for line in (photos / "labels.csv").read_text().split()[1:]]
+    for folder, own in ((Path("seen"), rows[::2]), (Path("unseen"), rows[1::2])):
+        folder.mkdir()
+        lines = ["file,label"]
+        for file, label in own:
+            shutil.copy(photos / file, folder)
+            lines.append(f"{file},{label}")
+            if folder.name == "unseen":
+                ImageOps.mirror(Image.open(photos / file).convert("RGB")).save(f"unseen/{file}.png")
+                lines.append(f"{file}.png,{label}")
+        (folder / "labels.csv").write_text("\n".join(lines))
+    best, winner, _ = once(optimized, RESNET, "seen")
+    drop = -accuracy(f"hf:{RESNET}", best, data="unseen")[1]["metrics"]["top1"]["difference"]
+    figures(chosen=winner["name"], expected=winner["expected_drop"], unseen_drop=drop)
+    assert drop <= 0.01
+
+
+def test_optimize_distilbert(shared, latency, once, figures):
+    data = shared / "data/sst2-dev.tsv"
+    default_conversion(DISTILBERT)
+    best, winner, seconds = once(optimized, DISTILBERT, data, "--max-length", 64)
+    ids = np.random.default_rng(0).integers(1000, 20_000, (1, 64))
+    text = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    default_ms, best_ms, over_default = beside_the_default(DISTILBERT, best, text)
+    over_torch = latency(f"hf:{DISTILBERT}", best, data=data, max_length=64)[1]["speedup"]
+    figures(chosen=winner["name"], drop=winner.get("drop", 0.0), expected=winner["expected_drop"])
+    figures(default_ms=default_ms, best_ms=best_ms, over_default=over_default)
+    figures(over_torch=over_torch, seconds=seconds)
+    assert over_default >= 1.2 and over_torch >= 1
 
 
 def test_the_median_agrees_with_benchmark_app(latency, once, figures):

@@ -104,6 +104,9 @@ def optimize(
     keep_shapes: Annotated[
         bool, typer.Option("--keep-shapes", help="Keep the dynamic axes dynamic.")
     ] = False,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Build no variant that needs VNNI or bf16.")
+    ] = False,
     time_budget: Annotated[
         float | None, flag("--time-budget", "S", "Build no more variants after these seconds.")
     ] = None,
@@ -118,7 +121,7 @@ def optimize(
 ) -> None:
     """Publish the fastest form of a model that stays within an accuracy budget on --data."""
     own = {"max_drop": max_drop, "metric": metric, "score": score, "to": listed(to)}
-    own |= {"batch_size": batch_size, "keep_shapes": keep_shapes}
+    own |= {"batch_size": batch_size, "keep_shapes": keep_shapes, "portable": portable}
     own |= {"time_budget": time_budget, "seconds": seconds, "max_latency": max_latency}
     _run("optimize", [model], own, hints | baking | packaging, reading, flags)
 

@@ -1,5 +1,6 @@
 """The engine's side of `Context` and `FlowContext`."""
 
+import logging
 import os
 import shutil
 import time
@@ -13,7 +14,7 @@ from convpipe.files.paths import files_in
 from convpipe.registry import detection, routes
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Artifact, Model
-from convpipe.sdk.backends import Backend, Predict, RuntimeDefaults
+from convpipe.sdk.backends import Backend, Predict, RuntimeDefaults, need_in_words
 from convpipe.sdk.context import Context, FlowContext
 from convpipe.sdk.hooks import Source
 from convpipe.sdk.metrics import Metric
@@ -95,6 +96,9 @@ class RunningStage(_Reporting, Context):
         )
 
     def _start(self, opener: Callable[..., Predict], model: Model) -> Predict:
+        for feature in self.unmet_needs(model):
+            # Through the logger, it also reaches whoever calls `convpipe.load`.
+            logging.getLogger("convpipe").warning("%s This one lacks it.", need_in_words(feature))
         settings = self.backend(model).settings_for(model)
         return opener(model, device=self._device_for(model), settings=settings)
 

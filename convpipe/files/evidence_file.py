@@ -43,6 +43,7 @@ class Evidence:
     output_names: tuple[str, ...]
     settings: dict[str, Any]
     """Without those that could make a runtime read or write a file."""
+    processor_needs: tuple[str, ...]
     digests: dict[Path, str]
     """Of the model's files and its companions."""
     companions: dict[str, Path]
@@ -78,6 +79,7 @@ class Evidence:
             input_names=tuple(spec["name"] for spec in signature.get("inputs", ())),
             output_names=tuple(spec["name"] for spec in signature.get("outputs", ())),
             settings={n: v for n, v in data.get("settings", {}).items() if _is_harmless(n, v)},
+            processor_needs=tuple(map(str, data.get("processor_needs", ()))),
             digests=digests,
             companions={
                 name: file

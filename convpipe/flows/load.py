@@ -104,7 +104,8 @@ def load(
 
 def _as_checked(model: Model, evidence: Evidence) -> Model:
     """A published model runs with the settings that it was checked with."""
-    model = replace(model, settings={**model.settings, **evidence.settings})
+    settings = {**model.settings, **evidence.settings}
+    model = replace(model, settings=settings, processor_needs=evidence.processor_needs)
     # The settings may lower its arithmetic, and so a check's limit. Stale evidence must not.
     for narrow in _NARROW_FLOATS:
         is_lowered = evidence.arithmetic == narrow and model.arithmetic == "f32"

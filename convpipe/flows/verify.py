@@ -16,6 +16,8 @@ from convpipe.sdk.signatures import TensorSpec
 from convpipe.sdk.stages import flow, stage
 from convpipe.system import libraries
 
+_NO_CALLS = "It has no stored calls, so there is nothing to replay."
+
 
 @flow("verify")
 def verify(ctx: FlowContext, paths: list[ModelPath]) -> Verdict:
@@ -54,8 +56,8 @@ def _verified(ctx: FlowContext, models: list[Path]) -> dict[Path, VerifiedModel]
         found[model] = outcome = _by_its_files(model, evidence)
         if outcome.status == "failed" or evidence is None:
             continue
-        if evidence.calls is None:
-            found[model] = _with(outcome, "It has no stored calls, so there is nothing to replay.")
+        if evidence.calls is None and not evidence.processor_needs:
+            found[model] = _with(outcome, _NO_CALLS)
         elif advice := _advice_if_missing(ctx, model):
             lacking[model] = advice
         else:
@@ -128,10 +130,12 @@ def _replayed(
         raise
     except ConvpipeError as error:
         return replace(_with(intact, f"But it does not run here. {error}"), status="failed")
-    replayed = replace(intact, replay=Replay.from_json(verdict.figures))
+    replayed = replace(intact, replay=(replay := Replay.from_json(verdict.figures)))
     if verdict.status == "passed":
-        return _with(replayed, f"It gives the {verdict.message}")
+        return _with(replayed, f"It gives the {verdict.message}" if evidence.calls else _NO_CALLS)
     advice = "Try another --device, or the runtime's version that its evidence names."
+    if replay.unmet_needs:
+        advice = "For this processor, make a model with `optimize --portable`."
     return replace(_with(replayed, f"But here, {verdict.message} {advice}"), status="failed")
 
 

@@ -97,15 +97,18 @@ def trade_off(search: Search) -> Chart:
     drops = [0, search.max_drop, *(point["drop"] for point in points)]
     room = (max(drops) - min(drops)) * 0.15 or 0.01
     down = Linear(min(drops) - room, max(drops) + room)
-    along = Log([point["ms"] for point in points], margin=0.1)
+    usual = [v.latency.p50_ms for v in search.variants if v.name == search.default and v.latency]
+    along = Log([*usual, *(point["ms"] for point in points)], margin=0.1)
     for point in points:
         point |= {"x": along(point["ms"]), "y": down(point["drop"])}
-        point["over"] = point["drop"] > search.max_drop + 1e-12
+        lost = max(point["drop"], point["expected_drop"] or 0)
+        point["over"] = lost > search.max_drop + 1e-12 and point["name"] != search.chosen
         point["chosen"] = point["name"] == search.chosen
     return {
         "points": sorted(points, key=lambda point: point["chosen"]),
         "labels": _labels(points),
         "budget": down(search.max_drop),
+        "default": along(usual[0]) if usual else None,
         "x_ticks": along.ticks(),
         "y_ticks": down.ticks(),
         "table": [[number or "#", *row] for number, row in enumerate(search.table)],

@@ -83,6 +83,9 @@ class Model(Artifact):
     """What it keeps within itself from call to call. A converter makes each an input NAME, which
     starts at zeros, and an output NAME_next. With the setting `state`, its backend may give
     NAME_next too, and a check then compares that after every call."""
+    processor_needs: tuple[str, ...] = ()
+    """What a processor must have to run it as it was checked. `vnni` adds up products of
+    full-range int8 without saturating, and `bf16` computes in that type."""
 
     @property
     def file(self) -> Path:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -14,6 +14,17 @@ if TYPE_CHECKING:
 
 Tensors: TypeAlias = dict[str, "NDArray[Any]"]
 Predict: TypeAlias = Callable[[Tensors], Tensors]
+
+_NEEDS = {
+    "vnni": "a processor with VNNI or the like. Without it, its int8 products saturate, and its "
+    "answers are wrong",
+    "bf16": "a processor with bf16. Without it, it is slower, if it runs at all",
+}
+
+
+def need_in_words(feature: str) -> str:
+    """What one of a model's `processor_needs` means to its users."""
+    return f"The model needs {_NEEDS.get(feature, f'a processor with {feature}')}."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +140,9 @@ class Backend:
     defaults: Callable[..., RuntimeDefaults | None] | None = None
     """`defaults(model, *, device, settings)` tells which of the settings that bear on the answers
     would have other values if nobody set them, or gives None. A check then measures those too."""
+    features: Callable[[Model, str], Collection[str]] | None = None
+    """`features(model, device)` names those of the `processor_needs` that the runtime really meets
+    on a device. Without it, `optimize` builds no variant that needs any."""
 
     def as_run(self, model: Model, device: str) -> Model:
         """The model as it runs on its own device or, if it names none, on this one."""

@@ -114,6 +114,18 @@ class Context(_Shared):
     def runtime_defaults(self, model: Model) -> RuntimeDefaults | None:
         """What a model's runtime would choose on this device, if that differs from its settings."""
 
+    def processor_features(self, model: Model) -> Collection[str]:
+        """The `processor_needs` that a model's runtime meets on this device."""
+        features = self.backend(model).features
+        return features(model, model.device or self.device) if features else ()
+
+    def unmet_needs(self, model: Model) -> list[str]:
+        """Those of a model's `processor_needs` that its runtime is known not to meet here."""
+        if not (model.processor_needs and self.backend(model).features):
+            return []
+        met = self.processor_features(model)
+        return [feature for feature in model.processor_needs if feature not in met]
+
     def save(self, model: Model, native: Any, **options: Any) -> None:
         """Have a model's backend finish and write it, from its format's own object."""
         if (save := self.backend(model).save) is None:

@@ -144,6 +144,8 @@ class Replay(Result):
     are_own_answers: bool = False
     """Whether the stored answers are the model's own from where it was checked."""
     at_defaults: AtDefaults | None = None
+    unmet_needs: tuple[str, ...] = ()
+    """What the model needs of a processor, and this one lacks."""
 
 
 class VerifiedModel(Frozen):
@@ -191,6 +193,10 @@ class ModelAccuracy(Frozen):
     """An output that was not scored, and that differs from the first model's."""
     broken_sample: str | None = None
     """The first sample that it answered with NaN or an infinity."""
+    expected_drop: float | None = None
+    """What it will likely lose at most of the judged metric, on other samples like these."""
+    distance: float | None = None
+    """How far its scored answers are from the first model's, relative to their size."""
 
 
 class Evaluation(Result):
@@ -253,6 +259,14 @@ class VariantOutcome(Frozen):
     accuracy: Annotated[Score | None, *_NONE_AS_EMPTY]
     latency: Annotated[Timing | None, *_NONE_AS_EMPTY]
     drop: float = 0.0
+    expected_drop: float | None = None
+    distance: float | None = None
+    """These two are as in `ModelAccuracy`."""
+    speedup_over_default: float | None = None
+    """Over the search's `default`. That of `latency` is over the plain f32 conversion."""
+    is_timed_roughly: bool = False
+    """Whether it was timed only for a moment, and not in turns with the others."""
+    processor_needs: tuple[str, ...] = ()
 
 
 class Search(Result):
@@ -266,6 +280,8 @@ class Search(Result):
     variants: list[VariantOutcome]
     table: Table
     max_latency_ms: float | None = None
+    default: str | None = None
+    """The row that is the plain conversion under its runtime's own settings."""
 
 
 class Layer(Frozen):

@@ -32,6 +32,7 @@ class Stage:
     is_flow: bool = False
     internal: bool = False
     joins: tuple[str, ...] = ()
+    processor_needs: tuple[str, ...] = ()
 
     @property
     def doc(self) -> str:
@@ -117,6 +118,7 @@ def stage(
     role: Role | None = None,
     internal: bool = False,
     joins: Sequence[str] = (),
+    processor_needs: Sequence[str] = (),
 ) -> Callable[[StageFunction], Stage]:
     """Make a stage of `function(ctx: Context, ...) -> Artifact`. It runs in a worker process.
 
@@ -125,7 +127,8 @@ def stage(
     `hardware=True` its result is reused only on the same kind of CPU. With `alone=True` no other
     stage of the run works beside it. Flows find stages by `role`. An `internal` stage only
     serves a flow, and is left out of `convpipe stages`. A `shortcut` does the work of the two
-    converters that it `joins`, or else gives the first one's result.
+    converters that it `joins`, or else gives the first one's result. `optimize` builds a variant
+    only where the processor has its `processor_needs`.
     """
     _check_name(name)
     modules = (imports,) if isinstance(imports, str) else tuple(imports)
@@ -139,6 +142,7 @@ def stage(
         role=role,
         internal=internal,
         joins=tuple(joins),
+        processor_needs=tuple(processor_needs),
     )
 
 

@@ -34,6 +34,14 @@ EXTRAS_TO_RUN = EXTRAS | dict.fromkeys(("onnx", "onnxruntime"), "onnxruntime")
 SPARED = {"tensorflow": "keras.src.optimizers"}
 """A slow import that a library tries, and does well without. Keras is a third of TensorFlow's."""
 
+_INSTRUCTION_CAPS = (
+    "ONEDNN_MAX_CPU_ISA",
+    "DNNL_MAX_CPU_ISA",
+    "MKL_ENABLE_INSTRUCTIONS",
+    "ATEN_CPU_CAPABILITY",
+)
+"""With these, a library acts as it does on an older processor."""
+
 
 def installed(module: str) -> bool:
     return importlib.util.find_spec(module.partition(".")[0]) is not None
@@ -62,9 +70,15 @@ def version(module: str) -> str:
 _owners = cache(importlib.metadata.packages_distributions)  # Slow: it reads every file list.
 
 
-@cache
 def cpu() -> tuple[str, str]:
     """The processor's name and instruction sets, which decide the kernels that runtimes pick."""
+    name, sets = _processor()
+    caps = (f"{cap}={os.environ[cap]}" for cap in _INSTRUCTION_CAPS if cap in os.environ)
+    return name, " ".join([sets, *caps])
+
+
+@cache
+def _processor() -> tuple[str, str]:
     facts: dict[str, str] = {}
     with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         for line in iter(lambda: lines.readline().strip(), ""):

@@ -11,6 +11,7 @@ from convpipe_checks.evaluate import stages as evaluate_stages
 from convpipe_checks.generators import check as generator_check
 from convpipe_checks.generators import evaluation as generator_evaluation
 from convpipe_checks.infer import stages as infer_stages
+from convpipe_checks.optimize import measuring as optimize_measuring
 from convpipe_checks.optimize import stages as optimize_stages
 from convpipe_checks.validate import flows as validate_flows
 from convpipe_checks.validate import stages as validate_stages
@@ -32,6 +33,7 @@ def convpipe_stages() -> list[Stage]:
         batching_stages,
         bench_stages,
         optimize_stages,
+        optimize_measuring,
         diagnose_flow,
         diagnose_stages,
     )

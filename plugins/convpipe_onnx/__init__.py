@@ -78,25 +78,34 @@ def describe(ctx: Context, model: OnnxModel) -> Description:
     return loading.describe(ctx, model)
 
 
-@stage("onnx.quantize", imports=IMPORTS, role="variant")
+@stage("onnx.quantize", imports=IMPORTS, role="variant", hardware=True)
 def quantize(
     ctx: Context,
     model: OnnxModel,
     dataset: Dataset | None = None,
     samples: Annotated[int, Field(ge=1)] = 300,
+    full_range: bool = False,
+    draft: bool = False,
 ) -> OnnxModel:
-    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
+    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`.
+
+    `full_range` gives the weights all 8 bits in place of 7. That loses less, and needs VNNI.
+    A `draft` is made quickly and runs as fast, but is good only for timing.
+    """
     from convpipe_onnx import quantization
 
-    return quantization.quantize(ctx, model, dataset, samples)
+    return quantization.quantize(ctx, model, dataset, samples, full_range, draft)
 
 
-@stage("onnx.quantize_weights", imports=IMPORTS, role="variant")
-def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
-    """Store the weights of matrix products as int8. Their inputs are quantised on each call."""
+@stage("onnx.quantize_weights", imports=IMPORTS, role="variant", hardware=True)
+def quantize_weights(ctx: Context, model: OnnxModel, full_range: bool = False) -> OnnxModel:
+    """Store the weights of matrix products as int8. Their inputs are quantised on each call.
+
+    `full_range` is as for `onnx.quantize`.
+    """
     from convpipe_onnx import quantization
 
-    return quantization.quantize_weights(ctx, model)
+    return quantization.quantize_weights(ctx, model, full_range)
 
 
 @stage("onnx.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
@@ -186,6 +195,12 @@ def _defaults(model: Model, *, device: str, settings: dict[str, Any]) -> Runtime
     return runtime.defaults(model, device, settings)
 
 
+def _features(model: Model, device: str) -> list[str]:
+    from convpipe_onnx import runtime
+
+    return runtime.features(device)
+
+
 def _save(model: OnnxModel, proto: Any, **options: Any) -> None:
     from convpipe_onnx import saving
 
@@ -233,6 +248,7 @@ def convpipe_backends() -> list[Backend]:
             locate=_locate,
             thread_safe=True,
             defaults=_defaults,
+            features=_features,
         ),
         Backend(
             model_type=OnnxGenerator, imports=IMPORTS, open=_open_generator, defaults=_defaults

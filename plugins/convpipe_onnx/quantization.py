@@ -11,9 +11,8 @@ from convpipe import Context, Dataset, InputError, OnnxModel, Tensors, Unsupport
 from convpipe_onnx import prepending, protos, size_guard
 from convpipe_onnx.rewrites.opset import at_opset
 
-# With the full range, products saturate on processors that have no more than AVX2.
-_SAFE = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
 _PER_CHANNEL_OPSET = 13
+_DRAFT_SAMPLES = 2
 
 
 class _CalibrationReader:
@@ -24,10 +23,19 @@ class _CalibrationReader:
         return next(self.pending, None)
 
 
-def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: int) -> OnnxModel:
+def quantize(
+    ctx: Context,
+    model: OnnxModel,
+    dataset: Dataset | None,
+    samples: int,
+    full_range: bool,
+    draft: bool,
+) -> OnnxModel:
     if dataset is None:
         raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
-    calls = _CalibrationReader(dataset.calibration_calls(model, samples))
+    calls = _CalibrationReader(
+        dataset.calibration_calls(model, _DRAFT_SAMPLES if draft else samples)
+    )
 
     def run(source: Path, target: Path, kinds: set[str], **options: Any) -> None:
         attends = "Softmax" in kinds and bool(kinds & {"LayerNormalization", "Erf", "Gelu"})
@@ -42,18 +50,30 @@ def quantize(ctx: Context, model: OnnxModel, dataset: Dataset | None, samples: i
             **options,
         )
 
-    return _through(ctx, model, run)
+    return _through(ctx, model, run, full_range)
 
 
-def quantize_weights(ctx: Context, model: OnnxModel) -> OnnxModel:
+def quantize_weights(ctx: Context, model: OnnxModel, full_range: bool) -> OnnxModel:
     def run(source: Path, target: Path, kinds: set[str], **options: Any) -> None:
         chosen = ["MatMul", "Gemm", "LSTM"]
         quantization.quantize_dynamic(source, target, op_types_to_quantize=chosen, **options)
 
-    return _through(ctx, model, run)
+    return _through(ctx, model, run, full_range)
 
 
-def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
+def _with_range(ctx: Context, model: OnnxModel, full_range: bool) -> OnnxModel:
+    if not full_range:
+        return model
+    if "vnni" not in ctx.processor_features(model):
+        raise UnsupportedError(
+            "ONNX Runtime saturates on full-range int8 here, since it finds no VNNI on this "
+            "processor. Leave 'full_range' out."
+        )
+    return replace(model, processor_needs=tuple(sorted({*model.processor_needs, "vnni"})))
+
+
+def _through(ctx: Context, model: OnnxModel, run: Any, full_range: bool) -> OnnxModel:
+    model = _with_range(ctx, model, full_range)
     proto = protos.read(model.file)
     size_guard.remove(proto)
     opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
@@ -72,7 +92,10 @@ def _through(ctx: Context, model: OnnxModel, run: Any) -> OnnxModel:
                 kinds,
                 nodes_to_exclude=spared,
                 use_external_data_format=is_large,
-                **_SAFE,
+                per_channel=True,
+                weight_type=quantization.QuantType.QInt8,
+                # With the full range, products saturate where there is no VNNI.
+                reduce_range=not full_range,
             )
         except Exception as error:
             raise UnsupportedError(f"ONNX Runtime cannot quantise the model: {error}") from error

@@ -96,6 +96,19 @@ def defaults(model: Model, device: str, settings: dict[str, Any]) -> RuntimeDefa
     return RuntimeDefaults(settings={_TF32: 1}, pinning_line=line)
 
 
+def features(device: str) -> list[str]:
+    """Before VNNI, x86 adds two products of 255 and 127 in 16 bits, which cannot hold them."""
+    probe = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 13]> g (uint8[16,64] x) => (int32[16,16] y)'
+        "{ y = MatMulInteger(x, w) }"
+    )
+    weights = onnx.numpy_helper.from_array(np.full((64, 16), 127, np.int8), "w")
+    probe.graph.initializer.append(weights)
+    running = session(probe.SerializeToString(), session_options({"threads": 1}), device)
+    sums = running.run(None, {"x": np.full((16, 64), 255, np.uint8)})[0]
+    return ["vnni"] if (sums == 64 * 255 * 127).all() else []
+
+
 def session_for(source: str | bytes, device: str, settings: dict[str, Any]) -> Any:
     return session(source, session_options(settings), device, use_tf32=settings.get(_TF32, 0))
 

@@ -170,20 +170,45 @@ def load(
     computed = min(used, precision, key=order.index)
     lowest: Any = max(model.precision, computed, key=order.index)
     arithmetic: Any = max(model.arithmetic, computed, key=order.index)
-    return replace(model, device=device, settings=chosen, precision=lowest, arithmetic=arithmetic)
+    needs = {*model.processor_needs, "bf16"} - (set() if used == "bf16" else {"bf16"})
+    model = replace(model, precision=lowest, arithmetic=arithmetic, settings=chosen)
+    return replace(model, device=device, processor_needs=tuple(sorted(needs)))
 
 
-@stage("openvino.quantize", imports=[*IMPORTS, "nncf"], role="variant")
+@stage("openvino.bf16", imports=IMPORTS, role="variant", hardware=True, processor_needs=["bf16"])
+def bf16(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
+    """Compute in bf16, on a processor that has it. The files stay as they are.
+
+    Of a quantised model, that concerns the operations which were left in floats.
+    """
+    if "bf16" not in ctx.processor_features(model):
+        raise UnsupportedError("OpenVINO finds no bf16 on this processor. Leave this stage out.")
+    return replace(
+        model,
+        settings={**model.settings, PRECISION: "bf16"},
+        precision="bf16" if model.precision in ("f32", "f16") else model.precision,
+        arithmetic="int8" if model.arithmetic == "int8" else "bf16",
+        processor_needs=tuple(sorted({*model.processor_needs, "bf16"})),
+    )
+
+
+@stage("openvino.quantize", imports=[*IMPORTS, "nncf"], role="variant", hardware=True)
 def quantize(
     ctx: Context,
     model: OpenVINOModel,
     dataset: Dataset | None = None,
     samples: Annotated[int, Field(ge=1)] = 300,
+    full_range: bool = False,
+    draft: bool = False,
 ) -> OpenVINOModel:
-    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`."""
+    """Quantise weights and activations to int8, calibrated on `samples` of the `dataset`.
+
+    `full_range` gives the weights all 8 bits in place of 7. That loses less, and needs VNNI.
+    A `draft` is made quickly and runs as fast, but is good only for timing.
+    """
     from convpipe_openvino import quantization
 
-    return quantization.quantize(ctx, model, dataset, samples)
+    return quantization.quantize(ctx, model, dataset, samples, full_range, draft)
 
 
 @stage("openvino.quantize_weights", imports=[*IMPORTS, "nncf"], role="variant")
@@ -203,14 +228,18 @@ def quantize_within(
     max_drop: Annotated[float, Field(ge=0)] = 0.01,
     metric: str | None = None,
     score: str | None = None,
+    full_range: bool = False,
 ) -> OpenVINOModel:
     """Quantise, then put operations back into floats until at most `max_drop` is lost.
 
     That is measured on the calibration samples, as agreement unless you name a `metric`.
+    `full_range` is as for `openvino.quantize`.
     """
     from convpipe_openvino import quantization
 
-    return quantization.quantize_within(ctx, model, dataset, samples, max_drop, metric, score)
+    return quantization.quantize_within(
+        ctx, model, dataset, samples, max_drop, metric, score, full_range
+    )
 
 
 @stage("openvino.tap", imports=IMPORTS, role="tap", hardware=True, internal=True)
@@ -286,6 +315,12 @@ def _defaults(
     return runtime.defaults(model, file, device, settings[PRECISION])
 
 
+def _features(model: Model, device: str) -> list[str]:
+    from convpipe_openvino import runtime
+
+    return runtime.features(model, device)
+
+
 def _graph(model: OpenVINOModel) -> Graph:
     from convpipe_openvino import plain_graph
 
@@ -328,6 +363,7 @@ def convpipe_backends() -> list[Backend]:
             pins=PINNED,
             on_device=on_device,
             defaults=_defaults,
+            features=_features,
         ),
         Backend(
             model_type=OpenVINOGenerator,

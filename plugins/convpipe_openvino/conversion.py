@@ -78,6 +78,7 @@ def to_ir(
         signature=replace(signature, inputs=tuple(bounded)),
         precision=precision if model.precision == "f32" else model.precision,
         settings=dict(PINNED),
+        processor_needs=tuple(need for need in model.processor_needs if need != "bf16"),
     )
 
 

@@ -13,12 +13,23 @@ from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
 from convpipe import Batch, Context, Dataset, InputError, OpenVINOModel, UnsupportedError
 from convpipe_openvino import prepending, runtime, size_guard
 
+_DRAFT_SAMPLES = 2
+
 
 def quantize(
-    ctx: Context, model: OpenVINOModel, dataset: Dataset | None, samples: int
+    ctx: Context,
+    model: OpenVINOModel,
+    dataset: Dataset | None,
+    samples: int,
+    full_range: bool,
+    draft: bool,
 ) -> OpenVINOModel:
+    model = _with_range(ctx, model, full_range)
     network = _unguarded(model)
-    return _saved(ctx, model, nncf.quantize(network, **_settings(network, model, dataset, samples)))
+    settings = _settings(network, model, dataset, _DRAFT_SAMPLES if draft else samples, full_range)
+    if draft:  # It compiles a model for each layer, and changes only the values of constants.
+        settings["advanced_parameters"].disable_bias_correction = True
+    return _saved(ctx, model, nncf.quantize(network, **settings))
 
 
 def quantize_weights(ctx: Context, model: OpenVINOModel) -> OpenVINOModel:
@@ -33,9 +44,11 @@ def quantize_within(
     max_drop: float,
     metric_name: str | None,
     score: str | None,
+    full_range: bool,
 ) -> OpenVINOModel:
+    model = _with_range(ctx, model, full_range)
     network = _unguarded(model)
-    settings = _settings(network, model, dataset, samples)
+    settings = _settings(network, model, dataset, samples, full_range)
     assert dataset
     metric, plain = ctx.metric(metric_name or "agreement"), ctx.open(model)
     if metric.needs_labels and not dataset.labels:
@@ -91,26 +104,38 @@ def quantize_within(
     return result
 
 
+def _with_range(ctx: Context, model: OpenVINOModel, full_range: bool) -> OpenVINOModel:
+    if not full_range:
+        return model
+    if "vnni" not in ctx.processor_features(model):
+        raise UnsupportedError(
+            "OpenVINO saturates on full-range int8 here, since it finds no VNNI on this "
+            "processor. Leave 'full_range' out."
+        )
+    return replace(model, processor_needs=tuple(sorted({*model.processor_needs, "vnni"})))
+
+
 def _unguarded(model: OpenVINOModel) -> Any:
     size_guard.remove(network := runtime.read(model.file))
     return network
 
 
 def _settings(
-    network: Any, model: OpenVINOModel, dataset: Dataset | None, samples: int
+    network: Any, model: OpenVINOModel, dataset: Dataset | None, samples: int, full_range: bool
 ) -> dict[str, Any]:
     if dataset is None:
         raise InputError("Quantising needs samples to calibrate with. Name a 'dataset' stage.")
     calls = dataset.calibration_calls(model, samples)
     kinds = {node.get_type_name() for node in network.get_ops()}
     attends = "ScaledDotProductAttention" in kinds or {"Softmax", "MVN", "MatMul"} <= kinds
+    # The fix halves the weights' range, without which products saturate where there is no VNNI.
+    overflow_fix = OverflowFix.DISABLE if full_range else OverflowFix.ENABLE
     return {
         "calibration_dataset": nncf.Dataset(calls),
         "ignored_scope": nncf.IgnoredScope(names=prepending.node_names(network), validate=False),
         "subset_size": len(calls),
         "model_type": nncf.ModelType.TRANSFORMER if attends else None,
-        # Without it, products saturate on processors that have no more than AVX2.
-        "advanced_parameters": AdvancedQuantizationParameters(overflow_fix=OverflowFix.ENABLE),
+        "advanced_parameters": AdvancedQuantizationParameters(overflow_fix=overflow_fix),
     }
 
 

@@ -141,6 +141,38 @@ def _any_network() -> Any:
     return ov.Model([ops.relu(x)], [x])
 
 
+def features(model: Model, device: str) -> list[str]:
+    """The runtime is asked, since it may use less than the processor has."""
+    met = {"vnni": not _saturates(model, device), "bf16": _computes_in_bf16(model, device)}
+    return [feature for feature in met if met[feature]]
+
+
+def _computes_in_bf16(model: Model, device: str) -> bool:
+    """It claims the type even where ONEDNN_MAX_CPU_ISA then makes its kernels fail."""
+    x = ops.parameter([1, 64], ov.Type.f32)
+    product = ops.matmul(x, ops.constant(np.ones((64, 16), np.float32)), False, False)
+    try:
+        claimed = _core(model.path).get_property(usable(device), "OPTIMIZATION_CAPABILITIES")
+        if "BF16" in claimed:
+            compiled = compile_model(model, device, {PRECISION: "bf16"}, ov.Model([product], [x]))
+            compiled(np.ones((1, 64), np.float32))
+    except (RuntimeError, StageError, InputError):
+        return False
+    return "BF16" in claimed
+
+
+def _saturates(model: Model, device: str) -> bool:
+    """Before VNNI, x86 adds two products of 255 and 127 in 16 bits, which cannot hold them."""
+    shape = (1, 64, 4, 4)
+    x = ops.parameter(shape, ov.Type.f32)
+    ends = [ops.constant(np.float32(end)) for end in (0, 1, 0, 1)]
+    weights = ops.convert(ops.constant(np.full((16, 64, 1, 1), 127, np.int8)), ov.Type.f32)
+    scaled = ops.multiply(weights, ops.constant(np.full((16, 1, 1, 1), 1 / 127 / 64, np.float32)))
+    mean = ops.convolution(ops.fake_quantize(x, *ends, 256), scaled, [1, 1], [0, 0], [0, 0], [1, 1])
+    compiled = compile_model(model, device, {}, ov.Model([mean], [x]))
+    return bool(compiled(np.ones(shape, np.float32))[0].min() < 0.9)
+
+
 def in_use(compiled: Any) -> dict[str, str]:
     devices = compiled.get_property("EXECUTION_DEVICES")
     try:

@@ -11,6 +11,7 @@ from convpipe.files.evidence_file import EVIDENCE_VERSION
 from convpipe.files.json_values import plain
 from convpipe.pipeline.dag import Pipeline, Publication
 from convpipe.sdk.artifacts import Model, Verdict
+from convpipe.sdk.backends import need_in_words
 from convpipe.sdk.events import StageRecord
 
 
@@ -29,7 +30,7 @@ def evidence_of(
     given_up = lineage.given_up([model, *verdicts.values()])
     notes = [text for record in kept if record["id"] not in given_up for text in record["notes"]]
     partial = any((record["artifact"] or {}).get("partial") for record in kept)
-    warnings = [*(text for record in kept for text in record["warnings"]), *size_warnings(model)]
+    warnings = [*(text for record in kept for text in record["warnings"]), *domain_warnings(model)]
     return {
         "version": EVIDENCE_VERSION,
         "verdict": "passed" if verdicts and not partial else "unverified",
@@ -38,6 +39,7 @@ def evidence_of(
         "arithmetic": recorder.as_run(model).arithmetic,
         "signature": plain(model.signature),
         "settings": plain(recorder.settings_of(model)),
+        "processor_needs": list(model.processor_needs),
         "sources": {path: sha for record in records for path, sha in record["sources"].items()},
         "revisions": {
             result["repository"]: result["revision"]
@@ -60,12 +62,14 @@ def evidence_of(
     }
 
 
-def size_warnings(model: Model) -> list[str]:
-    """What to tell the users of a model that holds for only some sizes."""
-    if not (conditions := model.signature.conditions):
-        return []
-    sizes = ", and ".join(map(str, conditions))
-    return [f"The model holds only where {sizes}. For other sizes, its file raises an error."]
+def domain_warnings(model: Model) -> list[str]:
+    """What to tell the users of a model that holds for only some sizes or processors."""
+    found = list(map(need_in_words, model.processor_needs))
+    if sizes := ", and ".join(map(str, model.signature.conditions)):
+        found.append(
+            f"The model holds only where {sizes}. For other sizes, its file raises an error."
+        )
+    return found
 
 
 def _reference(verdict: Verdict, records: list[StageRecord]) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from convpipe.engine.output import gate
-from convpipe.engine.output.evidence import size_warnings
+from convpipe.engine.output.evidence import domain_warnings
 from convpipe.engine.output.journal import OutputFolder
 from convpipe.engine.output.layout import Delivery, lay_out
 from convpipe.engine.output.lineage import Lineage
@@ -56,7 +56,7 @@ def publish_all(
                 raise InputError(f"'{first.node}' has that name already. Give each its own.")
             if isinstance(artifact, Model):
                 delivery.proofs = {delivery.target: proofs.of_model(publication)}
-                recorder.run["warnings"] += size_warnings(artifact)
+                recorder.run["warnings"] += domain_warnings(artifact)
             elif isinstance(artifact, Package):
                 delivery.proofs = proofs.of_package(publication, artifact)
             elif not pipeline.allow_unverified and (unchecked := ingredients.unchecked()):

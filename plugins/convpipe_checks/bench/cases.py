@@ -52,7 +52,7 @@ def rows(
     for number, (batch, count, mode) in enumerate(settings):
         timed = {}
         for name, model in models.items():
-            if (inputs := _batched(call, first, model, batch)) is None:
+            if (inputs := batched(call, first, model, batch)) is None:
                 ctx.warn(f"{name} takes no batch of {batch}, so it was not timed at that size.")
             else:
                 timed[name] = (model, inputs)
@@ -71,17 +71,17 @@ def rows(
                 threads=count or None,
                 mode=mode,
                 shapes=[list(x.shape) for x in inputs.values()],
-                file_bytes=_file_bytes(model),
+                file_bytes=file_bytes(model),
             )
             yield timings[name].with_speedup(row, timings[next(iter(timed))]) if index else row
 
 
-def _file_bytes(model: Model) -> int:
+def file_bytes(model: Model) -> int:
     companions = {model.path / name for name in model.companions}
     return sum(f.stat().st_size for f in set(model.path.rglob("*")) - companions if f.is_file())
 
 
-def _batched(call: Tensors, first: Model, model: Model, batch: int) -> Tensors | None:
+def batched(call: Tensors, first: Model, model: Model, batch: int) -> Tensors | None:
     inputs = {}
     lead = next((len(x) for x in call.values() if x.ndim), None)
     specs = pairing.inputs_like(first, model)

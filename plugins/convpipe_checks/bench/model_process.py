@@ -19,6 +19,39 @@ from convpipe import Context, Generator, Model, Predict, Tensors
 from convpipe_checks.generators import timing
 
 
+class TimedModel:
+    """A model that is loaded into this process, and has made its first call."""
+
+    def __init__(
+        self,
+        ctx: Context,
+        model: Model,
+        inputs: Tensors,
+        threads: int | None,
+        callers: int,
+        new_tokens: int | None,
+    ) -> None:
+        began = time.perf_counter()
+        self._inputs, self._predicts = inputs, _opened(ctx, model, threads, callers)
+        self._writers = []
+        if isinstance(model, Generator):
+            assert new_tokens
+            self._writers = [
+                timing.TimedWriter(model.decoding, own, new_tokens) for own in self._predicts
+            ]
+            self._predicts = [*self._writers]
+        loaded = time.perf_counter()
+        self._predicts[0](inputs)
+        first_call_ms = 1e3 * (time.perf_counter() - loaded)
+        self.facts = {"load_seconds": loaded - began, "first_call_ms": first_call_ms}
+
+    def block(self, seconds: float) -> Any:
+        return _block(self._predicts, self._inputs, seconds)
+
+    def token_figures(self) -> dict[str, float]:
+        return timing.figures(self._writers) if self._writers else {}
+
+
 def serve(orders: BinaryIO, replies: BinaryIO) -> None:
     def reply(value: Any) -> None:
         pickle.dump(value, replies)
@@ -31,20 +64,11 @@ def serve(orders: BinaryIO, replies: BinaryIO) -> None:
             importlib.import_module(module)
         reply(None)
         pickle.load(orders)
-        began = time.perf_counter()
-        predicts = _opened(ctx, model, threads, callers)
-        writers = []
-        if isinstance(model, Generator):
-            writers = [timing.TimedWriter(model.decoding, own, new_tokens) for own in predicts]
-            predicts = [*writers]
-        loaded = time.perf_counter()
-        predicts[0](inputs)
-        reply(
-            {"load_seconds": loaded - began, "first_call_ms": 1e3 * (time.perf_counter() - loaded)}
-        )
+        loaded = TimedModel(ctx, model, inputs, threads, callers, new_tokens)
+        reply(loaded.facts)
         while (seconds := pickle.load(orders)) is not None:
-            reply(_block(predicts, inputs, seconds))
-        reply({"peak_memory_bytes": _peak_memory(), **(timing.figures(writers) if writers else {})})
+            reply(loaded.block(seconds))
+        reply({"peak_memory_bytes": _peak_memory(), **loaded.token_figures()})
     except Exception as error:
         traceback.print_exc()
         reply(" ".join(str(error).split())[-400:] or repr(error))

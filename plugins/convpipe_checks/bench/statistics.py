@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from convpipe import results
+from convpipe_checks.bench import tables
 
-_STABLE, _TELLING = 0.02, 0.05
+_STABLE = 0.02
 _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
 
 
@@ -51,10 +52,13 @@ class Timings:
         """Blocks of one round are paired, so that a slow spell of the machine cancels."""
         by_rate = row.mode == "throughput"
         top, bottom = (self.rates, first.rates) if by_rate else (first.medians, self.medians)
-        ratio, margin = _estimate(np.divide(top, bottom).tolist())
-        low, high = ratio / math.exp(margin), ratio * math.exp(margin)
-        noisy = low < 1 < high and margin > _TELLING
-        return replace(row, speedup=ratio, speedup_interval=(low, high), noisy=noisy)
+        return tables.with_speedup(row, *ratio(top, bottom))
+
+
+def ratio(top: Sequence[float], bottom: Sequence[float]) -> tuple[float, float, float]:
+    """Of figures from the same rounds, with the ends of its 95% interval."""
+    middle, margin = _estimate(np.divide(top, bottom).tolist())
+    return middle, middle / math.exp(margin), middle * math.exp(margin)
 
 
 def _estimate(values: Sequence[float]) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """A benchmark's table, and its comparison with an earlier run."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from convpipe import InputError, read_text, results
 
 _SETTING = ("batch", "threads", "mode", "shapes")
+_TELLING = 0.05
 TOKEN_TITLES = ("First token ms", "Tokens/s")
 
 
@@ -35,6 +37,11 @@ def token_figures(row: results.Timing | None) -> list[float]:
 
 def short(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def with_speedup(row: results.Timing, ratio: float, low: float, high: float) -> results.Timing:
+    noisy = low < 1 < high and math.log(high / ratio) > _TELLING
+    return replace(row, speedup=ratio, speedup_interval=(low, high), noisy=noisy)
 
 
 def speedup(row: results.Timing | None) -> str:

@@ -16,6 +16,7 @@ from convpipe import Context, Model, StageError, Tensors
 from convpipe_checks.bench.statistics import Timings
 
 _BLOCK, _GAP = 0.4, 0.08
+_SHORT_BLOCK = 0.15
 _FEWEST_ROUNDS = 5
 
 
@@ -61,8 +62,12 @@ def measure(
     seconds: float,
     progress: Callable[[float], None],
     new_tokens: int | None = None,
+    is_settled: Callable[[Mapping[str, Timings]], bool] | None = None,
 ) -> dict[str, Timings]:
-    """Go on until every median is stable, or each model has had `seconds`."""
+    """Go on until every median is stable, or each model has had `seconds`.
+
+    A caller that only compares may say itself when it knows enough. Its blocks are shorter.
+    """
     with contextlib.ExitStack() as stack:
         processes = {n: stack.enter_context(contextlib.closing(_ModelProcess(n))) for n in timed}
         for name, (model, inputs) in timed.items():
@@ -71,7 +76,7 @@ def measure(
             process.ask()
         # They import together, but load one by one, since loading is timed too.
         timings = {name: Timings(process.ask("load")) for name, process in processes.items()}
-        block = min(_BLOCK, seconds / _FEWEST_ROUNDS)
+        block = min(_SHORT_BLOCK if is_settled else _BLOCK, seconds / _FEWEST_ROUNDS)
         for process in processes.values():
             process.ask(block)
         began, order, rounds = time.monotonic(), list(processes), 0
@@ -81,9 +86,14 @@ def measure(
                 timings[name].add(*processes[name].ask(block))
             order, rounds = [*order[1:], order[0]], rounds + 1
             progress(spent := (time.monotonic() - began) / (seconds * len(order)))
-            stable = rounds >= _FEWEST_ROUNDS and all(own.stable for own in timings.values())
-            if stable or (spent >= 1 and rounds >= 3):
+            if (rounds >= _FEWEST_ROUNDS and (is_settled or _are_stable)(timings)) or (
+                spent >= 1 and rounds >= 3
+            ):
                 break
         for name, process in processes.items():
             timings[name].facts |= process.ask(None)
     return timings
+
+
+def _are_stable(timings: Mapping[str, Timings]) -> bool:
+    return all(own.stable for own in timings.values())

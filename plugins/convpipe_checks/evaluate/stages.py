@@ -46,7 +46,7 @@ def evaluate(
     max: float | None = None,
     names: list[str] | None = None,
     held_out: bool = False,
-    batch_size: Count = 32,
+    batch_size: Count = infer_stages.BATCH_SIZE,
     store_calls: bool = True,
 ) -> Verdict:
     """Measure models' accuracy, and compare each with the first.
@@ -119,7 +119,7 @@ def judge(
     max: float | None = None,
 ) -> Verdict:
     """Part of `evaluate`: score the recorded answers."""
-    from convpipe_checks.evaluate import scoring, unscored_outputs
+    from convpipe_checks.evaluate import forecast, scoring, unscored_outputs
     from convpipe_checks.generators import next_tokens
 
     judged, flat = [model for model in models if isinstance(model, Model)], iter(answers)
@@ -141,6 +141,18 @@ def judge(
         for name, own in zip(names, scored, strict=True)
     ]
     first = chosen[0]
+
+    def pair_of(i: int) -> tuple[Any, Any]:
+        reference, own = (scoring.each_answer(shares[k], outputs[k]) for k in (0, i))
+        return reference, own
+
+    for i in range(1, len(rows)) if max_drop is not None else ():
+        answered = None if generate else pair_of(i)
+        likely = forecast.expected_drop(first, dataset, answered, (scored[0], scored[i]), ctx.seed)
+        # Where the samples are many, their own interval says more.
+        likely = builtins.min(likely, limits.drops(rows[i].metrics[first.name], first)[2])
+        far = None if generate else forecast.distance(*pair_of(i))
+        rows[i] = replace(rows[i], expected_drop=likely, distance=far)
     broken = (
         f"{row.name} answers {row.broken_sample} with NaN or an infinity."
         for row in rows

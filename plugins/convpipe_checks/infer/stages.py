@@ -1,7 +1,8 @@
 """`infer`, and the stages that it is made of."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -20,6 +21,8 @@ from convpipe import (
 from convpipe_checks.data import stages as data_stages
 from convpipe_checks.data.options import Count
 
+BATCH_SIZE = 32
+
 
 @flow("infer")
 def infer(
@@ -28,7 +31,7 @@ def infer(
     data: DataPath | None = None,
     dataset: Dataset | None = None,
     devices: list[str] | None = None,
-    batch_size: Count = 32,
+    batch_size: Count = BATCH_SIZE,
 ) -> Files:
     """Run a model over a data set, with one replica on each device.
 
@@ -58,12 +61,22 @@ def devices_for(ctx: FlowContext, model: Model) -> tuple[str, ...]:
 def answers(
     ctx: FlowContext, model: Model, dataset: Dataset, devices: tuple[str, ...], batch_size: int
 ) -> list[Dataset]:
-    shared = {"dataset": dataset, "replicas": len(devices), "batch_size": batch_size}
-    running = [
-        ctx.submit(replica, model=replace(model, device=device), index=index, **shared)
-        for index, device in enumerate(devices)
-    ]
+    running = [ctx.submit(replica, **one) for one in _shares(model, dataset, devices, batch_size)]
     return [future.result() for future in running]
+
+
+def prefetch_answers(ctx: FlowContext, model: Model, dataset: Dataset) -> None:
+    """Start on those that `evaluate` will ask for."""
+    for arguments in _shares(model, dataset, devices_for(ctx, model), BATCH_SIZE):
+        ctx.prefetch(replica, **arguments)
+
+
+def _shares(
+    model: Model, dataset: Dataset, devices: tuple[str, ...], batch_size: int
+) -> Iterator[dict[str, Any]]:
+    shared = {"dataset": dataset, "replicas": len(devices), "batch_size": batch_size}
+    for index, device in enumerate(devices):
+        yield {"model": replace(model, device=device), "index": index, **shared}
 
 
 @stage("infer.replica", internal=True)
@@ -73,7 +86,7 @@ def replica(
     dataset: Dataset,
     index: Annotated[int, Field(ge=0)] = 0,
     replicas: Count = 1,
-    batch_size: Count = 32,
+    batch_size: Count = BATCH_SIZE,
 ) -> Dataset:
     """Part of `infer`: answer one of `replicas` equal, consecutive shares of the samples."""
     from convpipe_checks.infer.answers import answer

@@ -1,6 +1,8 @@
 """The variants that the installed plugins can make of a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,14 +21,37 @@ from convpipe import (
 _FIRST = ("openvino", "onnx")
 
 
-@dataclass
+Make = Callable[[FlowContext], Future[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a stage makes a variant of a model."""
+
+    name: str
+    make: Make
+    draft: Make | None = None
+    """Quickly makes a model that is as fast, but whose answers are of no use."""
+    stage: Stage | None = None
+
+
+@dataclass(frozen=True)
+class Time:
+    row: results.Timing
+    blocks: list[float]
+    """The median seconds of a call in each block."""
+
+
+@dataclass(eq=False)
 class Variant:
     name: str
     model: Model | None = None
-    accuracy: results.Score | None = None
-    scores: dict[str, results.Score] = field(default_factory=dict)
-    """By metric: the judged one, and any other that `evaluate` gave."""
-    latency: results.Timing | None = None
+    finish: Make | None = None
+    """Set while `model` is a draft."""
+    accuracy: results.ModelAccuracy | None = None
+    rough: Time | None = None
+    in_turns: Time | None = None
+    """From the last timing of the close rivals, if it was among them."""
     lost: str | None = None
     """Why it cannot win."""
     over_budget: bool = False
@@ -36,8 +61,36 @@ class Variant:
     """Whether the search fixed its input shapes."""
     made_from: "Variant | None" = field(default=None, repr=False)
 
+    @property
+    def time(self) -> Time | None:
+        return self.in_turns or self.rough
 
-Make = Callable[[FlowContext], Any]
+    @property
+    def rough_seconds(self) -> float:
+        """Of its quickest block, since noise only ever slows a model."""
+        return min(self.rough.blocks) if self.rough else math.inf
+
+    @property
+    def median_ms(self) -> float:
+        return self.time.row.p50_ms if self.time else math.inf
+
+    @property
+    def distance(self) -> float:
+        """How far its answers are from the source's. A generator has its divergence."""
+        assert self.accuracy
+        if self.accuracy.distance is not None:
+            return self.accuracy.distance
+        return self.accuracy.metrics["kl"].value if "kl" in self.accuracy.metrics else 0.0
+
+
+def speedup(variant: Variant, over: Variant) -> tuple[float, float, float] | None:
+    """With its 95% interval. Times are compared only with those that were taken alike."""
+    from convpipe_checks.bench import statistics
+
+    for own, other in ((variant.in_turns, over.in_turns), (variant.rough, over.rough)):
+        if own and other:
+            return statistics.ratio(other.blocks, own.blocks)
+    return None
 
 
 def targets(ctx: FlowContext, model: Model, wanted: Sequence[str] | None) -> list[str]:
@@ -94,16 +147,31 @@ def converted_again(source: Model, base: Model, signature: Signature, precision:
 
 
 def offered(
-    ctx: FlowContext, base: Model, *, searching: bool, **options: Any
-) -> Iterator[tuple[str, Make]]:
-    """A stage that takes `max_drop` searches for itself, which is slow, so it comes last."""
+    ctx: FlowContext, base: Model, features: Collection[str], *, searching: bool, **options: Any
+) -> Iterator[Recipe]:
+    """A stage that takes `max_drop` searches for itself, which is slow, so it comes last.
 
-    def maker(stage: Stage) -> Make:
+    `features` are those of the processor that a variant may need. With VNNI, the full range of
+    int8 takes the place of the narrow one, which is no faster and loses more.
+    """
+    options["full_range"] = "vnni" in features or None
+
+    def recipe(stage: Stage) -> Recipe:
         assert stage.subject
         own = {n: v for n, v in options.items() if n in stage.arguments and v is not None}
         arguments = {stage.subject: base, **own}
-        return lambda ctx: ctx.submit(stage, **arguments)
+
+        def draft(ctx: FlowContext) -> Future[Any]:
+            return ctx.submit(stage, **arguments, draft=True)
+
+        return Recipe(
+            name=stage.name.removeprefix(f"{base.kind}.") + " full-range" * ("full_range" in own),
+            make=lambda ctx: ctx.submit(stage, **arguments),
+            draft=draft if "draft" in stage.arguments else None,
+            stage=stage,
+        )
 
     for stage in ctx.find("variant", type(base)):
-        if ("max_drop" in stage.arguments) == searching:
-            yield stage.name.removeprefix(f"{base.kind}."), maker(stage)
+        can_run = set(stage.processor_needs) <= set(features)
+        if can_run and ("max_drop" in stage.arguments) == searching:
+            yield recipe(stage)

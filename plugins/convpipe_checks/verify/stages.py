@@ -23,6 +23,8 @@ from convpipe_checks.validate.input_plan import InputPlan
 from convpipe_checks.validate.options import as_run, limit_for
 from convpipe_checks.verify.records import CandidateCalls, MadeUpCalls
 
+_SATURATES = "its int8 products saturate: it needs VNNI, which this processor lacks."
+
 
 def with_stored_calls(
     ctx: FlowContext, verdict: Verdict, reference: Model, candidate: Model
@@ -102,7 +104,7 @@ def example(ctx: Context, calls: Path) -> Files:
 def replay(
     ctx: Context,
     model: Model,
-    calls: Path,
+    calls: Path | None,
     inputs: dict[str, str] | None = None,
     outputs: dict[str, str] | None = None,
 ) -> Verdict:
@@ -112,6 +114,12 @@ def replay(
     """
     from convpipe_checks.verify import replaying, stored_calls
 
+    unmet = tuple(ctx.unmet_needs(model))
+    if calls is None:  # Then only the processor can be judged.
+        figures = results.Replay(calls=0, error=0, limit=0, unmet_needs=unmet).to_json()
+        if "vnni" in unmet:
+            return Verdict(ctx.out, status="failed", message=_SATURATES, figures=figures)
+        return Verdict(ctx.out, status="passed", message="", figures=figures)
     stored = stored_calls.load(calls)
     tried = [one.renamed(inputs or {}, outputs or {}) for one in stored.calls]
     if (running := as_run(ctx, model)).arithmetic != model.arithmetic:
@@ -124,9 +132,16 @@ def replay(
         error=worst.error,
         limit=worst.call.limit,
         are_own_answers=stored.are_own_answers,
+        unmet_needs=unmet,
     )
+    if "vnni" in found.unmet_needs:  # A few made-up calls need not show what real ones would.
+        shown = f" Indeed, {worst}" if worst.share_of_limit > 1 else ""
+        message = _SATURATES + shown
+        return Verdict(ctx.out, status="failed", message=message, figures=found.to_json())
     if worst.share_of_limit > 1:
-        return Verdict(ctx.out, status="failed", message=str(worst), figures=found.to_json())
+        causes = (f"It needs {need}, which this processor lacks." for need in found.unmet_needs)
+        message = " ".join([str(worst), *causes])
+        return Verdict(ctx.out, status="failed", message=message, figures=found.to_json())
     found = replace(found, at_defaults=replaying.at_defaults(ctx, model, stored.calls))
     replaying.warn_if_over(ctx, found.at_defaults)
     whose = "where it was checked" if stored.are_own_answers else "its source"

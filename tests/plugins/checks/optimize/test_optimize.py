@@ -1,3 +1,4 @@
+import html
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -10,28 +11,18 @@ from onnx import parser
 import convpipe
 from commands import record_of, stage_of, toy
 from convpipe import InputError, Samples, UnsupportedError
-from convpipe_checks.bench import timed_blocks
-from convpipe_checks.bench.statistics import Timings
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype("float32")
 
 
 @pytest.fixture
-def optimize(bench, monkeypatch):
-    """With planted times: each model takes as long as its file says."""
-
-    def measure(ctx, entrants, *_):
-        facts = dict.fromkeys(["first_call_ms", "load_seconds", "peak_memory_bytes"], 1)
-        times = {n: float(m.file.read_text().split()[0]) or 1 for n, (m, _) in entrants.items()}
-        return {n: Timings(facts, [t] * 5, [t] * 5, [1 / t] * 5) for n, t in times.items()}
-
+def optimize(bench, planted_times):
     def optimize(labels=X.argmax(1), source=None, **options):  # noqa: B008
         np.savez("d.npz", x=X, labels=labels)
         source = source or bench.run("np.model")
         best = bench.run("optimize", model=source, data=Path("d.npz"), **options)
         return best, {row["name"]: row["outcome"] for row in bench.result["variants"]}
 
-    monkeypatch.setattr(timed_blocks, "measure", measure)
     return optimize
 
 
@@ -71,7 +62,7 @@ def test_a_missed_latency_names_the_fastest_within_the_budget(optimize, bench):
 def test_a_fixed_batch_is_timed_at_its_own_size(optimize, bench):
     source = bench.run("np.model", inputs="x[8,3]")
     optimize(source=source, max_drop=0.2)
-    assert {r["latency"]["batch"] for r in bench.result["variants"] if r["accuracy"]} == {8}
+    assert {r["latency"]["batch"] for r in bench.result["variants"] if r["latency"]} == {8}
     with pytest.raises(InputError, match="batches of 8"):
         optimize(source=source, batch_size=2)
 
@@ -110,7 +101,7 @@ def test_a_time_budget_bounds_the_search_and_the_next_run_goes_on(plugin, monkey
     record = run()
     assert stage_of(record, "best/convert")["status"] == "cached"
     calibration = stage_of(record, "best/fast.rough")["result"]["calibrated_on"]
-    row = stage_of(record, "best/evaluate#2")["result"]
+    row = stage_of(record, "best/evaluate")["result"]
     assert (len(calibration), row["samples"]) == (100, 300)
     assert not set(calibration) & set(row["accuracy"][1]["changed_samples"])
 
@@ -146,6 +137,57 @@ def test_int8_does_not_saturate(bench, stress, target, kind):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["openvino.quantize", "onnx.quantize", "onnx.quantize_weights"])
+def test_the_full_range_is_right_and_says_what_it_needs_or_is_refused(bench, stress, name):
+    models, dataset, x, wanted = stress
+    options = {"model": models[name.partition(".")[0]], "full_range": True}
+    options |= {} if "weights" in name else {"dataset": dataset}
+    if "vnni" not in bench.run("optimize.abilities", model=options["model"]).features:
+        with pytest.raises(UnsupportedError, match="finds no VNNI"):
+            bench.run(name, **options)
+        return
+    result = bench.run(name, **options)
+    assert result.processor_needs == ("vnni",)
+    np.testing.assert_allclose(bench.open(result)({"x": x})["y"], wanted, rtol=0.01)
+    assert bench.run("openvino.convert", model=result).processor_needs == ("vnni",)
+
+
+@pytest.mark.slow
+def test_verify_fails_where_the_full_range_saturates_and_warns_where_bf16_is_missing(
+    bench, stress, monkeypatch
+):
+    if {"vnni", "bf16"} - set(
+        bench.run("optimize.abilities", model=stress[0]["openvino"]).features
+    ):
+        pytest.skip("this processor lacks VNNI or bf16")
+    check = {"reference": "source", "dataset": "data"}
+    stages = {
+        "source": ("load", {"path": "m.onnx"}),
+        "data": ("dataset", {"path": "x.npy", "model": "source"}),
+        "ir": ("openvino.convert", {"model": "source"}),
+        "int8": ("openvino.quantize", {"model": "ir", "dataset": "data", "full_range": True}),
+        "half": ("openvino.bf16", {"model": "ir"}),
+        **{f"check_{n}": ("validate", {**check, "candidate": n}) for n in ("int8", "half")},
+    }
+    stages = {name: {"uses": uses, "with": options} for name, (uses, options) in stages.items()}
+    publish = {"int8": "int8", "half": "half"}
+    convpipe.run({"version": 1, "stages": stages, "publish": publish}, output="out")
+    int8, half = (json.loads(Path(f"out/{name}.xml.json").read_text()) for name in publish)
+    assert (int8["processor_needs"], half["processor_needs"]) == (["vnni"], ["bf16"])
+    assert half["settings"] == {"INFERENCE_PRECISION_HINT": "bf16"}
+    assert "'INFERENCE_PRECISION_HINT': 'bf16'" in html.unescape(
+        Path("out/report.html").read_text()
+    )
+
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    verify = {"verify": {"uses": "verify", "with": {"paths": ["out"]}}}
+    with pytest.raises(convpipe.CheckError) as failure:
+        convpipe.run({"version": 1, "stages": verify}, output="verified")
+    failure.match(r"int8\.xml: .* saturate: it needs VNNI, .* is off by")
+    assert "needs a processor with bf16" in Path("verified/run.json").read_text()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["openvino", "onnx"])
 @pytest.mark.parametrize(("fill", "said"), [(0, "one value"), (np.nan, "s0 holds NaN")])
 def test_data_that_would_ruin_a_calibration_is_refused(bench, stress, tmp_path, target, fill, said):
@@ -171,9 +213,9 @@ def test_the_example_runs_all_three_jobs_on_real_runtimes(root):
         "run", root / "pipelines/torch/jobs.yaml", "--set", "seconds=0.1", "-o", "out"
     )
     variants = stage_of(record, "best")["result"]["variants"]
-    measured = {row["name"] for row in variants if row["latency"] and row["accuracy"]}
+    timed = {row["name"].removesuffix(" full-range") for row in variants if row["latency"]}
     forms = ("", " static", " static f16", " static quantize", " static quantize_weights")
-    assert measured >= {"source", *(t + form for t in ("openvino", "onnx") for form in forms)}
+    assert timed >= {"source", *(t + form for t in ("openvino", "onnx") for form in forms)}
     evidence = json.loads(Path("out", record["published"][0]["path"] + ".json").read_text())
     assert evidence["verdict"] == "passed" and evidence["checks"][0]["max_drop"] == 0.02
     assert len(stage_of(record, "speed")["result"]["latency"]) == 2
