@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from convpipe import Context, Dataset, InputError, Model, Samples
 from convpipe_checks.arrays import as_arrays
 
+_MOST_BYTES_ON_A_CPU = 2_500_000
+"""Of a batch's inputs. Beyond it the layers' results outgrow the caches, and each sample slows."""
+
 
 def answer(
     ctx: Context, model: Model, dataset: Dataset, start: int, stop: int, batch_size: int
@@ -13,6 +16,9 @@ def answer(
         return
     ctx.progress(done := 0, stop - start)
     predict = ctx.open(model)
+    if (model.device or ctx.device).lower() == "cpu":
+        size = sum(x.nbytes for x in next(dataset.batches(1, start=start)).tensors.values())
+        batch_size = min(batch_size, max(_MOST_BYTES_ON_A_CPU // max(size, 1), 1))
     for inputs, batch in dataset.calls(model, batch_size, start=start, stop=stop):
         try:
             answers = as_arrays(predict(inputs))

@@ -36,7 +36,8 @@ def infer(
     """Run a model over a data set, with one replica on each device.
 
     `devices` default to the run's. A model with a fixed batch size uses that in place of
-    `batch_size`. The result has one .npy file for each output, in the order of the samples, and
+    `batch_size`, and a CPU takes large samples in smaller batches.
+    The result has one .npy file for each output, in the order of the samples, and
     `outputs.json`, which names them.
     """
     if isinstance(model, Generator):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 TIE = 1.04
 """Two models whose times are within this factor are about as fast."""
 _ROUGH_BLOCKS, _ROUGH_BLOCK = 3, 0.06
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 9
 """What these cannot tell apart counts as a tie."""
 
 

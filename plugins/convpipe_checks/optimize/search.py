@@ -22,7 +22,7 @@ from convpipe_checks.optimize.variants import Make, Time, Variant, speedup
 from convpipe_checks.validate.options import INTEGERS
 
 NO_TIME = "the time budget ran out"
-CLEARLY_SLOWER = 1.3
+_CLEARLY_SLOWER = 1.3
 """More than the noise of a rough timing explains."""
 _SAME_ANSWERS = 1e-4
 """A distance that the rounding of f32 explains."""
@@ -87,11 +87,12 @@ class VariantSearch:
                 variant.rough = Time(times.rows[0], times.blocks[0])
 
     def leader(self) -> Variant:
-        """The quickest variant within the budget, by the rough times. No slower one is scored."""
-        while running := self.in_the_running:
-            if (quickest := min(running, key=lambda v: v.rough_seconds)).accuracy:
-                return quickest
-            self._score([quickest])
+        """One within the budget that nothing clearly beats by the rough times."""
+        while running := sorted(self.in_the_running, key=lambda v: v.rough_seconds):
+            best = next((v for v in running if v.accuracy), None)
+            if best and not is_roughly_slower(best, running[0]):
+                return best
+            self._score(running[:1])
         failed = "".join(f"\n  {v.name}: {v.lost}" for v in self.found)
         kind = type(self._errors[0]) if self._errors else CheckError if self.found else StageError
         raise kind(f"No variant of the model can be published.{failed}")
@@ -99,8 +100,8 @@ class VariantSearch:
     def winner(self) -> Variant:
         """Of those about as fast as the fastest, the one that is closest to the source."""
         while True:
-            bar = CLEARLY_SLOWER * self.leader().rough_seconds
-            rivals = [v for v in self.in_the_running if v.rough_seconds <= bar]
+            leader = self.leader()
+            rivals = [v for v in self.in_the_running if not is_roughly_slower(v, leader)]
             plain = self.in_the_running[0]
             if not all(v.in_turns for v in (plain, *rivals)):
                 self._time_in_turns(plain, rivals)
@@ -218,10 +219,14 @@ def earns_its_place(variant: Variant, plain: Variant) -> bool:
     return bool(ratio and ratio[1] > 1)
 
 
+def is_roughly_slower(variant: Variant, other: Variant) -> bool:
+    return variant.rough_seconds > _CLEARLY_SLOWER * other.rough_seconds
+
+
 def is_slower(variant: Variant, other: Variant) -> bool:
     """By more than a tie, and by more than noise."""
     if not (variant.in_turns and other.in_turns):
-        return variant.rough_seconds > CLEARLY_SLOWER * other.rough_seconds
+        return is_roughly_slower(variant, other)
     ratio = speedup(other, variant)
     return bool(ratio and ratio[0] > TIE and ratio[1] > 1)
 

@@ -16,7 +16,7 @@ from convpipe_checks.evaluate.stages import Drop
 from convpipe_checks.infer import stages as infer_stages
 from convpipe_checks.optimize import measuring, summary, variants
 from convpipe_checks.optimize.measuring import TIE, Abilities
-from convpipe_checks.optimize.search import CLEARLY_SLOWER, VariantSearch
+from convpipe_checks.optimize.search import VariantSearch, is_roughly_slower
 from convpipe_checks.optimize.variants import Recipe, Variant
 from convpipe_checks.validate.options import INTEGERS
 
@@ -140,7 +140,7 @@ class _Builder:
         for setting in [v for v in search.found if _has_its_bases_files(v)]:
             for other in search.in_the_running:
                 assert other.model
-                is_close = other.rough_seconds <= CLEARLY_SLOWER * leader.rough_seconds
+                is_close = not is_roughly_slower(other, leader)
                 is_sibling = other.made_from is setting.made_from
                 if is_close and is_sibling and other.model.precision in INTEGERS:
                     self._combine(other, self._recipes[setting])

@@ -41,18 +41,24 @@ def report(search: VariantSearch, best: Variant) -> None:
             "The measured drop and the expected one are within the budget, but the true one "
             f"may be {most:.4f}. More samples would tell."
         )
+    if best.made_from and (own := _settings_beyond(best, best.made_from)):
+        ctx.warn(f"Open the chosen model with {own}, whatever is said of the plain conversion.")
     taken = best.model.signature.inputs
     if best.is_static and taken != search.source.model.signature.inputs:
         shapes = ", ".join(map(str, taken))
         ctx.warn(f"The model takes only {shapes}. --keep-shapes keeps its dynamic axes.")
 
 
+def _settings_beyond(variant: Variant, other: Variant) -> str:
+    assert variant.model and other.model
+    settings, usual = variant.model.settings, other.model.settings
+    return ", ".join(f"{name} {own}" for name, own in settings.items() if usual.get(name) != own)
+
+
 def _choice(best: Variant, plain: Variant, default: Variant) -> str:
     usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
     if default is not plain:
-        assert default.model and plain.model
-        own = default.model.settings.items() - plain.model.settings.items()
-        settings = ", ".join(f"{name} {value}" for name, value in sorted(own))
+        settings = _settings_beyond(default, plain)
         against = (
             f"{_ratio(best, default)} times as fast as {plain.name} at its defaults ({settings})"
         )
