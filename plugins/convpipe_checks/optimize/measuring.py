@@ -53,7 +53,13 @@ def abilities(ctx: Context, model: Model) -> Abilities:
 
 @stage("optimize.time_roughly", cache=False, alone=True, internal=True)
 def time_roughly(
-    ctx: Context, model: Model, name: str, source: Artifact, call: Dataset, batch_size: int
+    ctx: Context,
+    model: Model,
+    name: str,
+    source: Artifact,
+    call: Dataset,
+    batch_size: int,
+    seconds: float,
 ) -> Times:
     """Part of `optimize`: time one model for a moment, which is enough to tell a clear loser."""
     from convpipe_checks.bench.model_process import TimedModel
@@ -63,7 +69,7 @@ def time_roughly(
     loaded = TimedModel(ctx, model, inputs, None, 1, _new_tokens(source))
     timings = Timings({**loaded.facts, "peak_memory_bytes": None})
     for _ in range(_ROUGH_BLOCKS):
-        timings.add(*loaded.block(_ROUGH_BLOCK))
+        timings.add(*loaded.block(min(_ROUGH_BLOCK, seconds / _ROUGH_BLOCKS)))
     timings.facts |= loaded.token_figures()
     return _times(ctx, {name: (model, inputs)}, {name: timings}, batch_size)
 

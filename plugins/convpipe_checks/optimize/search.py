@@ -43,7 +43,6 @@ class VariantSearch:
     """The options of `evaluate`."""
     timing: dict[str, Any]
     """The arguments that the timing stages have in common."""
-    seconds: float
     checked_on: Dataset
     deadline: float | None
     max_latency: float | None
@@ -134,7 +133,6 @@ class VariantSearch:
             models=[v.model for v in timed],
             names=[v.name for v in timed],
             rivals=[v.name for v in rivals],
-            seconds=self.seconds,
             **self.timing,
         ).result()
         for variant in self.found:
