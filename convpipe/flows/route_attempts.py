@@ -210,7 +210,8 @@ class RouteAttempts:
         for earlier_stage, earlier_arguments, call in self._calls:
             if earlier_stage is stage and earlier_arguments == arguments:
                 return call, False
-        call = self._first_steps.pop(stage, None) or self.ctx.submit(stage, **arguments)
+        is_done = stage in self._first_steps
+        call = self._first_steps.pop(stage) if is_done else self.ctx.submit(stage, **arguments)
         self._calls.append((stage, arguments, call))
         return call, True
 

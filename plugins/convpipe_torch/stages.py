@@ -30,6 +30,13 @@ from convpipe_torch.hub import revisions, source_files
 # torch would import the inner ones in each worker, which takes a second.
 _EXPORT = ["torch", "torch._dynamo", "torch.export._trace", "torch.export.pt2_archive._package"]
 _TO_ONNX = [*_EXPORT, "onnx", "onnxscript", "onnxscript.function_libs.torch_lib.ops", "torch.onnx"]
+_TRANSFORMERS = [
+    "torch",
+    "transformers",
+    "transformers.modeling_utils",
+    "transformers.modeling_layers",
+    "transformers.masking_utils",
+]
 
 
 @stage("torch.load", imports=["torch", "safetensors"])
@@ -86,7 +93,7 @@ def load_transformers(
     return model
 
 
-@stage("hf.read", imports=["torch", "transformers", "transformers.modeling_utils"], internal=True)
+@stage("hf.read", imports=_TRANSFORMERS, internal=True)
 def read_transformers(
     ctx: Context,
     name: str | None = None,

@@ -24,6 +24,8 @@ from convpipe.files.json_values import read_json, write_json
 from convpipe.files.published_models import LEDGER
 from convpipe.system import stop_signals
 
+_WRITE_BACK = 8 << 20
+
 
 @dataclass(frozen=True)
 class Delivered:
@@ -154,6 +156,9 @@ def _copy(source: Path, digest: str, target: Path) -> None:
             while block := original.read(1 << 20):
                 seen.update(block)
                 copy.write(block)
+                if hasattr(os, "posix_fadvise") and not copy.tell() % _WRITE_BACK:
+                    # The disk works meanwhile, and the copy takes no memory of its size.
+                    os.posix_fadvise(copy.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         copy.flush()
         os.fsync(copy.fileno())
     if seen.hexdigest() != digest:

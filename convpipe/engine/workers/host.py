@@ -29,6 +29,8 @@ from convpipe.files.local_imports import is_installed
 from convpipe.system.libraries import EXTRAS, SPARED
 
 _PR_SET_PDEATHSIG = 1
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+"""An export makes millions, and keeps most."""
 
 
 class _Host:
@@ -153,6 +155,7 @@ def _import(modules: list[str]) -> None:
         except Exception:  # The stage will meet the same error, and report it.
             traceback.print_exc()
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
 
 

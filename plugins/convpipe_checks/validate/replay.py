@@ -18,6 +18,24 @@ _CLIPS = 0.03
 """Answers that differ by less may differ by the order in which a runtime rounds."""
 
 
+class RememberingModel:
+    """Keeps its calls, since most of those to be published are among the check's."""
+
+    def __init__(self, predict: Predict) -> None:
+        self._predict = predict
+        self._calls: list[tuple[Tensors, Tensors]] = []
+
+    def run(self, inputs: Tensors) -> Tensors:
+        self._calls.append((as_arrays(inputs), outputs := as_arrays(self._predict(inputs))))
+        return outputs
+
+    def recall_or_run(self, inputs: Tensors) -> Tensors:
+        for earlier, outputs in self._calls:
+            if all(np.array_equal(x, inputs[name]) for name, x in earlier.items()):
+                return outputs
+        return self._predict(inputs)
+
+
 def record_candidate(
     ctx: Context, model: Model, predict: Predict, folder: Path, names: Mapping[str, str]
 ) -> dict[str, Any]:

@@ -87,14 +87,14 @@ def infer(
     from convpipe_checks.validate import replay
     from convpipe_checks.verify import storing
 
-    predict = ctx.open(model)
+    opened = replay.RememberingModel(ctx.open(model))
     recording = Recording(
-        ctx.out, **replay.record_candidate(ctx, model, predict, calls.path, inputs)
+        ctx.out, **replay.record_candidate(ctx, model, opened.run, calls.path, inputs)
     )
     if recording.problem or not (outputs and limit):
         return recording
     names = storing.Names(inputs=inputs, outputs=outputs)
-    fresh = ctx.open(model) if model.state else predict
+    fresh = ctx.open(model) if model.state else opened.recall_or_run
     return replace(
         recording, at_defaults=storing.store(ctx, model, fresh, calls.path, names, limit)
     )

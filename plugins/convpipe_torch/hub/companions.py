@@ -28,6 +28,7 @@ _TOKENIZER_PARTS = (
     "source.spm",
     "target.spm",
 )
+LOOKED_FOR = (*_TOKENIZER, *_SETTINGS)
 
 
 def save(ctx: Context, repository: Repository, folder: Path) -> None:

@@ -41,6 +41,7 @@ def load(
 ) -> Model:
     online = commit is not None and revisions.can_download(source, commit)
     repository = Repository(source, commit, online)
+    repository.ask_for([*companions.LOOKED_FOR, sentence_modules.FILE])
     kept_class = model_class and ctx.keep_code(model_class)
     kind = import_object(kept_class, folder=ctx.out) if kept_class else None
     if kind and not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):

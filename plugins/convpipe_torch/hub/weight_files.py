@@ -12,6 +12,7 @@ from convpipe_torch.hub.repository import Repository
 from convpipe_torch.load import pretrained
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_VALUES = 32
 
 
 def save(model: Any, repository: Repository, folder: Path, *, trusted: bool, kind: Any) -> None:
@@ -48,9 +49,15 @@ def _is_float32(file: Path) -> bool:
 
 
 def _have_same_weights(model: Any, other: Any) -> bool:
-    """Those that the files lack get other initial values each time."""
+    """A tensor comes whole from the files or from its initialiser, so a few values tell."""
+
+    def some(tensor: Any) -> Any:
+        return tensor.flatten()[:: tensor.numel() // _VALUES + 1]
+
     ours, theirs = model.state_dict(), other.state_dict()
-    return ours.keys() == theirs.keys() and all(torch.equal(x, theirs[n]) for n, x in ours.items())
+    return ours.keys() == theirs.keys() and all(
+        torch.equal(some(x), some(theirs[name])) for name, x in ours.items()
+    )
 
 
 def _remove_weights(folder: Path) -> None:
