@@ -77,7 +77,6 @@ def run_and_exit(
     """
     from convpipe.cli import junit
     from convpipe.cli.progress import Progress
-    from convpipe.engine.output.record import add_failure, new_record
 
     if flags.junit:
         junit.demand_free(expand_home(flags.junit))
@@ -102,6 +101,10 @@ def run_and_exit(
             )
     except ConvpipeError as error:
         complain(str(error))
+        if not flags.json and not flags.junit:  # A mistake need not wait for the engine's imports.
+            raise typer.Exit(error.exit_status) from None
+        from convpipe.engine.output.record import add_failure, new_record
+
         add_failure(record := new_record(name), error.exit_status, str(error))
     if flags.json:
         say_json(record)

@@ -46,7 +46,6 @@ def start(
 ) -> RunRecord:
     # Imported here, so that plugins and workers can import convpipe without the engine.
     from convpipe.engine.placement import Placement
-    from convpipe.engine.runner import execute
     from convpipe.engine.settings import Settings
     from convpipe.pipeline.dag import Pipeline
     from convpipe.pipeline.reader import load
@@ -69,6 +68,8 @@ def start(
         deterministic=pipeline.deterministic,
         trust_code=options.trust_code,
     )
+    from convpipe.engine.runner import execute  # Later still, so that a mistake is told sooner.
+
     return execute(
         pipeline,
         registry,

@@ -25,7 +25,7 @@ from convpipe.files.paths import files_in
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.artifacts import Model
 from convpipe.sdk.parameters import find
-from convpipe.sdk.stages import CHANGING_ROLES, Stage, parameters_of
+from convpipe.sdk.stages import CHANGING_ROLES, Stage, parameters_of, takes_metrics
 from convpipe.system import libraries
 
 _LITTLE_ROOM = 4 << 20
@@ -114,6 +114,12 @@ class Executor:
 
     def _place(self, call: StageCall) -> WorkerDevice:
         return self.placement.place(call.opened)
+
+    def _needs_no_library(self, call: StageCall) -> bool:
+        """A built-in helper that only reads artifacts. Users' code may care what is imported."""
+        is_helper = call.stage.internal and self.registry.owners[call.stage.name].is_built_in
+        has_own_code = call.opened or find(call.arguments, Path) or self.registry.local_files
+        return is_helper and not has_own_code and not takes_metrics(call.stage)
 
     def _once(self, call: StageCall, watcher: Watcher) -> Answer:
         key = self.keys.of_call(call.stage, call.arguments, self._place(call))
@@ -220,6 +226,7 @@ class Executor:
                     place=place,
                     alone=alone,
                     memory=memory,
+                    on_any_host=self._needs_no_library(call) and not imports,
                     starting=starting,
                     progress=watcher.progress,
                     under_way=watcher.under_way,

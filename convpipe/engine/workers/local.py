@@ -69,13 +69,14 @@ class LocalPool:
             self._warming.append(thread)
 
     def run(self, job: Job) -> int:
+        imports = self._of_an_idle_host(job.place) if job.on_any_host else job.imports
         if can_fork():
-            self._wait_for([self._host(job.imports, job.place).load(job.imports, self._visitor)])
+            self._wait_for([self._host(imports, job.place).load(imports, self._visitor)])
         with self._slots.taken(memory=job.memory, alone=job.alone):
             if job.alone:
                 self._finish_imports()
-            host = self._host(job.imports, job.place, None if can_fork() else job.folder)
-            self._wait_for([host.load(job.imports, self._visitor)])
+            host = self._host(imports, job.place, None if can_fork() else job.folder)
+            self._wait_for([host.load(imports, self._visitor)])
             timeout = job.starting()
             with self._lock:
                 self._demand_open()
@@ -113,6 +114,19 @@ class LocalPool:
             if kind not in self._hosts:
                 self._hosts[kind] = self._lender.borrow(kind, self._environment | place.environment)
             return self._hosts[kind]
+
+    def _of_an_idle_host(self, place: WorkerDevice) -> Sequence[str]:
+        """The framework of the newest host that imports nothing just now, if there is one."""
+        with self._lock:
+            for kind, host in reversed(self._hosts.items()):
+                is_idle = all(imported.done() for imported in host.imports()) and not host.gone
+                if (
+                    is_idle
+                    and isinstance(kind, tuple)
+                    and kind[0] == (place.gpu and place.gpu.uuid)
+                ):
+                    return kind[1:]
+        return ()
 
     def _finish_imports(self) -> None:
         for thread in list(self._warming):

@@ -23,6 +23,8 @@ class Job:
     place: WorkerDevice
     alone: bool
     memory: int
+    on_any_host: bool = False
+    """Whether it needs no library, and runs no code that could mind one."""
     starting: Callable[[], float | None]
     """Called once it is the job's turn. Gives its time limit."""
     progress: Callable[[int, int], None]
