@@ -118,7 +118,8 @@ class Executor:
     def _needs_no_library(self, call: StageCall) -> bool:
         """A built-in helper that only reads artifacts. Users' code may care what is imported."""
         is_helper = call.stage.internal and self.registry.owners[call.stage.name].is_built_in
-        has_own_code = call.opened or find(call.arguments, Path) or self.registry.local_files
+        files = find(call.arguments, Path)
+        has_own_code = call.opened or files or self.registry.local_files
         return is_helper and not has_own_code and not takes_metrics(call.stage)
 
     def _once(self, call: StageCall, watcher: Watcher) -> Answer:

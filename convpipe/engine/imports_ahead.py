@@ -1,6 +1,7 @@
 """Have the hosts import what later stages need, while earlier ones work."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import networkx as nx
 
@@ -34,7 +35,9 @@ class ImportsAhead:
             ]
             sources = (nodes[edge.source].stage.returns for edge in find(opened, Edge))
             kinds = [*sources, *self._targets_of(node)]
-            needs |= {tuple(self.executor.imports(node.stage, [kind])) for kind in kinds}
+            wanted = {tuple(self.executor.imports(node.stage, [kind])) for kind in kinds}
+            # Only a file, such as the user's data, calls for a host with no framework.
+            needs |= wanted if find(node.arguments, Path) else wanted - {()}
         self._begin(needs)
 
     def while_loading(self, name: str, loader: Stage) -> None:
@@ -64,5 +67,5 @@ class ImportsAhead:
                 yield routes.targets(self.executor.registry)[value]
 
     def _begin(self, needs: Iterable[tuple[str, ...]]) -> None:
-        for imports in needs:
+        for imports in sorted(needs, reverse=True):
             self.executor.workers.warm(imports, self.executor.placement.place())

@@ -24,7 +24,7 @@ from convpipe import (
 )
 from convpipe_tensorflow.load import checkpoint_files
 
-IMPORTS = ["tensorflow"]
+IMPORTS = ["tensorflow", "networkx"]
 ONNX_IMPORTS = [*IMPORTS, "tf2onnx", "onnx", "onnxruntime"]
 CheckpointPath = Annotated[Path, Companions(checkpoint_files.companions)]
 

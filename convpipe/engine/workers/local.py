@@ -117,14 +117,11 @@ class LocalPool:
 
     def _of_an_idle_host(self, place: WorkerDevice) -> Sequence[str]:
         """The framework of the newest host that imports nothing just now, if there is one."""
+        gpu = place.gpu and place.gpu.uuid
         with self._lock:
             for kind, host in reversed(self._hosts.items()):
                 is_idle = all(imported.done() for imported in host.imports()) and not host.gone
-                if (
-                    is_idle
-                    and isinstance(kind, tuple)
-                    and kind[0] == (place.gpu and place.gpu.uuid)
-                ):
+                if is_idle and isinstance(kind, tuple) and kind[0] == gpu:
                     return kind[1:]
         return ()
 

@@ -23,7 +23,7 @@ from convpipe_tensorflow.export import places, saved_model, text
 from convpipe_tensorflow.graph import functions, tables
 from convpipe_tensorflow.graph.analysis import declared_shape, is_weight
 from convpipe_tensorflow.graph.graph import VARIABLES, Graph, full, make_placeholder, node_of
-from convpipe_tensorflow.load import saved_model_files, saved_models
+from convpipe_tensorflow.load import saved_model_files, variable_values
 
 DEFAULT_OPSET = 17
 _OPSETS = range(9, 19)
@@ -122,7 +122,7 @@ def _frozen(ctx: Context, model: SavedModel) -> tuple[Graph, Signature]:
     graph.fetches = {spec.name: graph.fetches[spec.name] for spec in model.signature.outputs}
     graph.prune()
     names = [node.name for node in graph.having(*VARIABLES)]
-    with saved_models.restoring(served, model.path) as read:
+    with variable_values.reader(served, model.path) as read:
         values = dict(zip(names, read(names), strict=True))
     return graph, saved_model.for_inference(ctx, graph, model.signature, {}, values)
 

@@ -69,14 +69,18 @@ def start(graph: Graph, tensors: list[str], steps: list[SessionRun]) -> Any:
     needed = graph.only([*tensors, *nodes_of(steps)])
     session = analysis.session(cudnn.runnable(channels_first.runnable(needed)))
     for targets, feed in steps:
-        with contextlib.ExitStack() as stack:
-            prefixes = {
-                name: stack.enter_context(plain_paths.plain(value))
-                for name, value in feed.items()
-                if isinstance(value, Path)
-            }
-            session.run(targets, {full(name): value for name, value in (feed | prefixes).items()})
+        run(session, targets, feed)
     return session
+
+
+def run(session: Any, targets: list[str], feed: dict[str, Any]) -> Any:
+    with contextlib.ExitStack() as stack:
+        prefixes = {
+            name: stack.enter_context(plain_paths.plain(value))
+            for name, value in feed.items()
+            if isinstance(value, Path)
+        }
+        return session.run(targets, {full(n): value for n, value in (feed | prefixes).items()})
 
 
 def nodes_of(steps: list[SessionRun]) -> list[str]:

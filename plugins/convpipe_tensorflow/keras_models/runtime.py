@@ -136,11 +136,14 @@ def _named(model: Any, names: Sequence[str], *, training: bool = False) -> Named
     is_keras = isinstance(model, keras.Layer | tf_keras.layers.Layer)
     parameters = inspect.signature(model.call if is_keras else model.__call__).parameters
     mode = {"training": training} if is_keras or "training" in parameters else {}
+    # AutoGraph is for the model's code. Rewriting these would take longer than most traces.
+    as_written = tf.autograph.experimental.do_not_convert
+    declares_inputs, packed, with_names = map(as_written, (has_inputs, _packed, _with_names))
 
     def call(inputs: Mapping[str, Any]) -> dict[str, Any]:
         tensors = [inputs[name] for name in names]
-        if has_inputs(model):
-            result = model(_packed(model, names, inputs), **mode)
+        if declares_inputs(model):
+            result = model(packed(model, names, inputs), **mode)
         elif len(names) == 1:
             result = model(tensors[0], **mode)
         elif set(names) <= set(parameters):
@@ -151,7 +154,8 @@ def _named(model: Any, names: Sequence[str], *, training: bool = False) -> Named
         else:
             is_list = all(name.removeprefix("input_").isdecimal() for name in names)
             result = model(tensors if is_list else dict(inputs), **mode)
-        return _with_names(model, result)
+        named: dict[str, Any] = with_names(model, result)
+        return named
 
     return call
 

@@ -18,7 +18,7 @@ from convpipe import (
 )
 from convpipe_tensorflow.load import checkpoint_files
 
-IMPORTS = ["tensorflow", "keras", "tf_keras"]
+IMPORTS = ["tensorflow", "keras", "tf_keras", "networkx"]
 
 
 def _weights_files(path: Path) -> list[Path]:

@@ -1,21 +1,17 @@
 """Load a SavedModel: as it is if converters can take it so, and otherwise as a graph."""
 
-import contextlib
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import tensorflow as tf
 
 from convpipe import Context, InputError, Model, SavedModel, check_file
 from convpipe_tensorflow import rewrites
-from convpipe_tensorflow.graph import arithmetic, artifact_files, functions, sessions, tables
+from convpipe_tensorflow.graph import arithmetic, artifact_files, functions, tables
 from convpipe_tensorflow.graph.analysis import as_shape, declared_shape
-from convpipe_tensorflow.graph.graph import VARIABLES, make_node
-from convpipe_tensorflow.load import graphs, saved_model_files, trust
+from convpipe_tensorflow.graph.graph import VARIABLES
+from convpipe_tensorflow.load import graphs, saved_model_files, trust, variable_values
 from convpipe_tensorflow.load.graphs import CutGraph, Hints
 from convpipe_tensorflow.load.saved_model_files import ServedSignature
 
@@ -33,7 +29,7 @@ def load(
     for choice in served.choices:
         ctx.note(choice)
     trust.screen_loading(served, trusted=ctx.trust_code)
-    with restoring(served, folder) as read, ThreadPoolExecutor(1) as background:
+    with variable_values.reader(served, folder) as read, ThreadPoolExecutor(1) as background:
         # Most such files are taken as they are, and copying overlaps with the analysis.
         copied = background.submit(_keep_parts, ctx, folder) if served.is_plain else None
         whole = tables.fill_by_running(served.graph, [*served.restore, *served.initialise])
@@ -67,36 +63,6 @@ def load(
         shutil.rmtree(part)
     artifact_files.save_values(ctx.out, values)
     return graphs.store(ctx, cut, dict.fromkeys(variables, ()))
-
-
-@contextlib.contextmanager
-def restoring(served: ServedSignature, folder: Path) -> Iterator[Callable[[list[str]], list[Any]]]:
-    """Restore the variables in the background, and give a function that reads some of them.
-
-    TensorFlow checks the checksums as it restores, which OpenVINO does not.
-    """
-    graph, reads = served.graph.copy(), {}
-    for node in served.graph.having(*VARIABLES):
-        name, kind = node.name, node.attr["dtype"].type
-        value = make_node(graph.fresh_name(f"{name}/value"), "ReadVariableOp", [name], dtype=kind)
-        reads[name] = graph.put(value) if node.op == "VarHandleOp" else name
-
-    def read(variables: list[str]) -> list[Any]:
-        if not variables:
-            return []
-        try:
-            with session.result() as running:
-                return list(running.run([f"{reads[name]}:0" for name in variables]))
-        except tf.errors.OpError as error:
-            cause = sessions.gist(error)
-            raise InputError(
-                f"The variables of {folder} are cut short or damaged: {cause}"
-            ) from error
-
-    steps = [*served.restore, *served.initialise] if reads else []
-    with ThreadPoolExecutor(1) as pool:
-        session = pool.submit(sessions.start, graph, list(reads.values()), steps)
-        yield read
 
 
 def _keep_parts(ctx: Context, folder: Path) -> list[Path]:
