@@ -22,8 +22,9 @@ from convpipe_checks.optimize.variants import Make, Time, Variant, speedup
 from convpipe_checks.validate.options import INTEGERS
 
 NO_TIME = "the time budget ran out"
-_CLEARLY_SLOWER = 1.3
+_CLEARLY_SLOWER = 1.5
 """More than the noise of a rough timing explains."""
+_WORTH_A_SECOND_LOOK = 2
 _SAME_ANSWERS = 1e-4
 """A distance that the rounding of f32 explains."""
 _ROUNDING = 1e-12
@@ -76,13 +77,20 @@ class VariantSearch:
         """Wait for all that is being built, and time what has no time yet."""
         for variant in list(self._building):
             self.built(variant)
-        for variant in dict.fromkeys(filter(None, [self.default, *self.in_the_running])):
+        everyone = dict.fromkeys(filter(None, [self.default, *self.in_the_running]))
+        for variant in (new := [v for v in everyone if not v.rough]):
+            self.time_one(variant)
+        # A slow spell of the machine can last for the whole of one look, but seldom for two.
+        bar = _WORTH_A_SECOND_LOOK * min((v.rough_seconds for v in self.in_the_running), default=0)
+        for variant in (v for v in new if v.rough_seconds <= bar):
             self.time_one(variant)
 
     def time_one(self, variant: Variant) -> None:
-        if variant.model and not (variant.rough or variant.lost):
+        """Of several looks, the quickest counts."""
+        if variant.model and not variant.lost:
             own = {"model": variant.model, "name": variant.name, **self.timing}
-            if times := self._outcome(variant, self.ctx.submit(measuring.time_roughly, **own)):
+            times = self._outcome(variant, self.ctx.submit(measuring.time_roughly, **own))
+            if times and min(times.blocks[0]) < variant.rough_seconds:
                 variant.rough = Time(times.rows[0], times.blocks[0])
 
     def leader(self) -> Variant:
