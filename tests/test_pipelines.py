@@ -9,7 +9,7 @@ import numpy as np
 import openvino as ov
 import pytest
 
-from commands import record_of, stage_of, statuses, write
+from commands import stage_of, statuses, warm_record_of, write
 from graphs import dense, saving, tf
 
 pytestmark = pytest.mark.slow
@@ -47,7 +47,7 @@ def assert_matches_expected(folder):
 
 
 def test_the_demo_trains_converts_and_verifies(root):
-    record = record_of("run", root / "pipelines/demo/digits.yaml", "-o", "out")
+    record = warm_record_of("run", root / "pipelines/demo/digits.yaml", "-o", "out")
     digits = np.load("out/checkpoint/held_out.npz")
     accuracy = (plain_openvino()(digits["images"])[0].argmax(1) == digits["labels"]).mean()
     assert accuracy == stage_of(record, "train")["result"]["accuracy"] > 0.9
@@ -80,7 +80,7 @@ def test_the_demo_trains_converts_and_verifies(root):
 )
 def test_the_loading_modes_on_real_models(root, corpus, pipeline, name, params):
     params = [params[0].replace("=", f"={corpus / name}/"), *params[1:]]
-    record_of(
+    warm_record_of(
         "run", root / f"pipelines/{pipeline}.yaml", "-o", "out", *(f"--set={p}" for p in params)
     )
     assert_matches_expected(corpus / name)
@@ -93,7 +93,7 @@ def test_mnist_keeps_its_accuracy_and_reruns_only_what_changed(root, shared):
 
     def run(expect=0):
         pipeline = root / "pipelines/graphdef_checkpoint.yaml"
-        return record_of("run", pipeline, "--set", "folder=mnist", "-o", "out", expect=expect)
+        return warm_record_of("run", pipeline, "--set", "folder=mnist", "-o", "out", expect=expect)
 
     def ran(record):
         return [name for name, status in statuses(record).items() if status == "ran"]
@@ -149,7 +149,7 @@ def test_wrong_and_unproven_models_are_not_published():
         },
         "publish": {name: name for name in (*faults, "flat")},
     }
-    record = record_of("run", write("p.yaml", json.dumps(pipeline)), "-o", "out", expect=1)
+    record = warm_record_of("run", write("p.yaml", json.dumps(pipeline)), "-o", "out", expect=1)
     results = {name: stage_of(record, f"check {name}")["result"] for name in (*faults, "flat")}
     assert [result["verdict"] for result in results.values()] == [*["failed"] * 3, "inconclusive"]
     assert "swapped" in results["swap"]["message"] and "NaN" in results["nan"]["message"]

@@ -7,7 +7,7 @@ import pytest
 
 import convpipe
 from commands import convpipe as command
-from commands import record_of, statuses
+from commands import statuses, warm_record_of
 from graphs import dense, old_dropout, saving, small_network, tf
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def test_convert_publishes_each_target_and_saves_a_pipeline_that_repeats_it():
     assert done.returncode == 0, done.stderr
     assert "'keep' is 1.0, since" in done.stderr and "Override: --const keep=VALUE" in done.stderr
 
-    again = record_of("run", "p.yaml", "-o", "again")
+    again = warm_record_of("run", "p.yaml", "-o", "again")
     assert set(statuses(again).values()) == {"cached"}
     assert again["published"] == json.loads(Path("out/run.json").read_text())["published"]
     source, ones = convpipe.load("my ${model}"), np.ones((5, 4))
@@ -36,9 +36,10 @@ def test_convert_publishes_each_target_and_saves_a_pipeline_that_repeats_it():
     proto.graph.node[-1].op_type = "LogSoftmax"
     onnx.save(proto, "wrong.onnx")
     assert (
-        "'y' is off by" in record_of("compare", "my ${model}", "wrong.onnx", expect=1)["errors"][0]
+        "'y' is off by"
+        in warm_record_of("compare", "my ${model}", "wrong.onnx", expect=1)["errors"][0]
     )
-    refusal = record_of(
+    refusal = warm_record_of(
         "convert", "out/model.onnx", "--to", "onnx", "--precision", "f16", "-o", "out", expect=2
     )
     assert "a source of this run" in refusal["errors"][0]
@@ -58,7 +59,7 @@ def test_one_target_is_delivered_though_the_other_fails():
 
 
 def test_no_validate_publishes_as_unverified():
-    record = record_of(
+    record = warm_record_of(
         "convert", small_network(), "--no-validate", "--input", "x[1,4]", "-o", "out"
     )
     assert record["published"][0]["verdict"] == "unverified"
@@ -91,5 +92,5 @@ def test_inspect_shows_the_findings_and_what_is_in_the_way():
     ],
 )
 def test_a_wrong_flag_is_refused_before_anything_runs(flags, said):
-    record = record_of("convert", small_network(), *flags, expect=2)
+    record = warm_record_of("convert", small_network(), *flags, expect=2)
     assert said in record["errors"][0] and not record["stages"]

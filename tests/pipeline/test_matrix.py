@@ -7,7 +7,7 @@ import pytest
 
 import convpipe
 from commands import convpipe as command
-from commands import record_of, stage_of, statuses, toy, write
+from commands import stage_of, statuses, toy, warm_record_of, write
 from convpipe import InputError
 from convpipe.engine.workers.local import LocalPool
 from convpipe.engine.workers.slots import Slots
@@ -163,22 +163,22 @@ def zoo():
 def test_convert_takes_several_models(zoo):
     write("zoo/broken.onnx", "no model")
     models = ["zoo/first/net.onnx", "zoo/broken.onnx", "zoo/second/net.onnx", "zoo/gone.h5"]
-    record = record_of("convert", *models, "-o", "out", "--save-pipeline", "p.yaml", expect=2)
+    record = warm_record_of("convert", *models, "-o", "out", "--save-pipeline", "p.yaml", expect=2)
     assert list(cells(record).values()) == ["passed", "error", "passed", "error"]
     assert Path("out/first-net/model.xml").exists() and Path("out/second-net/model.xml").exists()
-    assert cells(record_of("run", "p.yaml", expect=2)) == cells(record)
+    assert cells(warm_record_of("run", "p.yaml", expect=2)) == cells(record)
 
 
 @pytest.mark.slow
 def test_the_nightly_example_checks_accuracy_and_latency(zoo, root):
     flags = [root / "pipelines/zoo/nightly.yaml", "--set=zoo=zoo", "--set=seconds=0.05"]
-    record = record_of("run", *flags, "-o", "first")
+    record = warm_record_of("run", *flags, "-o", "first")
     assert list(cells(record).values()) == ["passed"] * 4 and len(record["published"]) == 4
     for stage in (stage for stage in record["stages"] if stage["uses"] == "bench"):
         usual = 1e-9 if stage["id"] == "latency[second-onnx]" else 1e9
         stage["result"]["latency"][0] |= {"p50_ms": usual, "p50_interval_ms": [usual] * 2}
     write("baseline.json", json.dumps(record))
-    record = record_of("run", *flags, "--set=baseline=baseline.json", expect=1)
+    record = warm_record_of("run", *flags, "--set=baseline=baseline.json", expect=1)
     assert list(cells(record).values()) == ["passed", "passed", "passed", "failed"]
     assert stage_of(record, "accuracy[second-onnx]")["status"] == "cached"
 

@@ -1,10 +1,15 @@
 """Run the real command, and write pipelines for it."""
 
+import io
 import json
 import subprocess
 import sys
 import textwrap
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
+
+from convpipe.cli import app
 
 TOY = Path(__file__).with_name("toy_plugin.py")
 
@@ -20,6 +25,16 @@ def record_of(*arguments, expect=0, **options):
     done = convpipe(*arguments, "--json", **options)
     assert done.returncode == expect, done.stderr
     return json.loads(done.stdout)
+
+
+def warm_record_of(*arguments, expect=0):
+    """The command runs in this process, whose worker hosts have imported the frameworks already."""
+    words = [*map(str, arguments), "--json"]
+    with mock.patch("sys.argv", ["convpipe", *words]), redirect_stdout(printed := io.StringIO()):
+        status = app(words, standalone_mode=False)
+    record = json.loads(printed.getvalue())
+    assert status == expect, record["errors"]
+    return record
 
 
 def write(name, text):

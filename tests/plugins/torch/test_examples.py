@@ -1,6 +1,6 @@
 import pytest
 
-from commands import record_of
+from commands import warm_record_of
 
 
 @pytest.mark.slow
@@ -9,5 +9,5 @@ from commands import record_of
     [("torch", ["model.xml", "model.onnx", "weights"]), ("lightning", ["model.xml"])],
 )
 def test_the_example_trains_converts_and_verifies(root, name, published):
-    record = record_of("run", root / f"pipelines/torch/{name}.yaml")
+    record = warm_record_of("run", root / f"pipelines/torch/{name}.yaml")
     assert [item["path"] for item in record["published"]] == published

@@ -6,7 +6,7 @@ import pytest
 
 import convpipe
 from commands import convpipe as command
-from commands import record_of, stage_of, toy, write
+from commands import stage_of, toy, warm_record_of, write
 from onnx_models import VECTOR, saved
 
 pytestmark = pytest.mark.slow
@@ -140,7 +140,7 @@ def test_a_failed_check_is_diagnosed_unless_the_user_says_no():
     assert {file.name for file in Path("out", result["reproducer"]).iterdir()} == {
         *("model.onnx", "inputs.npz", "expected.npy", "actual.npy", "reproduce.py")
     }
-    record = record_of("compare", *pair, "--no-diagnose", expect=1)
+    record = warm_record_of("compare", *pair, "--no-diagnose", expect=1)
     assert not [stage for stage in record["stages"] if stage["uses"] == "diagnose"]
 
 

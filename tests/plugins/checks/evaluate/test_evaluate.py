@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from commands import convpipe, record_of, stage_of, toy, write
+from commands import convpipe, stage_of, toy, warm_record_of, write
 from convpipe import InputError, TensorSpec
 
 RNG = np.random.default_rng(0)
@@ -248,9 +248,9 @@ def test_a_lightning_step_scores_the_other_models_outputs(bench, kind, key):
 @pytest.mark.slow
 def test_a_real_model_has_its_known_accuracy_on_every_runtime(corpus):
     source = corpus / "keypoint_h5"
-    record_of("convert", source, "--to", "openvino,onnx", "-o", "out")
+    warm_record_of("convert", source, "--to", "openvino,onnx", "-o", "out")
     models = [source, "out/model.xml", "out/model.onnx"]
-    record = record_of("evaluate", *models, "--data", source / "keypoint.csv", "--max-drop", 0)
+    record = warm_record_of("evaluate", *models, "--data", source / "keypoint.csv", "--max-drop", 0)
     rows = stage_of(record, "evaluate")["result"]["accuracy"]
     assert [round(row["metrics"]["top1"]["value"], 4) for row in rows] == [0.9652] * 3
 

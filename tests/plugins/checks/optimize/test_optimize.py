@@ -9,7 +9,7 @@ import pytest
 from onnx import parser
 
 import convpipe
-from commands import record_of, stage_of, toy
+from commands import stage_of, toy, warm_record_of
 from convpipe import InputError, Samples, UnsupportedError
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype("float32")
@@ -209,7 +209,7 @@ def test_accuracy_aware_int8_is_measured_again(bench, stress):
 
 @pytest.mark.slow
 def test_the_example_runs_all_three_jobs_on_real_runtimes(root):
-    record = record_of(
+    record = warm_record_of(
         "run", root / "pipelines/torch/jobs.yaml", "--set", "seconds=0.1", "-o", "out"
     )
     variants = stage_of(record, "best")["result"]["variants"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import torch_models as models
-from commands import record_of
+from commands import warm_record_of
 from converting import converted, names
 from convpipe import ConvpipeError
 from torch_models import Dense, Net, loaded, named, same_answer, saved
@@ -88,7 +88,7 @@ def test_a_transformer_layer_is_traced(bench):
 
 def test_an_lstm_converts_to_both_targets_in_one_run():
     path = saved(models.Recurrent())
-    record = record_of(
+    record = warm_record_of(
         "convert", path, "--model-class", named("Recurrent"), "--to", "openvino,onnx"
     )
     assert [item["verdict"] for item in record["published"]] == ["passed", "passed"]

@@ -10,7 +10,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from commands import record_of, stage_of, write
+from commands import stage_of, warm_record_of, write
 from convpipe import InputError
 from convpipe.testing import Workbench
 from torch_models import Dense, Net, OwnModule, Twice, Unsaved, loaded, named, same_answer, saved
@@ -133,7 +133,9 @@ def test_loading_nothing_is_an_error_even_if_partial(bench):
 
 def test_a_partial_load_is_recorded_and_published_as_unverified():
     path = saved(Net(classes=5))
-    record = record_of("convert", path, "--model-class", named("Net"), "--partial", "-o", "out")
+    record = warm_record_of(
+        "convert", path, "--model-class", named("Net"), "--partial", "-o", "out"
+    )
     weights = stage_of(record, "source/torch.load")["result"]["weights"]
     assert weights["initial"] == weights["ignored"] == ["head.weight", "head.bias"]
     assert "body.0.weight" in weights["loaded"]
@@ -237,10 +239,10 @@ def test_editing_a_module_that_the_class_imports_invalidates_the_cache():
         """,
     )
     command = ["inspect", saved(torch.nn.Linear(4, 3)), "--model-class", "net.py:build"]
-    record_of(*command)
-    assert stage_of(record_of(*command), "source")["status"] == "cached"
+    warm_record_of(*command)
+    assert stage_of(warm_record_of(*command), "source")["status"] == "cached"
     write("heads.py", "def finish(y):\n    return y[:, :2]\n")
-    facts = stage_of(record_of(*command), "facts")["result"]
+    facts = stage_of(warm_record_of(*command), "facts")["result"]
     assert facts["signature"]["outputs"][0]["shape"][-1] == 2
     assert facts["layers"] == [
         {"name": "(model)", "kind": "Net", "shapes": [[2, 2]], "parameters": 15}
