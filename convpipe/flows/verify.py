@@ -17,6 +17,7 @@ from convpipe.sdk.stages import flow, stage
 from convpipe.system import libraries
 
 _NO_CALLS = "It has no stored calls, so there is nothing to replay."
+_PORTABLE = "For this processor, make a model with `optimize --portable`."
 
 
 @flow("verify")
@@ -129,13 +130,16 @@ def _replayed(
     except InputError:
         raise
     except ConvpipeError as error:
-        return replace(_with(intact, f"But it does not run here. {error}"), status="failed")
+        cause = str(error)
+        if needs := " and ".join(evidence.processor_needs):
+            cause = f"{cause.splitlines()[0]}\nIt needs {needs}. {_PORTABLE}"
+        return replace(_with(intact, f"But it does not run here. {cause}"), status="failed")
     replayed = replace(intact, replay=(replay := Replay.from_json(verdict.figures)))
     if verdict.status == "passed":
         return _with(replayed, f"It gives the {verdict.message}" if evidence.calls else _NO_CALLS)
     advice = "Try another --device, or the runtime's version that its evidence names."
     if replay.unmet_needs:
-        advice = "For this processor, make a model with `optimize --portable`."
+        advice = _PORTABLE
     return replace(_with(replayed, f"But here, {verdict.message} {advice}"), status="failed")
 
 

@@ -1,6 +1,7 @@
 """Read, compile and run an IR."""
 
 import logging
+import os
 import re
 from collections import deque
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ from convpipe_openvino.settings import PINNED, PRECISION, for_device
 
 LIBRARY_SUFFIXES = (".so", ".dylib", ".dll")
 _INT32 = np.iinfo(np.int32)
+_CAPS_WITHOUT_VNNI = ("SSE41", "AVX", "AVX2", "AVX512_CORE")
 _KEEP_VALUES = {"Result", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "FakeQuantize"}
 
 
@@ -108,6 +110,10 @@ def compile_model(model: Model, device: str, settings: dict[str, Any], network: 
         config["INFERENCE_NUM_THREADS"] = threads
     if callers := config.pop("callers", None):
         config |= {"PERFORMANCE_HINT": "THROUGHPUT", "PERFORMANCE_HINT_NUM_REQUESTS": callers}
+    if device == "CPU" and _is_capped_below_vnni():
+        # An older processor leaves the activations of int8 weights in floats. Under the cap,
+        # OpenVINO still asks for the VNNI kernel, and then finds none.
+        config["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0
     try:
         return core.compile_model(network or read(model.file), device, config)
     except RuntimeError as error:
@@ -117,6 +123,11 @@ def compile_model(model: Model, device: str, settings: dict[str, Any], network: 
             f"The IR does not compile for {device}: {gist(error)}\n"
             "Give the inputs' shapes with --input, or try another target with --to."
         ) from error
+
+
+def _is_capped_below_vnni() -> bool:
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    return cap.upper() in _CAPS_WITHOUT_VNNI
 
 
 def defaults(model: Model, file: str, device: str, wanted: str) -> RuntimeDefaults | None:

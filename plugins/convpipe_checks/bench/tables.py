@@ -9,6 +9,7 @@ from pathlib import Path
 from convpipe import InputError, read_text, results
 
 _SETTING = ("batch", "threads", "mode", "shapes")
+DOUBT = " too noisy to tell"
 _TELLING = 0.05
 TOKEN_TITLES = ("First token ms", "Tokens/s")
 
@@ -48,7 +49,7 @@ def speedup(row: results.Timing | None) -> str:
     if not (row and row.speedup_interval):
         return ""
     low, high = row.speedup_interval
-    doubt = " too noisy to tell" if row.noisy else ""
+    doubt = DOUBT if row.noisy else ""
     return f"{row.speedup:.2f} ({low:.2f} to {high:.2f}){doubt}"
 
 

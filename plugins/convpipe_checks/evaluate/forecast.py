@@ -24,6 +24,7 @@ _LEAST_SHARE = 0.01
 """Of the best class's."""
 _MOST_SAMPLES = 20_000
 _MOST_VALUES = 4_000_000
+_SHARES_OF_A_LEAD = (np.arange(200) + 0.5) / 200
 _SHARPNESS = np.geomspace(0.02, 50, 60)
 
 
@@ -129,7 +130,27 @@ def _of_classifier(want: Array, got: Array, is_label: Array | None, counted: int
         lost = (worth[:, :counted] - np.take_along_axis(worth, chosen, 1)).sum(1) / (2 * reach + 1)
         by_sample += lost
         by_error += np.bincount(lenders, lost, count)
-    return float(by_sample.mean() + np.sqrt((by_sample.var() + by_error.var()) / count))
+    likely = by_sample.mean() + np.sqrt((by_sample.var() + by_error.var()) / count)
+    unseen = _of_a_closer_call(
+        want[0], errors[: 2 * reach + 1], worth[0], counted, is_label is None
+    )
+    return float(likely + unseen / (count + 1))
+
+
+def _of_a_closer_call(
+    want: Array, errors: Array, worth: Array, counted: int, counts_whole: bool
+) -> float:
+    """The loss on a sample whose lead is anywhere between none and that of the closest one seen.
+
+    One new sample in `count + 1` is such. Without it, a few clear calls would foretell no loss.
+    """
+    lead, losses = want[counted - 1] - want[counted], []
+    for share in _SHARES_OF_A_LEAD:
+        closer = want + (1 - share) * lead * (np.arange(len(want)) >= counted)
+        chosen = np.argsort(-closer - errors, axis=1, kind="stable")[:, :counted]
+        at_stake = 1 if counts_whole else share  # At a tie, either class is as likely the label.
+        losses.append(at_stake * (worth[:counted] - worth[chosen]).sum(1).mean())
+    return float(np.mean(losses))
 
 
 def _chances(logits: Array, is_label: Array) -> Array:

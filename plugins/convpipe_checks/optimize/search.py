@@ -108,7 +108,10 @@ class VariantSearch:
         """Of those about as fast as the fastest, the one that is closest to the source."""
         while True:
             leader = self.leader()
-            rivals = [v for v in self.in_the_running if not is_roughly_slower(v, leader)]
+            close = [v for v in self.in_the_running if not is_roughly_slower(v, leader)]
+            # A variant has to beat what it was made from, which only a timing in turns can show.
+            bases = [b for v in close if (b := v.made_from) and not is_roughly_slower(b, v)]
+            rivals = [v for v in self.in_the_running if v in close or v in bases]
             plain = self.in_the_running[0]
             if not all(v.in_turns for v in (plain, *rivals)):
                 self._time_in_turns(plain, rivals)

@@ -33,7 +33,7 @@ def report(search: VariantSearch, best: Variant) -> None:
     assert best.model and best.accuracy and best.time and search.source.model
     if search.max_latency:
         ctx.note(f"{takes(best.time.row, search.max_latency)}.")
-    ctx.note(_choice(best, plain, default))
+    ctx.note(_choice(best, plain, default, is_default_timed=default is search.default))
     most = limits.drops(best.accuracy.metrics[search.metric], ctx.metric(search.metric))[2]
     # An f32 winner has passed `validate`, which says more than the samples' labels can.
     if most > found.max_drop and best.model.precision != "f32":
@@ -55,15 +55,17 @@ def _settings_beyond(variant: Variant, other: Variant) -> str:
     return ", ".join(f"{name} {own}" for name, own in settings.items() if usual.get(name) != own)
 
 
-def _choice(best: Variant, plain: Variant, default: Variant) -> str:
+def _choice(best: Variant, plain: Variant, default: Variant, is_default_timed: bool) -> str:
     usual = f"plain f32 on {plain.name}" if plain.is_plain else plain.name
     if default is not plain:
-        settings = _settings_beyond(default, plain)
-        against = (
-            f"{_ratio(best, default)} times as fast as {plain.name} at its defaults ({settings})"
-        )
+        peer = f"{plain.name} at its defaults ({_settings_beyond(default, plain)})"
+    elif is_default_timed:
+        peer = f"{usual}, which is its default here"
     else:
-        against = f"{_ratio(best, default)} times as fast as {usual}, which is its default here"
+        peer = f"{usual}, whose default settings fail here"
+    ratio = _ratio(best, default)
+    doubt = ", but the machine was too noisy to tell" if ratio.endswith(tables.DOUBT) else ""
+    against = f"{ratio.removesuffix(tables.DOUBT)} times as fast as {peer}{doubt}"
     if best is plain:
         text = f"Nothing within the budget clearly beats {usual}."
         return text if default is plain else f"{text} It is {against}."
@@ -100,13 +102,12 @@ def _row(
     latency = variant.time.row if variant.time else None
     if latency and variant is not plain and (ratio := speedup(variant, plain)):
         latency = tables.with_speedup(latency, *ratio)
-    over_default = speedup(variant, default)
     row = results.VariantOutcome(
         name=variant.name,
         outcome=_outcome(search, variant, best, plain),
         accuracy=variant.accuracy.metrics[search.metric] if variant.accuracy else None,
         latency=latency,
-        speedup_over_default=over_default[0] if over_default else None,
+        speedup_over_default=_over_default(variant, default),
         is_timed_roughly=bool(latency and not variant.in_turns),
         processor_needs=variant.model.processor_needs if variant.model else (),
     )
@@ -156,12 +157,18 @@ def _table(
     return table
 
 
+def _over_default(variant: Variant, default: Variant) -> float | None:
+    """A rough time is set against the default's best-known one, so that the table adds up."""
+    if variant.in_turns and (ratio := speedup(variant, default)):
+        return ratio[0]
+    return default.median_ms / variant.median_ms if variant.time and default.time else None
+
+
 def _ratio(variant: Variant, default: Variant) -> str:
-    if not (ratio := speedup(variant, default)):
-        return ""
-    if variant.in_turns and default.in_turns:
+    if variant.in_turns and default.in_turns and (ratio := speedup(variant, default)):
         return tables.speedup(tables.with_speedup(variant.in_turns.row, *ratio))
-    return f"{ratio[0]:.2g} (roughly)"
+    rough = _over_default(variant, default)
+    return f"{rough:.2g} (roughly)" if rough else ""
 
 
 def _missed_limit(search: VariantSearch, fastest: Variant) -> CheckError:

@@ -36,3 +36,11 @@ def test_300_samples_foretell_the_drop_better_than_their_labels_do(tmp_path, cla
 def test_the_distance_is_relative_for_floats_and_a_share_for_classes():
     assert forecast.distance(np.full((4, 2), 50.0), np.full((4, 2), 51.0)) == pytest.approx(0.02)
     assert forecast.distance(np.arange(4), np.array([0, 1, 2, 9])) == 0.25
+
+
+def test_a_few_clear_calls_do_not_foretell_that_none_will_change():
+    """The leads are 1 to 12, and the errors 0.5, so one call in 50 would change."""
+    want = np.stack([np.arange(1.0, 13), np.zeros(12)], 1)
+    got = want + np.resize([[0.5, 0], [-0.5, 0]], want.shape)
+    agreement = next(metric for metric in metrics.built_in() if metric.name == "agreement")
+    assert 0.01 < forecast.expected_drop(agreement, None, (want, got), None, 0) < 0.03

@@ -7,6 +7,7 @@ import pytest
 
 from convpipe import results
 from convpipe.testing import Workbench
+from convpipe_checks.bench import model_process, timed_blocks
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype("float32")
 
@@ -67,3 +68,24 @@ def test_a_variant_that_was_only_lucky_does_not_win(search):
     _, found, rows = search(x[is_kept], max_drop=0.01, portable=True)
     assert rows["tuned coarse"].drop == 0 and found.chosen == "tuned heavy"
     assert rows["tuned coarse"].outcome == "likely over the budget on unseen data"
+
+
+def test_a_slow_spell_leaves_the_table_and_the_choice_readable(search, bench, monkeypatch):
+    """The default's rough looks take ten times too long, and the blocks in turns are uneven."""
+    steady, measure = model_process.TimedModel, timed_blocks.measure
+
+    def disturbed(ctx, model, *others):
+        timed = steady(ctx, model, *others)
+        if model.settings and not model.processor_needs:
+            timed.block = lambda _: ([0.1], 10)
+        return timed
+
+    def uneven(*arguments):
+        timings = measure(*arguments)
+        timings["tuned default"].medians[:2] = [0.001, 0.05]
+        return timings
+
+    monkeypatch.setattr(model_process, "TimedModel", disturbed)
+    monkeypatch.setattr(timed_blocks, "measure", uneven)
+    assert search()[2]["tuned heavy"].speedup_over_default == pytest.approx(0.01 / 0.012)
+    assert ") times as fast as tuned at its defaults (half 1), but the machine" in bench.notes[-1]

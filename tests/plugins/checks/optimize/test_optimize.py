@@ -1,5 +1,6 @@
 import html
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -167,12 +168,13 @@ def test_verify_fails_where_the_full_range_saturates_and_warns_where_bf16_is_mis
         "ir": ("openvino.convert", {"model": "source"}),
         "int8": ("openvino.quantize", {"model": "ir", "dataset": "data", "full_range": True}),
         "half": ("openvino.bf16", {"model": "ir"}),
-        **{f"check_{n}": ("validate", {**check, "candidate": n}) for n in ("int8", "half")},
+        "weights": ("openvino.quantize_weights", {"model": "ir"}),
     }
+    publish = {name: name for name in ("int8", "half", "weights")}
+    stages |= {f"check_{name}": ("validate", {**check, "candidate": name}) for name in publish}
     stages = {name: {"uses": uses, "with": options} for name, (uses, options) in stages.items()}
-    publish = {"int8": "int8", "half": "half"}
     convpipe.run({"version": 1, "stages": stages, "publish": publish}, output="out")
-    int8, half = (json.loads(Path(f"out/{name}.xml.json").read_text()) for name in publish)
+    int8, half, _ = (json.loads(Path(f"out/{name}.xml.json").read_text()) for name in publish)
     assert (int8["processor_needs"], half["processor_needs"]) == (["vnni"], ["bf16"])
     assert half["settings"] == {"INFERENCE_PRECISION_HINT": "bf16"}
     assert "'INFERENCE_PRECISION_HINT': 'bf16'" in html.unescape(
@@ -184,6 +186,8 @@ def test_verify_fails_where_the_full_range_saturates_and_warns_where_bf16_is_mis
     with pytest.raises(convpipe.CheckError) as failure:
         convpipe.run({"version": 1, "stages": verify}, output="verified")
     failure.match(r"int8\.xml: .* saturate: it needs VNNI, .* is off by")
+    assert not re.search(r"weights\.xml: .* But", str(failure.value))
+    assert "Give the inputs' shapes" not in str(failure.value)
     assert "needs a processor with bf16" in Path("verified/run.json").read_text()
 
 
