@@ -65,6 +65,8 @@ class RouteAttempts:
     _calls: list[tuple[Stage, dict[str, Any], Future[Model]]] = field(default_factory=list)
     _first_steps: dict[Stage, Future[Model]] = field(default_factory=dict)
     """The outcome of a shortcut that ended after its first step, for that step's next call."""
+    _shortened: Route | None = None
+    """The route whose result a shortcut gave."""
     _checked: list[Model] = field(default_factory=list)
     _broken_rewrites: dict[str, str] = field(default_factory=dict)
     _edges: dict[SizeCondition, None] = field(default_factory=dict)
@@ -140,7 +142,7 @@ class RouteAttempts:
     def _follow(self, model: Model, attempt: _Attempt, may_bound: bool) -> Model:
         attempt.stages = list(attempt.route)
         if not attempt.with_rewrites and (made := self._by_shortcut(model, attempt.route)):
-            attempt.converted_steps = len(attempt.route)
+            attempt.converted_steps, self._shortened = len(attempt.route), attempt.route
             return made
         for done, stage in enumerate(attempt.route):
             model = self._rewritten(model, attempt, steps_left=len(attempt.route) - done)
@@ -154,7 +156,11 @@ class RouteAttempts:
                 attempt.conditions = len(made.signature.conditions)
                 raise _PutOff
             model = made
-        return self._rewritten(model, attempt, steps_left=0) if self.may_rewrite_result else model
+        if self.may_rewrite_result:
+            model = self._rewritten(model, attempt, steps_left=0)
+        if attempt.route == self._shortened and not attempt.rewrites:
+            raise _NothingNew  # It is what the shortcut gave, in another folder.
+        return model
 
     def _by_shortcut(self, model: Model, route: Route) -> Model | None:
         """Both steps in one worker, which spares writing and reading the weights between them."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from convpipe import ConvpipeError, FlowContext, Model, results
+from convpipe import ConvpipeError, FlowContext, Model, Stage, results
 
 
 def origin(
@@ -22,11 +22,26 @@ def origin(
     kind: Literal["rewrite", "converter", "precision"]
     for stage, arguments, model in history[start:]:
         if model.path == candidate.path or not passes(model):
+            name = stage.name
+            if stage.joins:  # Its two steps are told apart, as they are for a smaller model.
+                first = model if model.intermediate else _first_step(ctx, stage, previous)
+                if first and (first is model or not passes(first)):
+                    return results.Origin(kind="rewrite", stage=stage.joins[0])
+                name = stage.joins[1] if first else name
             kind = "rewrite" if model.intermediate or type(model) is type(previous) else "converter"
             if model.precision != previous.precision:
                 kind = "precision" if _fine_in_f32(ctx, stage, arguments, passes) else kind
-            return results.Origin(kind=kind, stage=stage.name)
+            return results.Origin(kind=kind, stage=name)
         previous = model
+    return None
+
+
+def _first_step(ctx: FlowContext, shortcut: Stage, model: Model) -> Model | None:
+    """What the shortcut held in memory between its two converters."""
+    for stage in ctx.find("convert", type(model)):
+        if stage.name == shortcut.joins[0] and stage.subject:
+            call = ctx.submit(stage, **{stage.subject: model})
+            return None if call.exception() else call.result()
     return None
 
 

@@ -5,7 +5,7 @@ import torch
 
 import sized_models
 import torch_models as models
-from convpipe import UnsupportedError
+from convpipe import CheckError, UnsupportedError
 from convpipe.engine.workbench import Workbench
 from convpipe.flows import route_attempts
 from torch_models import loaded, saved
@@ -67,3 +67,20 @@ def test_a_failed_second_step_is_explained_by_its_own_stage(bench, ran, monkeypa
     with pytest.raises(UnsupportedError, match=r"aten.linear.default \(in the layer fc at"):
         bench.run("convert", model=loaded(bench, models.Dense), to="openvino")
     assert ran[:2] == ["openvino.export_torch", "openvino.convert_torch"]
+
+
+def test_a_result_that_fails_its_check_is_checked_once_and_laid_to_the_right_step(
+    bench, ran, monkeypatch
+):
+    source = loaded(bench, models.Dense)
+    searches, failure = [], route_attempts.RouteAttempts.failure
+    monkeypatch.setattr(
+        route_attempts.RouteAttempts, "failure", lambda own: searches.append(own) or failure(own)
+    )
+    with pytest.raises(CheckError):
+        bench.run("convert", model=source, to="openvino", tolerance=1e-12)
+    routes = [route["stages"] for route in searches[0].tried]
+    assert routes.count(["torch.export", "openvino.convert_torch"]) == 1
+    made = bench.run("openvino.export_torch", model=source)
+    bench.run("diagnose", reference=source, candidate=made, tolerance=1e-12)
+    assert bench.result["origin"] == {"kind": "converter", "stage": "openvino.convert_torch"}
