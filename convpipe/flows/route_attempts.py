@@ -65,8 +65,8 @@ class RouteAttempts:
     _calls: list[tuple[Stage, dict[str, Any], Future[Model]]] = field(default_factory=list)
     _first_steps: dict[Stage, Future[Model]] = field(default_factory=dict)
     """The outcome of a shortcut that ended after its first step, for that step's next call."""
-    _shortened: Route | None = None
-    """The route whose result a shortcut gave."""
+    _shortened: tuple[Model, Route] | None = None
+    """The model and the route whose result a shortcut gave."""
     _checked: list[Model] = field(default_factory=list)
     _broken_rewrites: dict[str, str] = field(default_factory=dict)
     _edges: dict[SizeCondition, None] = field(default_factory=dict)
@@ -140,9 +140,9 @@ class RouteAttempts:
         self.tried.append({**entry, "error": str(error)} if error else entry)
 
     def _follow(self, model: Model, attempt: _Attempt, may_bound: bool) -> Model:
-        attempt.stages = list(attempt.route)
+        attempt.stages, way = list(attempt.route), (model, attempt.route)
         if not attempt.with_rewrites and (made := self._by_shortcut(model, attempt.route)):
-            attempt.converted_steps, self._shortened = len(attempt.route), attempt.route
+            attempt.converted_steps, self._shortened = len(attempt.route), way
             return made
         for done, stage in enumerate(attempt.route):
             model = self._rewritten(model, attempt, steps_left=len(attempt.route) - done)
@@ -158,7 +158,7 @@ class RouteAttempts:
             model = made
         if self.may_rewrite_result:
             model = self._rewritten(model, attempt, steps_left=0)
-        if attempt.route == self._shortened and not attempt.rewrites:
+        if way == self._shortened and not attempt.rewrites:
             raise _NothingNew  # It is what the shortcut gave, in another folder.
         return model
 

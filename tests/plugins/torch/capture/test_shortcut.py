@@ -1,5 +1,8 @@
 """A large model is exported and converted in one worker. Here every model counts as large."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 
@@ -84,3 +87,17 @@ def test_a_result_that_fails_its_check_is_checked_once_and_laid_to_the_right_ste
     made = bench.run("openvino.export_torch", model=source)
     bench.run("diagnose", reference=source, candidate=made, tolerance=1e-12)
     assert bench.result["origin"] == {"kind": "converter", "stage": "openvino.convert_torch"}
+
+
+def test_fixed_sizes_are_tried_after_a_dynamic_result_has_failed(bench, ran, monkeypatch, tmp_path):
+    check = route_attempts.RouteAttempts._check
+
+    def only_fixed_sizes(attempts, converted):
+        verdict = check(attempts, converted)
+        is_fixed = None not in converted.signature.inputs[0].shape
+        return verdict if is_fixed else replace(verdict, status="failed")
+
+    monkeypatch.setattr(route_attempts.RouteAttempts, "_check", only_fixed_sizes)
+    np.savez(example := tmp_path / "call.npz", x=np.ones((2, 4), "float32"))
+    result = bench.run("convert", model=loaded(bench, models.Dense), example=[example])
+    assert result.signature.inputs[0].shape == (2, 4)
