@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import openvino as ov
 import pytest
 import torch
 
@@ -75,17 +76,19 @@ def test_a_failed_second_step_is_explained_by_its_own_stage(bench, ran, monkeypa
 def test_a_result_that_fails_its_check_is_checked_once_and_laid_to_the_right_step(
     bench, ran, monkeypatch
 ):
-    source = loaded(bench, models.Dense)
+    torch.manual_seed(0)
+    source, save = loaded(bench, models.Dense), ov.save_model
+    monkeypatch.setattr(ov, "save_model", lambda *given, **_: save(*given, compress_to_fp16=True))
     searches, failure = [], route_attempts.RouteAttempts.failure
     monkeypatch.setattr(
         route_attempts.RouteAttempts, "failure", lambda own: searches.append(own) or failure(own)
     )
     with pytest.raises(CheckError):
-        bench.run("convert", model=source, to="openvino", tolerance=1e-12)
+        bench.run("convert", model=source, to="openvino", tolerance=1e-6)
     routes = [route["stages"] for route in searches[0].tried]
     assert routes.count(["torch.export", "openvino.convert_torch"]) == 1
     made = bench.run("openvino.export_torch", model=source)
-    bench.run("diagnose", reference=source, candidate=made, tolerance=1e-12)
+    bench.run("diagnose", reference=source, candidate=made, tolerance=1e-6)
     assert bench.result["origin"] == {"kind": "converter", "stage": "openvino.convert_torch"}
 
 
