@@ -8,11 +8,13 @@ import typer
 
 from convpipe import __version__
 from convpipe.cli import cache, jobs, models, pipelines, plugins
+from convpipe.cli.help_layout import Command, Group
 from convpipe.cli.printing import complain
 from convpipe.errors import STOPPED, ConvpipeError
 from convpipe.system import stop_signals
 
 app = typer.Typer(
+    cls=Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -35,7 +37,7 @@ for command in (
     plugins.doctor,
     plugins.new_plugin,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 app.add_typer(cache.app, name="cache")
 
 
@@ -53,10 +55,16 @@ def _show_version(asked: bool) -> None:
 def _root(
     ctx: typer.Context,
     version: bool = typer.Option(
-        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
     ),
 ) -> None:
-    """Convert trained models, with evidence that they give the same answers."""
+    """Convert trained models, with evidence that they give the same answers.
+
+    convpipe turns TensorFlow, Keras, PyTorch and Hugging Face models into OpenVINO or ONNX models,
+    makes them faster, and packages them for a server.
+
+    Start with `convpipe convert MODEL`. Each command has its own --help.
+    """
     if ctx.invoked_subcommand not in _RUNS:
         ctx.with_resource(stop_signals.stoppable())
 

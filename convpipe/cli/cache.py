@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from convpipe.cli.flags import flag
+from convpipe.cli.help_layout import Command, Group
 from convpipe.cli.plugins import Json
 from convpipe.cli.printing import say, say_json
 from convpipe.errors import InputError
@@ -12,27 +14,57 @@ from convpipe.errors import InputError
 if TYPE_CHECKING:
     from convpipe.engine.cache.store import Store
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look after the cache.")
+app = typer.Typer(
+    cls=Group,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="""Show, shrink or check the cache of earlier results.
+
+    convpipe keeps the result of each step, so that a later run need not repeat it. Removing
+    entries costs only that time. Set CONVPIPE_CACHE_DIR to keep the cache in another folder.
+    """,
+)
 
 
-@app.command()
+@app.command(cls=Command)
 def info(json: Json = False) -> None:
-    """Show where the cache is, and how large."""
+    """Show where the cache is, and how large.
+
+    Set CONVPIPE_CACHE_DIR to keep it in another folder.
+    """
     _report(_store(), "", {}, json)
 
 
-@app.command()
+@app.command(cls=Command)
 def prune(
     days: Annotated[
-        float, typer.Option("--older-than", min=0, metavar="DAYS", help="Not used for this long.")
+        float,
+        flag(
+            "--older-than",
+            "DAYS",
+            "Remove the entries that were not used for this many days.",
+            "30",
+            min=0,
+        ),
     ] = 30,
     max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Then shrink it to a size such as 5GB.")
+        str | None,
+        flag(
+            "--max-size",
+            "SIZE",
+            "Then remove more, until the cache is within a size such as 5GB.",
+            "no limit",
+        ),
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Remove every entry.")] = False,
+    everything: Annotated[
+        bool, flag("--all", None, "Remove every entry, whatever its age.", "only the old ones")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Remove old entries. Those that a running pipeline uses stay."""
+    """Remove old entries from the cache.
+
+    Entries that a run is using stay, as do the models in your output folders.
+    """
     from convpipe.engine.cache import upkeep
 
     try:
@@ -44,9 +76,12 @@ def prune(
     _report(store, f"Removed {removed} entries. ", {"removed": removed}, json)
 
 
-@app.command()
+@app.command(cls=Command)
 def verify(json: Json = False) -> None:
-    """Read every entry, and remove the damaged ones. Exits with 1 if there were any."""
+    """Read every entry of the cache, and remove the damaged ones.
+
+    It exits with 1 if there were any. The next run that needs them makes them again.
+    """
     from convpipe.engine.cache import upkeep
 
     damaged = len(upkeep.verify(store := _store()))

@@ -21,7 +21,6 @@ from convpipe.flows.flags import Flag
 _HINTS = FOR_LOAD | {"data": FOR_CHECK["data"]}
 _TYPES: dict[str, type] = {"switch": bool, "count": int, "number": float, "text": str, "path": str}
 
-ModelFile = Annotated[str, typer.Argument(help="A model's file or folder, or hf:NAME.")]
 Hints = Annotated[dict[str, Any], _HINTS]
 DataFlags = Annotated[dict[str, Any], FOR_DATA]
 BakingFlags = Annotated[dict[str, Any], FOR_BAKING]
@@ -30,8 +29,23 @@ ConvertFlags = Annotated[dict[str, Any], FOR_CONVERT]
 CheckFlags = Annotated[dict[str, Any], {n: f for n, f in FOR_CHECK.items() if n not in _HINTS}]
 
 
-def flag(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text)
+def flag(
+    name: str, metavar: str | None, text: str, default: str, *others: str, **rules: Any
+) -> Any:
+    """`default` is for the help: the value without the flag, or else what happens then."""
+    return typer.Option(name, *others, metavar=metavar, help=text, show_default=default, **rules)
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text)
+
+
+ModelFile = Annotated[
+    str,
+    argument(
+        "MODEL", "Give a model's file or folder, or hf:NAME for a model on the Hugging Face hub."
+    ),
+]
 
 
 def listed(texts: list[str] | None) -> list[str]:
@@ -78,7 +92,8 @@ def _parameters(group: Any) -> list[inspect.Parameter]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                _TYPES.get(one.form, list[str]) | None, flag(one.spelling, one.metavar, one.help)
+                _TYPES.get(one.form, list[str]) | None,
+                flag(one.spelling, one.metavar, one.help, one.default),
             ],
         )
         for name, one in get_args(group)[1].items()

@@ -6,8 +6,6 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from convpipe.cli.flags import (
     BakingFlags,
     CheckFlags,
@@ -16,6 +14,7 @@ from convpipe.cli.flags import (
     Hints,
     ModelFile,
     PackageFlags,
+    argument,
     as_options,
     flag,
     pairs,
@@ -32,19 +31,42 @@ from convpipe.sdk.signatures import TensorSpec
 @with_flags
 def convert(
     models: Annotated[
-        list[str], typer.Argument(help="Files, folders or hf:NAME. Several get a folder each.")
+        list[str],
+        argument(
+            "MODEL...",
+            "Give a model's file or folder, or hf:NAME for a model on the Hugging Face hub. Of a "
+            "TensorFlow checkpoint, give its folder or any of its files. Several models get a "
+            "folder each.",
+        ),
     ],
     to: Annotated[
         list[str] | None,
         flag(
-            "--to", "TARGETS", "openvino (the default), onnx, saved_model, or several with commas."
+            "--to",
+            "TARGETS",
+            "Convert to openvino, onnx, saved_model, pt2 or torchscript, or to several with "
+            "commas.",
+            "openvino",
         ),
     ] = None,
     no_validate: Annotated[
-        bool, typer.Option("--no-validate", help="Publish with no check, marked as unverified.")
+        bool,
+        flag(
+            "--no-validate",
+            None,
+            "Write the model without checking its answers. Its evidence then says unverified.",
+            "only a model that passes is written",
+        ),
     ] = False,
     save_pipeline: Annotated[
-        Path | None, flag("--save-pipeline", "FILE", "Also write this run as a pipeline file.")
+        Path | None,
+        flag(
+            "--save-pipeline",
+            "FILE",
+            "Also write this conversion as a pipeline file, to edit and to repeat with `convpipe "
+            "run`.",
+            "none",
+        ),
     ] = None,
     plugins: Plugins = None,
     *,
@@ -56,7 +78,13 @@ def convert(
     reading: DataFlags,
     flags: RunFlags,
 ) -> None:
-    """Convert models, verify them, and publish them."""
+    """Convert a model, and check that it gives the same answers.
+
+    It reads TensorFlow graphs, checkpoints and SavedModels, and Keras, PyTorch, Hugging Face, ONNX
+    and TensorFlow Lite models. It runs the original and the result on the same inputs, and writes
+    the result only if they agree. Try it without flags first: where it needs one, the error names
+    it.
+    """
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
         options = as_options(conversion, baking, packaging, check, hints, reading)
@@ -74,13 +102,30 @@ def convert(
 
 @with_flags
 def compare(
-    reference: Annotated[str, typer.Argument(help="The source model. The hints apply to it.")],
-    candidate: Annotated[str, typer.Argument(help="The model that was converted from it.")],
+    reference: Annotated[
+        str,
+        argument(
+            "REFERENCE", "Give the original model. The flags for loading a model apply to this one."
+        ),
+    ],
+    candidate: Annotated[str, argument("CANDIDATE", "Give the model that was converted from it.")],
     rename: Annotated[
-        list[str] | None, flag("--rename", "NAME=NAME", "The candidate's name for a tensor.")
+        list[str] | None,
+        flag(
+            "--rename",
+            "OLD=NEW",
+            "Pair the reference's tensor OLD with the candidate's tensor NEW.",
+            "tensors are paired by name",
+        ),
     ] = None,
     any_order: Annotated[
-        bool, flag("--any-order", None, "Accept inputs and outputs in another order.")
+        bool,
+        flag(
+            "--any-order",
+            None,
+            "Accept inputs and outputs in another order, as callers that go by name do.",
+            "another order fails the check",
+        ),
     ] = False,
     *,
     check: CheckFlags,
@@ -88,7 +133,11 @@ def compare(
     reading: DataFlags,
     flags: RunFlags,
 ) -> None:
-    """Verify a model that was converted elsewhere against its source."""
+    """Check a model from another converter against its original.
+
+    It runs both on the same inputs, as `convert` does. If their answers differ, it looks for the
+    first layer that does, and exits with 1.
+    """
 
     def build() -> tuple[pipelines.Document, dict[str, Any]]:
         options = as_options(check, hints, reading)
@@ -100,11 +149,22 @@ def compare(
 
 @with_flags
 def verify(
-    paths: Annotated[list[str], typer.Argument(help="Published models, or folders of them.")],
+    paths: Annotated[
+        list[str],
+        argument(
+            "PATH...",
+            "Give a model that convpipe wrote, or a folder with such models at any depth.",
+        ),
+    ],
     *,
     flags: RunFlags,
 ) -> None:
-    """Prove published models on this machine: check their hashes, and replay their calls."""
+    """Check that a converted model still works on this machine.
+
+    Run it where the model will be served. It checks the files' hashes, then replays the calls that
+    were stored with the model, and exits with 1 on a difference. It needs OpenVINO or ONNX Runtime,
+    but neither the original model nor its framework.
+    """
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "verify",
@@ -123,7 +183,11 @@ def _show_verification(record: RunRecord) -> None:
 
 @with_flags
 def inspect(model: ModelFile, *, hints: Hints, flags: RunFlags) -> None:
-    """Show a model's format, interface and operations, and what stands in the way."""
+    """Show a model's inputs, outputs and operations.
+
+    It also shows the model's format, what convpipe decided in loading it, and what stands in the
+    way of a conversion. It converts nothing. Use it to find the names for --input and --output.
+    """
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "inspect",

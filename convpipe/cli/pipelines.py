@@ -6,9 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from convpipe.cli.flags import pairs, with_flags
+from convpipe.cli.flags import argument, flag, pairs, with_flags
 from convpipe.cli.plugins import installed
 from convpipe.cli.printing import complain, say, say_json
 from convpipe.cli.run_flags import RunFlags, run_and_exit
@@ -18,9 +16,15 @@ from convpipe.files.paths import expand_home
 if TYPE_CHECKING:
     from convpipe.pipeline.dag import Pipeline
 
-File = Annotated[Path, typer.Argument(help="A pipeline file.")]
+File = Annotated[Path, argument("FILE", "Give the pipeline's YAML file.")]
 Params = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+    list[str] | None,
+    flag(
+        "--set",
+        "NAME=VALUE",
+        "Set one of the parameters that the file lists under `params`.",
+        "the file's values",
+    ),
 ]
 
 
@@ -31,16 +35,27 @@ class Drawing(StrEnum):
 
 @with_flags
 def run(file: File, params: Params = None, *, flags: RunFlags) -> None:
-    """Run a pipeline."""
+    """Run a pipeline file.
+
+    A pipeline is a YAML file of steps, called stages, for work that no single command covers.
+    Stages whose inputs have not changed come from the cache. To get a file to start from, pass
+    --save-pipeline to `convert`. A pipeline can run Python code, so run only files that you trust.
+    """
     run_and_exit(file.stem, lambda: (file, pairs(params, "--set")), flags)
 
 
 def check(
     file: File,
     params: Params = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    json: Annotated[
+        bool, flag("--json", None, "Print the findings as JSON.", "text for people")
+    ] = False,
 ) -> None:
-    """Find every mistake in a pipeline, without running it."""
+    """Find the mistakes in a pipeline file, without running it.
+
+    It checks the stages' names, options and connections, and that the files they name exist. It
+    exits with 2 if it finds a mistake. To check a model, use `compare` or `verify`.
+    """
     try:
         pipeline = _load(file, params)
     except InputError as error:
@@ -57,9 +72,20 @@ def check(
 def graph(
     file: File,
     params: Params = None,
-    format: Annotated[Drawing, typer.Option(help="How to draw it.")] = Drawing.text,
+    format: Annotated[
+        Drawing,
+        flag(
+            "--format",
+            "text|mermaid",
+            "Draw it as plain text, or as a Mermaid diagram for a Markdown page.",
+            "text",
+        ),
+    ] = Drawing.text,
 ) -> None:
-    """Draw a pipeline's stages and edges."""
+    """Draw a pipeline's stages, and what each one feeds.
+
+    It runs nothing, and the models that the pipeline names need not exist.
+    """
     from convpipe.pipeline import drawing
 
     draw = drawing.as_mermaid if format is Drawing.mermaid else drawing.as_text

@@ -10,9 +10,8 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from convpipe import __version__
+from convpipe.cli.flags import argument, flag
 from convpipe.cli.printing import complain, say, say_json, table
 from convpipe.files.json_values import plain
 from convpipe.registry.plugins import Registry
@@ -20,18 +19,31 @@ from convpipe.sdk.parameters import Parameter
 from convpipe.sdk.stages import Stage, parameters_of
 from convpipe.system import libraries
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Json = Annotated[bool, flag("--json", None, "Print the result as JSON.", "text for people")]
 Plugins = Annotated[
-    list[Path] | None, typer.Option("--plugin", help="Also load this local plugin file.")
+    list[Path] | None,
+    flag(
+        "--plugin",
+        "FILE.py",
+        "Also load the plugin in this Python file.",
+        "only the installed plugins",
+    ),
 ]
 
 
 def stages(
-    name: Annotated[str | None, typer.Argument(help="A stage to describe.")] = None,
+    name: Annotated[
+        str | None,
+        argument("[NAME]", "Describe the stage of this name. Without one, all are listed."),
+    ] = None,
     plugins: Plugins = None,
     json: Json = False,
 ) -> None:
-    """List the stages, or describe one."""
+    """List the stages that a pipeline can use, or describe one.
+
+    A stage is one step of a pipeline file. Its description has its options, with their types and
+    defaults.
+    """
     registry = _registry(plugins)
     chosen = [registry.stage(name)] if name else registry.listed()
     facts = [describe(stage, registry) for stage in chosen]
@@ -47,14 +59,21 @@ def stages(
 
 
 def schema(plugins: Plugins = None) -> None:
-    """Print the JSON Schema of pipeline files, for editors."""
+    """Print the JSON Schema of pipeline files.
+
+    With it, an editor can complete and check the names and options of the installed stages.
+    """
     from convpipe.pipeline.schema import json_schema
 
     say_json(json_schema(_registry(plugins).stages.values()))
 
 
 def doctor(json: Json = False) -> None:
-    """Show the plugins, libraries and cache in use, and what is missing."""
+    """Show what is installed, and how to get what is missing.
+
+    It lists the plugins, the frameworks and runtimes with their versions, the processor and the
+    cache folder.
+    """
     from convpipe.engine.cache.store import default_folder
 
     registry = installed()
@@ -89,8 +108,16 @@ def doctor(json: Json = False) -> None:
     say(table([(m, v or f"not installed. {advice[m]}") for m, v in versions.items()], "  "))
 
 
-def new_plugin(name: Annotated[Path, typer.Argument(help="The folder to make.")]) -> None:
-    """Write a plugin package, with a stage, a pipeline and tests, in a new folder."""
+def new_plugin(
+    name: Annotated[
+        Path, argument("NAME", "Give the folder to make. The plugin is named after it.")
+    ],
+) -> None:
+    """Start a plugin of your own in a new folder.
+
+    A plugin adds stages, model formats or metrics to convpipe. The folder gets a Python package
+    with one stage, a pipeline that uses it, and tests.
+    """
     from convpipe.scaffold import write_plugin
 
     names = write_plugin(name)

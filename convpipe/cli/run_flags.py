@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from convpipe.cli.flags import flag
 from convpipe.cli.printing import complain, say_json
 from convpipe.commands import rerun_command
 from convpipe.commands.start import RunOptions, start
@@ -23,40 +24,98 @@ from convpipe.system import seeds
 class RunFlags:
     out: Annotated[
         Path | None,
-        typer.Option("-o", "--out", help="Output folder.  [default: runs/<name>-<n>]"),
+        flag(
+            "-o",
+            "DIR",
+            "Write the results, the report and the logs into this folder.",
+            "a new folder, runs/<name>-<n>",
+            "--out",
+        ),
     ] = None
-    json: Annotated[bool, typer.Option("--json", help="Print the run record.")] = False
+    json: Annotated[
+        bool,
+        flag("--json", None, "Print the record of the run on stdout, as JSON.", "text for people"),
+    ] = False
     junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a JUnit report.")
+        Path | None,
+        flag(
+            "--junit",
+            "FILE",
+            "Also write a JUnit report, which CI systems show as test results.",
+            "none",
+        ),
     ] = None
     device: Annotated[
         str | None,
-        typer.Option(
-            metavar="DEVICES",
-            help="cpu (the default), auto, cuda:N, cuda:free, cuda:free:N, an OpenVINO device, "
-            "or several with commas.",
+        flag(
+            "--device",
+            "DEVICES",
+            "Run the models on cpu, on an NVIDIA GPU (cuda:N, cuda:free, cuda:free:N), on an "
+            "OpenVINO device such as GPU or NPU, or on several with commas. auto takes a free "
+            "NVIDIA GPU if there is one.",
+            "cpu",
         ),
     ] = None
-    seed: Annotated[str | None, typer.Option(metavar="N|random", help="Seed for every stage.")] = (
-        None
-    )
+    seed: Annotated[
+        str | None,
+        flag(
+            "--seed",
+            "N|random",
+            "Seed all that is random, such as made-up inputs.",
+            "$CONVPIPE_SEED, else 0",
+        ),
+    ] = None
     trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Let code inside a model file run.")
+        bool,
+        flag(
+            "--trust-code",
+            None,
+            "Let code inside a model's files run, such as a pickled class or a Keras Lambda "
+            "layer. Use it only for files that you trust.",
+            "such a model is refused",
+        ),
     ] = False
     jobs: Annotated[
-        int | None, typer.Option("-j", "--jobs", help="Stages at a time.  [default: one a core]")
+        int | None,
+        flag("-j", "N", "Run up to this many steps at a time.", "one for each core", "--jobs"),
     ] = None
     no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Neither read nor write the cache.")
+        bool,
+        flag(
+            "--no-cache",
+            None,
+            "Do every step afresh, and keep none for later runs.",
+            "earlier results are reused",
+        ),
     ] = False
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask scheduler, or on `local`.")
+        str | None,
+        flag(
+            "--cluster",
+            "ADDRESS",
+            "Run the steps on the Dask scheduler at this address. With local, one is started for "
+            "the run.",
+            "processes on this machine",
+        ),
     ] = None
     no_diagnose: Annotated[
-        bool, typer.Option("--no-diagnose", help="Do not look for the cause of a failed check.")
+        bool,
+        flag(
+            "--no-diagnose",
+            None,
+            "After a failed check, skip the search for the first layer that differs.",
+            "it is searched for",
+        ),
     ] = False
     verbose: Annotated[
-        bool, typer.Option("-v", "--verbose", help="Show every call, and the stages' logs.")
+        bool,
+        flag(
+            "-v",
+            None,
+            "Show every step, and what the frameworks print.",
+            "that goes to logs/ in the folder of -o",
+            "--verbose",
+        ),
     ] = False
 
     @cached_property

@@ -30,14 +30,36 @@ def convert(
     to: Target = "openvino",
     precision: Annotated[
         Literal["f32", "f16"],
-        Flag("--precision", "text", "f32|f16", "Of the weights.", tidy=_precision_name),
+        Flag(
+            "--precision",
+            "text",
+            "f32|f16",
+            "Store the weights as f32, or as f16 in about half the space. For int8, use `convpipe "
+            "optimize`.",
+            "f32",
+            tidy=_precision_name,
+        ),
     ] = "f32",
     opset: Annotated[
-        Annotated[int, Field(ge=7)] | None, Flag("--opset", "count", "N", "The ONNX opset.")
+        Annotated[int, Field(ge=7)] | None,
+        Flag(
+            "--opset",
+            "count",
+            "N",
+            "Write this version of ONNX's operator set.",
+            "17 from TensorFlow, torch's choice from PyTorch, an ONNX file's own",
+        ),
     ] = None,
     extensions: Annotated[
         list[PythonCode] | None,
-        Flag("--extension", "paths", "PATH", "Converts operations that OpenVINO lacks."),
+        Flag(
+            "--extension",
+            "paths",
+            "PATH",
+            "Convert operations that OpenVINO lacks with this Python file, folder of them, or "
+            "shared library.",
+            "none",
+        ),
     ] = None,
     example: Annotated[list[Path] | None, EXAMPLE] = None,
     data: Annotated[
@@ -46,14 +68,24 @@ def convert(
             "--data",
             "path",
             "DATA",
-            "Arrays, a table, images, or FILE.py:FUNCTION.",
+            "Check on your own samples too: an .npz or .npy file, a CSV table, a folder of "
+            "images, or FILE.py:FUNCTION.",
+            "only made-up inputs",
             for_check=True,
         ),
     ] = None,
     dataset: Dataset | None = None,
     tolerance: Annotated[
         Annotated[float, Field(gt=0, lt=1)] | None,
-        Flag("--tolerance", "number", "LIMIT", "Replaces the limit of the check.", for_check=True),
+        Flag(
+            "--tolerance",
+            "number",
+            "LIMIT",
+            "Pass the check if the error, relative to the size of the output, is within this "
+            "limit.",
+            "1e-4 for f32, 1e-2 for f16, 5e-2 for bf16, 0.1 for int8",
+            for_check=True,
+        ),
     ] = None,
     validate: bool = True,
     ranges: Annotated[
@@ -62,7 +94,9 @@ def convert(
             "--range",
             "texts",
             "NAME=LOW:HIGH",
-            "An input's values. The check makes up none outside them.",
+            "Say which values an input takes, such as image=0:255. The check makes up none "
+            "outside them.",
+            "several ranges, of both signs",
             for_check=True,
         ),
     ] = None,

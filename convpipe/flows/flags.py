@@ -18,13 +18,23 @@ class Flag:
     form: Form
     metavar: str | None
     help: str
+    default: str
+    """For the help: the value without the flag, or else what happens then."""
     for_check: bool = False
     """Whether `validate` takes it too."""
     tidy: Callable[[str], str] | None = None
     """Gives the option's own spelling of what was typed."""
 
 
-EXAMPLE = Flag("--example", "paths", "FILE.npz", "The inputs of one call, by name.", for_check=True)
+EXAMPLE = Flag(
+    "--example",
+    "paths",
+    "FILE.npz",
+    "Give the inputs of one real call, as arrays by name. They show the input shapes, and the "
+    "check runs them.",
+    "inputs are made up",
+    for_check=True,
+)
 
 
 def flags_of(flow: Stage) -> dict[str, Flag]:

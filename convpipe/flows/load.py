@@ -28,52 +28,148 @@ def load(
     path: ModelPath,
     inputs: Annotated[
         InputShapes | None,
-        Flag("--input", "texts", "NAME[SHAPE]", "An input, such as 'x[?,224,224,3]'."),
+        Flag(
+            "--input",
+            "texts",
+            "NAME[SHAPE]",
+            "Name an input tensor, and if need be its shape, with ? for a size that varies: "
+            "'x[?,224,224,3]'. A TensorFlow or ONNX graph is cut there.",
+            "found from the model",
+        ),
     ] = None,
-    outputs: Annotated[list[str] | None, Flag("--output", "texts", "NAME", "An output.")] = None,
+    outputs: Annotated[
+        list[str] | None,
+        Flag(
+            "--output",
+            "texts",
+            "TENSOR",
+            "Name an output tensor to keep. A TensorFlow or ONNX graph is cut there. The folder "
+            "for the results is -o.",
+            "found from the model",
+        ),
+    ] = None,
     constants: Annotated[
         dict[str, JsonValue] | None,
-        Flag("--const", "pairs", "NAME=VALUE", "Fix an input, such as a training switch."),
+        Flag(
+            "--const",
+            "pairs",
+            "NAME=VALUE",
+            "Fix an input at one value, such as is_training=false or keep_prob=1.0.",
+            "only a graph's training switches",
+        ),
     ] = None,
     weights: Annotated[
-        ModelPath | None, Flag("--weights", "path", "PATH", "A checkpoint or weights file.")
+        ModelPath | None,
+        Flag(
+            "--weights",
+            "path",
+            "PATH",
+            "Take the weights from this checkpoint or weights file.",
+            "those in the model's file, or beside it",
+        ),
     ] = None,
     weights_key: Annotated[
         str | None,
-        Flag("--weights-key", "text", "KEY", "Where the weights lie in a torch checkpoint."),
+        Flag(
+            "--weights-key",
+            "text",
+            "KEY",
+            "Take the weights under this key of a PyTorch checkpoint, such as ema or nets.g.",
+            "the set that fits the model",
+        ),
     ] = None,
     partial: Annotated[
-        bool, Flag("--partial", "switch", None, "Load the weights that fit, and leave the rest.")
+        bool,
+        Flag(
+            "--partial",
+            "switch",
+            None,
+            "Load the weights that fit the model, and leave out the rest.",
+            "a weight that does not fit is an error",
+        ),
     ] = False,
     model_class: Annotated[
         PythonObject | None,
-        Flag("--model-class", "path", "FILE.py:NAME", "The class or function that builds it."),
+        Flag(
+            "--model-class",
+            "path",
+            "FILE.py:NAME",
+            "Build the model with this class or function, or with package.module:NAME. A PyTorch "
+            "checkpoint needs it, as do Keras weights without their architecture.",
+            "the model's files describe it",
+        ),
     ] = None,
     hparams: Annotated[
-        Path | None, Flag("--hparams", "path", "FILE", "Arguments for --model-class.")
+        Path | None,
+        Flag(
+            "--hparams",
+            "path",
+            "FILE",
+            "Give --model-class its arguments from this JSON or YAML file.",
+            "a Lightning checkpoint's own, else none",
+        ),
     ] = None,
     example: Annotated[Path | None, EXAMPLE] = None,
     signature: Annotated[
-        str | None, Flag("--signature", "text", "KEY", "The signature to convert.")
+        str | None,
+        Flag(
+            "--signature",
+            "text",
+            "KEY",
+            "Take this signature of a SavedModel or a .tflite file.",
+            "the only one, else serving_default",
+        ),
     ] = None,
     tags: Annotated[
-        list[str] | None, Flag("--tags", "commas", "TAG,TAG", "A SavedModel's tags.")
+        list[str] | None,
+        Flag(
+            "--tags",
+            "commas",
+            "TAG,TAG",
+            "Take the graph with these tags from a SavedModel.",
+            "the only one, else serve",
+        ),
     ] = None,
     custom_objects: Annotated[
         PythonCode | None,
-        Flag("--custom-objects", "path", "FILE.py", "Custom Keras layers and functions."),
+        Flag(
+            "--custom-objects",
+            "path",
+            "FILE.py",
+            "Take a Keras model's custom layers and functions from this file.",
+            "only Keras' own are known",
+        ),
     ] = None,
     incomplete: bool = False,
     task: Annotated[
         Literal["generate"] | None,
-        Flag("--task", "text", "generate", "Convert a language model with its key-value cache."),
+        Flag(
+            "--task",
+            "text",
+            "generate",
+            "Treat a language model as one that generates text, with a key-value cache.",
+            "only an encoder-decoder generates",
+        ),
     ] = None,
     keras_backend: Annotated[
         str | None,
-        Flag("--keras-backend", "text", "NAME", "What an old model ran on: theano or tensorflow."),
+        Flag(
+            "--keras-backend",
+            "text",
+            "NAME",
+            "Say whether an old Keras model ran on theano or on tensorflow.",
+            "found from the file",
+        ),
     ] = None,
     keras_version: Annotated[
-        str | None, Flag("--keras-version", "text", "X.Y.Z", "The Keras 1 that saved the weights.")
+        str | None,
+        Flag(
+            "--keras-version",
+            "text",
+            "X.Y.Z",
+            "Say which release of Keras 1 saved the weights, such as 1.2.2.",
+            "found from the file",
+        ),
     ] = None,
     bare: bool = False,
 ) -> Model:
