@@ -236,7 +236,7 @@ def optimize(
         flag(
             "--keep-shapes",
             None,
-            "Keep the input sizes that may vary, such as the batch size, free to vary.",
+            "Leave dynamic input sizes, such as the batch size, dynamic. Fixed ones can be faster.",
             "the result may take only one size",
         ),
     ] = False,

@@ -50,9 +50,8 @@ class RunFlags:
         flag(
             "--device",
             "DEVICES",
-            "Run the models on cpu, on an NVIDIA GPU (cuda:N, cuda:free, cuda:free:N), on an "
-            "OpenVINO device such as GPU or NPU, or on several with commas. auto takes a free "
-            "NVIDIA GPU if there is one.",
+            "Run the models on cpu, an NVIDIA GPU (cuda:N, cuda:free, cuda:free:N, or auto for "
+            "one if it is free), an OpenVINO device such as GPU or NPU, or several with commas.",
             "cpu",
         ),
     ] = None

@@ -175,3 +175,12 @@ def test_a_stated_default_is_the_parsers_own(name):
     for flag in flags_of(name):
         if not flag.is_flag and flag.default is not None:
             assert rows_of(name)[flag.opts[0]][1].endswith(f"[default: {flag.default}]")
+
+
+def test_the_page_for_users_of_other_tools_names_only_flags_that_exist():
+    page = Path(__file__).parents[2] / "docs" / "other-tools.md"
+    lines = page.read_text(encoding="utf-8").splitlines()
+    ours = (line.rstrip("| ").rpartition("|")[2] for line in lines)  # A table's last column.
+    named = flags_in("\n".join(ours))
+    assert "--precision" in named
+    assert named <= spellings_of("convert") | spellings_of("optimize")
