@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 from typer.core import TyperCommand, TyperGroup
 
@@ -29,7 +29,7 @@ class Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         page = _page(ctx)
         _write_opening(self, page, ctx, formatter)
-        _write_rows(formatter, "Arguments", [(a.metavar, a.help) for a in _arguments(self)])
+        _write_rows(formatter, "Arguments", [_argument_row(self, a) for a in _arguments(self)])
         flags = {_long_name(p): p for p in self.get_params(ctx) if p.param_type_name == "option"}
         for heading, names in _by_heading(page, flags):
             _write_rows(formatter, heading, [_flag_row(flags[name], page) for name in names])
@@ -79,6 +79,12 @@ def _by_heading(page: Page, names: Iterable[str]) -> Iterator[tuple[str, list[st
         left = [name for name in left if name not in found]
         yield heading, found
     yield "Other", left
+
+
+def _argument_row(command: Any, argument: Any) -> _Row:
+    """From its declaration, since typer 0.24 loses an argument's text under click 8.5."""
+    annotation = inspect.signature(command.callback).parameters[argument.name].annotation
+    return argument.metavar, get_args(annotation)[1].help
 
 
 def _flag_row(flag: Any, page: Page) -> _Row:
