@@ -2,7 +2,7 @@
 
 import dataclasses
 import tempfile
-import textwrap
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,11 +21,8 @@ from convpipe.cli.flags import (
     with_flags,
 )
 from convpipe.cli.plugins import Plugins
-from convpipe.cli.printing import say, table
 from convpipe.cli.run_flags import RunFlags, run_and_exit
 from convpipe.commands import pipelines
-from convpipe.sdk.events import RunRecord
-from convpipe.sdk.signatures import TensorSpec
 
 
 @with_flags
@@ -165,20 +162,15 @@ def verify(
     were stored with the model, and exits with 1 on a difference. It needs OpenVINO or ONNX Runtime,
     but neither the original model nor its framework.
     """
+    from convpipe.cli.terminal import verification
+
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "verify",
             lambda: (pipelines.verify(paths), {}),
             dataclasses.replace(flags, out=flags.out or Path(scratch), no_cache=True),
-            show=_show_verification,
+            show=verification.show,
         )
-
-
-def _show_verification(record: RunRecord) -> None:
-    say(record["stages"][0]["result"]["message"])
-    warnings = [text for stage in record["stages"] for text in stage["warnings"]]
-    for warning in dict.fromkeys([*record["warnings"], *warnings]):
-        say(f"Warning: {warning}")
 
 
 @with_flags
@@ -188,42 +180,12 @@ def inspect(model: ModelFile, *, hints: Hints, flags: RunFlags) -> None:
     It also shows the model's format, what convpipe decided in loading it, and what stands in the
     way of a conversion. It converts nothing. Use it to find the names for --input and --output.
     """
+    from convpipe.cli.terminal import inspection
+
     with tempfile.TemporaryDirectory(prefix="convpipe-") as scratch:
         run_and_exit(
             "inspect",
             lambda: (pipelines.inspect(model, as_options(hints)), {}),
             dataclasses.replace(flags, out=flags.out or Path(scratch)),
-            show=_show_findings,
+            show=partial(inspection.show, has_hints=any(hints.values())),
         )
-
-
-def _show_findings(record: RunRecord) -> None:
-    results = {stage["id"]: stage["result"] for stage in record["stages"]}
-    facts, rows = results["facts"], [("Format", results["source"]["format"])]
-    for side in ("inputs", "outputs"):
-        specs = [str(TensorSpec(**spec)) for spec in facts["signature"][side]]
-        rows += [(side.title() * (index == 0), text) for index, text in enumerate(specs)]
-    if "vocabulary" in facts:
-        rows += [("Weights", facts["precision"]), ("Vocabulary", f"{facts['vocabulary']:,} tokens")]
-        rows.append(("Context", f"{facts['context']:,} tokens" if facts["context"] else "no limit"))
-    if "parameters" in facts:
-        counts = ", ".join(f"{name}:{count}" for name, count in facts["operations"].items())
-        lines = (line.replace(":", " ") for line in textwrap.wrap(counts, 86))
-        rows.append(("Parameters", f"{facts['parameters']:,}"))
-        rows += [("Operations" * (index == 0), line) for index, line in enumerate(lines)]
-    say(table(rows))
-    if layers := facts.get("layers"):
-        say("\n" + table([("Layer", "Kind", "Output", "Parameters"), *map(_layer_row, layers)]))
-    notes = [text for stage in record["stages"] for text in stage["notes"]][1:]
-    warnings = [text for stage in record["stages"] for text in stage["warnings"]]
-    for title, texts in (
-        ("Decisions", notes),
-        ("In the way", [*warnings, *facts.get("obstacles", [])]),
-    ):
-        if texts:
-            say(f"\n{title}\n" + textwrap.indent("\n".join(texts), "  "))
-
-
-def _layer_row(layer: dict[str, Any]) -> tuple[str, ...]:
-    shapes = " ".join(str(shape).replace(" ", "").replace("None", "?") for shape in layer["shapes"])
-    return layer["name"], layer["kind"], shapes, f"{layer['parameters']:,}"

@@ -41,7 +41,7 @@ def run(file: File, params: Params = None, *, flags: RunFlags) -> None:
     Stages whose inputs have not changed come from the cache. To get a file to start from, pass
     --save-pipeline to `convert`. A pipeline can run Python code, so run only files that you trust.
     """
-    run_and_exit(file.stem, lambda: (file, pairs(params, "--set")), flags)
+    run_and_exit(file.stem, lambda: (file, pairs(params, "--set")), flags, is_command=False)
 
 
 def check(

@@ -16,7 +16,8 @@ from convpipe.commands import rerun_command
 from convpipe.commands.start import RunOptions, start
 from convpipe.errors import ConvpipeError
 from convpipe.files.paths import expand_home
-from convpipe.sdk.events import RunRecord
+from convpipe.registry.plugins import Registry
+from convpipe.sdk.events import Event, Listener, RunRecord
 from convpipe.system import seeds
 
 
@@ -128,13 +129,26 @@ def run_and_exit(
     build: Callable[[], tuple[Path | Mapping[str, Any], Mapping[str, Any]]],
     flags: RunFlags,
     show: Callable[[RunRecord], None] | None = None,
+    *,
+    is_command: bool = True,
 ) -> None:
     """Run the pipeline and parameters that `build` gives. A mistake in them is a record too.
 
-    `show` prints the result of a run that passed, in place of the usual lines and summary.
+    `show` prints the result of a run that passed, in place of the usual steps and summary.
+    `is_command` is false for the user's own pipeline, whose stages go by their names.
     """
     from convpipe.cli import junit
-    from convpipe.cli.progress import Progress
+    from convpipe.cli.terminal.progress import Progress
+    from convpipe.cli.terminal.screen import Screen
+    from convpipe.cli.terminal.step_log import StepLog
+    from convpipe.cli.terminal.summary import Summary
+
+    screen = Screen(sys.stderr)
+
+    def summarise(event: Event) -> None:
+        if event.kind == "run_finished":
+            summary = Summary(screen, event.run, name if is_command else None)
+            (summary.show_failure if show else summary.show)()
 
     if flags.junit:
         junit.demand_free(expand_home(flags.junit))
@@ -152,13 +166,17 @@ def run_and_exit(
             command=partial(rerun_command.command, sys.argv[1:]),
         )
         with contextlib.redirect_stdout(sys.stderr):  # A plugin may print.
-            record = start(
-                *build(),
-                options,
-                [Progress(verbose=flags.verbose, quiet=bool(show) and not flags.verbose)],
-            )
+            source, params = build()
+            registry = Registry()
+            listeners: list[Listener] = [Progress(screen, registry.stages, in_words=is_command)]
+            if flags.verbose or not show:
+                listeners.append(StepLog(screen, in_words=is_command, verbose=flags.verbose))
+            record = start(source, params, options, [*listeners, summarise], registry)
     except ConvpipeError as error:
-        complain(str(error))
+        if is_command:
+            screen.say(str(error), "Error: ", "bold red")
+        else:  # Editors read the FILE:LINE:COLUMN at the start of each line.
+            complain(str(error))
         if not flags.json and not flags.junit:  # A mistake need not wait for the engine's imports.
             raise typer.Exit(error.exit_status) from None
         from convpipe.engine.output.record import add_failure, new_record

@@ -169,7 +169,7 @@ class Executor:
         stage = call.stage
         imports = self.imports(stage, [type(model) for model in call.opened])
         if advice := libraries.advice_if_missing(imports):
-            raise InputError(f"{stage.name} {advice}")
+            raise InputError(f"For this, convpipe {advice}")
         failures: list[str] = []
         models = [(_size(files_in(m.path)), m.precision) for m in find(call.arguments, Model)]
         memory = slots.memory_for(_size(key.sources) + sum(size for size, _ in models))

@@ -100,24 +100,26 @@ def convert(
             for_check=True,
         ),
     ] = None,
+    store_calls: bool = True,
 ) -> Model:
     """Convert a model to a target type, by the first route whose result verifies.
 
     A route that fails is tried again with the stages that have the role `rewrite`.
     `precision`, `opset` and `extensions` go to the converters that have those options. `example`,
-    `data`, `dataset`, `ranges` and `tolerance` go to `validate`. To publish the result, add a
-    `validate` stage with the same options: it reuses the check that was made here.
+    `data`, `dataset`, `ranges`, `tolerance` and `store_calls` go to `validate`. To publish the
+    result, add a `validate` stage with the same options: it reuses the check that was made here.
     """
     inputs = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
     demands = [] if precision == "f32" else ["precision"]
     if opset and to == "onnx":
         demands.append("opset")
+    checking = {**inputs, "tolerance": tolerance, "store_calls": store_calls}
     attempts = RouteAttempts(
         ctx,
         source=model,
         to=to,
         options={"precision": precision, "opset": opset, "extensions": extensions},
-        checking={**inputs, "tolerance": tolerance} if validate else None,
+        checking=checking if validate else None,
         may_rewrite_result=not demands,
     )
     found = ctx.routes(type(model), to, demands)

@@ -1,5 +1,6 @@
 """Follow routes to a target, as they are and then with rewrites, until a result verifies."""
 
+import textwrap
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -36,6 +37,12 @@ class _Attempt:
     @property
     def title(self) -> str:
         return " > ".join(stage.name for stage in self.stages)
+
+    @property
+    def way(self) -> str:
+        """For an error, whose reader knows formats and not stages."""
+        between = " and ".join(stage.returns.kind for stage in self.route[:-1])
+        return f"Another route, through {between}," if between else "The direct route"
 
     @property
     def gist(self) -> str:
@@ -106,7 +113,9 @@ class RouteAttempts:
         # A route that got as far as the check says the most.
         others.sort(key=lambda other: not isinstance(other.error, CheckError))
         for other in (other for other in others if not self._was_repaired(other)):
-            lines.setdefault(other.gist, f"The route {other.title} failed too: {other.gist[:240]}")
+            lines.setdefault(
+                other.gist, f"{other.way} failed too: {textwrap.shorten(other.gist, 240)}"
+            )
         broken = [
             f"The rewrite {name} failed: {why}" for name, why in self._broken_rewrites.items()
         ]
@@ -245,6 +254,6 @@ def _demand_conditions(stage: Stage, given: Model, made: Model) -> None:
     needed = replace(made.signature, conditions=given.signature.conditions).conditions
     for condition in (c for c in needed if c not in made.signature.conditions):
         raise UnsupportedError(
-            f"The model holds only where {condition}, and {stage.name} does not keep that. "
+            f"The model holds only where {condition}, and as {made.kind} it would lose that bound. "
             "To convert one size, give it with --input."
         )

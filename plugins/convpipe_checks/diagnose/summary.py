@@ -26,8 +26,7 @@ def with_message(found: results.Diagnosis, remarks: list[str]) -> results.Diagno
         )
     lines += remarks
     if origin := found.origin:
-        where = f", in {origin.stage}" if origin.stage else ""
-        lines.append(f"The difference came in {_ORIGINS[origin.kind]}{where}.")
+        lines.append(f"The difference came in {_ORIGINS[origin.kind]}.")
     lines += [f"Likely cause: {cause.name}. {cause.remedy}" for cause in found.causes]
     if matched := found.matched:
         lines.append(

@@ -44,6 +44,7 @@ def validate(
     candidate: Model,
     transcript: Transcript,
     tolerance: float | None,
+    store_calls: bool,
 ) -> Verdict:
     limit = limit_for(reference, candidate, tolerance)
     replayed = ctx.submit(replay, model=candidate, transcript=transcript, limit=limit).result()
@@ -51,6 +52,7 @@ def validate(
         "reference": reference,
         "candidate": candidate,
         "tolerance": tolerance,
+        "store_calls": store_calls,
     }
     judging |= {"transcript": transcript, "replayed": replayed}
     verdict: Verdict = ctx.submit(judge, **judging).result()
@@ -122,6 +124,7 @@ def judge(
     replayed: Replayed,
     tolerance: float | None,
     rounding: Rounding | None = None,
+    store_calls: bool = True,
 ) -> Verdict:
     """Part of `validate`: give the verdict."""
     from convpipe_checks.generators import verdict
@@ -132,4 +135,4 @@ def judge(
     reach = rounding.reach if rounding else None
     found = verdict.judge(ctx, transcript, replayed.differences, limit, reach)
     judged = replace(found, judged=(candidate.digest,), reference=reference.digest)
-    return storing.attach(ctx, judged, candidate, replayed)
+    return storing.attach(ctx, judged, candidate, replayed) if store_calls else judged

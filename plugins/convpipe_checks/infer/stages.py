@@ -89,7 +89,7 @@ def replica(
     replicas: Count = 1,
     batch_size: Count = BATCH_SIZE,
 ) -> Dataset:
-    """Part of `infer`: answer one of `replicas` equal, consecutive shares of the samples."""
+    """Part of `infer`: answer a share of the samples. The `replicas` get equal ones, in order."""
     from convpipe_checks.infer.answers import answer
 
     start, stop = (dataset.samples * n // replicas for n in (index, index + 1))

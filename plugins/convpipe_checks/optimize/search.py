@@ -197,7 +197,8 @@ class VariantSearch:
         if variant.is_plain or variant.model.precision in INTEGERS:
             return True
         pair = {"reference": self.source.model, "candidate": variant.model}
-        verdict = self.ctx.submit("validate", **pair, dataset=self.checked_on).result()
+        checking = {"dataset": self.checked_on, "store_calls": False}
+        verdict = self.ctx.submit("validate", **pair, **checking).result()
         if verdict.status != "passed":
             variant.lost = _gist(verdict.message)
         return not variant.lost

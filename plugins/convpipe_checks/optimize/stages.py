@@ -113,6 +113,7 @@ class _Builder:
 
     def plain(self, runtime: str) -> Variant:
         arguments = {"model": self.source, "to": runtime, "dataset": self.search.checked_on}
+        arguments["store_calls"] = False  # The winner's own check stores them.
         variant = Variant(runtime, is_plain=True)
         return self.search.start(variant, lambda ctx: ctx.submit("convert", **arguments))
 

@@ -42,7 +42,7 @@ def report(search: VariantSearch, best: Variant) -> None:
             f"may be {most:.4f}. More samples would tell."
         )
     if best.made_from and (own := _settings_beyond(best, best.made_from)):
-        ctx.warn(f"Open the chosen model with {own}, whatever is said of the plain conversion.")
+        ctx.warn(f"Open the chosen model with {own}.")
     taken = best.model.signature.inputs
     if best.is_static and taken != search.source.model.signature.inputs:
         shapes = ", ".join(map(str, taken))

@@ -138,12 +138,19 @@ def converted_again(source: Model, base: Model, signature: Signature, precision:
     def make(ctx: FlowContext) -> Any:
         for stage in ctx.find("convert", type(base)):
             if stage.subject and stage.returns is type(base) and "precision" in stage.arguments:
-                model = replace(base, signature=replace(base.signature, inputs=signature.inputs))
+                model = replace(base, signature=_with_shapes(base.signature, signature))
                 return ctx.submit(stage, **{stage.subject: model}, precision=precision)
         model = replace(source, signature=signature)
         return ctx.submit("convert", model=model, to=base.kind, precision=precision, validate=False)
 
     return make
+
+
+def _with_shapes(converted: Signature, source: Signature) -> Signature:
+    """A conversion keeps its own types, which may be narrower than its source's."""
+    shapes = {spec.name: spec.shape for spec in source.inputs}
+    inputs = (replace(spec, shape=shapes.get(spec.name, spec.shape)) for spec in converted.inputs)
+    return replace(converted, inputs=tuple(inputs))
 
 
 def offered(

@@ -53,7 +53,7 @@ def narrower_types(
             else ". Beyond that, it can be wrong with no error."
         )
         warnings.append(
-            f"The candidate runs {wide} as {narrow}. "
+            f"The converted model runs {wide} as {narrow}. "
             f"That was shown to be harmless for {ranges}{end}"
         )
     return warnings

@@ -54,6 +54,7 @@ def validate(
     ranges: ValueRanges | None = None,
     any_order: bool = False,
     edges: list[SizeCondition] | None = None,
+    store_calls: bool = True,
 ) -> Verdict:
     """Check that a candidate gives the same answers as its reference.
 
@@ -64,6 +65,8 @@ def validate(
     `ranges` states inputs' values, as `x=0:255`, and no made-up value leaves them. With
     `any_order`, the candidate's inputs and outputs may be in another order. `edges` are
     conditions on sizes beyond which the model takes another path. It is tried there too.
+    Without `store_calls`, the verdict has no calls for `verify`, nor a warning about the runtime's
+    defaults. That suits a model that is only a step towards the one to publish.
     """
     reference, candidate = as_run(ctx, reference), as_run(ctx, candidate)
     if reference.converted:
@@ -74,7 +77,9 @@ def validate(
         )
     if isinstance(reference, Generator):
         transcript = generator_check.recorded(ctx, reference, example, data, dataset)
-        return generator_check.validate(ctx, reference, candidate, transcript, tolerance)
+        return generator_check.validate(
+            ctx, reference, candidate, transcript, tolerance, store_calls
+        )
     if baked.read(candidate) and not baked.is_baked(reference):
         images = {"example": example, "data": data, "dataset": dataset, "ranges": ranges}
         pair = {"reference": reference, "candidate": candidate, "rename": rename}
@@ -91,6 +96,7 @@ def validate(
         "rename": names,
         "any_order": any_order,
         "ranges": ranges,
+        "store_calls": store_calls,
     }
     if pairs.fault or (pairs.reordered and not any_order):
         return _verdict(ctx, judging)

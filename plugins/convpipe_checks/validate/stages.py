@@ -170,6 +170,7 @@ def judge(
     any_order: bool = False,
     ranges: ValueRanges | None = None,
     draws: Draws | None = None,
+    store_calls: bool = True,
 ) -> Verdict:
     """Part of `validate`: compare the two recordings. A diagnosis gets `ranges` from here.
 
@@ -220,4 +221,4 @@ def judge(
         judged=(candidate.digest,),
         reference=reference.digest,
     )
-    return storing.attach(ctx, judged, candidate, actual) if actual else judged
+    return storing.attach(ctx, judged, candidate, actual) if actual and store_calls else judged

@@ -104,8 +104,9 @@ def judge(
         cause = "Nearly all made-up inputs lie beyond what the candidate was calibrated for."
         return Judgement("inconclusive", f"{cause} {_ASK_FOR_DATA}", check)
     if failed:
+        repeats = {noise.behind(result.name) for result in failed if result.is_float}
         lines = [
-            *(str(result.fault) for result in failed[:3]),
+            *[str(result.fault) for result in failed if result.name not in repeats][:3],
             *_swaps(series, failed, limits.limit),
             *domain.range_advice(want, {i for result in failed for i in result.failed_calls}),
         ]
@@ -134,7 +135,10 @@ def save_worst_call(
     """For `diagnose`. Of a large batch it keeps two samples, the worst first."""
     worst = None
     if isinstance(check := judgement.result, results.Check):
-        worst = max(check.outputs.values(), key=lambda output: output.error).worst
+        # Where only the floats behind an output differ, the outputs may show nothing.
+        own = (check.outputs[spec.name] for spec in signature.outputs if spec.name in check.outputs)
+        wrong = [output for output in own if output.error > output.limit]
+        worst = max(wrong or check.outputs.values(), key=lambda output: output.error).worst
     index = worst.call if worst else actual.failed_call if actual else 0
     inputs = recorded_calls.load(expected.path)[index].inputs
     batch = {len(x) if x.ndim else 0 for x in inputs.values()}

@@ -1,0 +1,62 @@
+"""What to do after a run."""
+
+import shlex
+from pathlib import Path
+
+from convpipe.cli.terminal.screen import short_paths
+from convpipe.errors import CheckError, InputError, StageError
+from convpipe.sdk.events import RunRecord
+
+_AFTER_PASSING = {
+    "compare": "To compare their speed, give both models to `convpipe bench`.",
+    "evaluate": "To compare their speed, give the same models to `convpipe bench`.",
+}
+_AFTER_A_FAILED_CHECK = {
+    "convert": "Follow the error's advice, or try another target with --to.",
+    "compare": "Do not use the candidate. `convpipe convert` makes one that is checked.",
+    "evaluate": "Look in the report for the scores, and for the samples that changed.",
+    "bench": "Run it again on a quiet machine, or look for a faster form with `convpipe optimize`.",
+    "optimize": "Follow the error's advice. The report shows why each variant lost.",
+    "verify": "Do not serve a model that fails here.",
+    None: "Look in the report for what differs, and where.",
+}
+
+
+def after(command: str | None, run: RunRecord) -> str:
+    """Empty if there is nothing to add. `command` is None for the user's own pipeline."""
+    status = run["exit_status"]
+    if status == 0:
+        return _after_passing(command, run)
+    if status == CheckError.exit_status:
+        return _AFTER_A_FAILED_CHECK.get(command, "")
+    if status not in (InputError.exit_status, StageError.exit_status):
+        return ""
+    if not command:
+        return "Mend that, and run it again. The stages that passed are cached."
+    if status == InputError.exit_status:
+        return f"Change what the error names. `convpipe {command} --help` explains each flag."
+    return "Try what the error suggests. With -v, the run shows the libraries' own messages."
+
+
+def typed(*words: object) -> str:
+    """A command, ready to paste."""
+    return f"`convpipe {shlex.join(short_paths(str(word)) for word in words)}`"
+
+
+def _after_passing(command: str | None, run: RunRecord) -> str:
+    output = Path(run["output"] or "")
+    verdicts = {item.get("verdict") for item in run["published"]}
+    if "unverified" in verdicts:
+        return "Nothing shows that an unverified model is right. Check it before you ship it."
+    if "passed" in verdicts:
+        shipping = f"To ship it, copy the folder, and run {typed('verify', output)} there."
+        if command != "convert" or run["cells"]:
+            return shipping
+        made = {stage["id"]: stage["artifact"] or {} for stage in run["stages"]}
+        models = (item for item in run["published"] if "signature" in made[item["stage"]])
+        timing = typed("bench", *(output / item["path"] for item in models))
+        return f"Time it with {timing}.\n{shipping}"
+    if command == "bench":
+        record = shlex.quote(short_paths(str(output / "run.json")))
+        return f"To hold a later run to these times, give it `--baseline {record}`."
+    return _AFTER_PASSING.get(command or "", "")

@@ -1,0 +1,93 @@
+"""A line for each step that ends, with the decisions that it made."""
+
+import textwrap
+from pathlib import Path
+
+from convpipe.cli.terminal import steps
+from convpipe.cli.terminal.screen import Screen
+from convpipe.sdk.events import Event, RunRecord, StageRecord
+
+_COLOURS = {"ran": "green", "cached": "cyan", "failed": "red", "skipped": "yellow"}
+
+
+class StepLog:
+    def __init__(self, screen: Screen, *, in_words: bool, verbose: bool) -> None:
+        self.screen, self.in_words, self.verbose = screen, in_words, verbose
+        self.said: set[tuple[str, str]] = set()
+
+    def __call__(self, event: Event) -> None:
+        stage = event.stage
+        if event.kind == "run_started" and not self.in_words:
+            self.screen.say(f"Running {event.run['name']}")
+        elif stage and event.kind == "stage_started" and self.verbose:
+            self.screen.say(steps.by_name(stage), "started ")
+        elif stage and event.kind == "stage_finished":
+            if self.verbose:
+                self._in_full(stage, Path(event.run["output"] or ""))
+            elif not stage["parent"]:
+                self._in_brief(stage, event.run)
+
+    def _in_full(self, stage: StageRecord, output: Path) -> None:
+        self._by_name(stage)
+        self._details(steps.node_of(stage), [*stage["notes"], *self._verdict(stage)])
+        if stage["log"]:
+            log = (output / stage["log"]).read_text(encoding="utf-8", errors="replace")
+            self.screen.show(textwrap.indent(log.rstrip(), "  | "))
+
+    def _in_brief(self, stage: StageRecord, run: RunRecord) -> None:
+        own = _own_notes(stage)
+        inner = [] if stage["status"] == "failed" else _inner_notes(stage, run)
+        if not self.in_words:
+            self._by_name(stage)
+            self._details(stage["id"], [*own, *inner, *self._verdict(stage)])
+            return
+        notes = [*own[1:], *inner] if steps.model_format(stage) else [*own, *inner]
+        if stage["uses"] == "optimize":  # Its choice is for the summary.
+            notes = inner
+        if (title := steps.done(stage)) and stage["status"] in ("ran", "cached"):
+            took = "cached" if stage["status"] == "cached" else f"{stage['seconds']:.1f} s"
+            self.screen.say(f"{title} ({took})")
+        elif self._new(steps.cell_of(stage), notes):
+            self.screen.say(f"While {steps.doing(stage)}:")
+        self._details(steps.cell_of(stage), notes)
+
+    def _by_name(self, stage: StageRecord) -> None:
+        status = stage["status"]
+        seconds = f"  {stage['seconds']:.1f} s" if status in ("ran", "failed") else ""
+        self.screen.show(f"{status:8}{steps.by_name(stage)}{seconds}", 8, _COLOURS.get(status, ""))
+
+    def _verdict(self, stage: StageRecord) -> list[str]:
+        """A command's summary gives each verdict beside the model that it is about."""
+        has_passed = stage["result"].get("verdict") == "passed" and not stage["parent"]
+        return [stage["result"]["message"]] if has_passed and not self.in_words else []
+
+    def _new(self, scope: str, texts: list[str]) -> list[str]:
+        return [text for text in dict.fromkeys(texts) if (scope, text) not in self.said]
+
+    def _details(self, scope: str, texts: list[str]) -> None:
+        for text in self._new(scope, texts):
+            self.said.add((scope, text))
+            self.screen.detail(text)
+
+
+def _own_notes(call: StageRecord) -> list[str]:
+    """Those of `convert` list the routes that failed, by their stages. The report has them."""
+    if call["uses"] != "convert":
+        return call["notes"]
+    attempts = len(call["result"].get("routes", ()))
+    is_told = attempts > 1 and call["status"] != "failed" and not call["parent"]
+    return [f"It took {attempts} attempts. The report says why."] if is_told else []
+
+
+def _inner_notes(node: StageRecord, run: RunRecord) -> list[str]:
+    """Those of a step's calls, except on routes that failed."""
+    notes: list[str] = []
+    given_up: set[tuple[str | None, str]] = set()
+    for call in (stage for stage in run["stages"] if steps.node_of(stage) == node["id"]):
+        if call["uses"] == "convert" and (routes := call["result"].get("routes")):
+            tried = {name for route in routes for name in route["stages"]}
+            given_up |= {(call["id"], name) for name in tried - {*routes[-1]["stages"]}}
+        is_given_up = call["handled"] or (call["parent"], call["uses"]) in given_up
+        if call["parent"] and not is_given_up:
+            notes += _own_notes(call)
+    return notes

@@ -1,0 +1,171 @@
+"""How a run ends on the screen: what was made, whether to trust it, and the next step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from convpipe.cli.printing import table
+from convpipe.cli.terminal import next_step, steps, tables
+from convpipe.cli.terminal.screen import Screen
+from convpipe.errors import STOPPED, StageError
+from convpipe.sdk import results
+from convpipe.sdk.events import RunRecord, StageRecord
+
+_TRUST = {"passed": " (verified)", "unverified": " (unverified)"}
+_ENDINGS = {0: "Passed in", 1: "Failed a check after", 2: "Refused after", 3: "Failed after"}
+_ALL_MADE_UP = "The inputs were made up. Add --data to check real ones too."
+
+
+@dataclass(frozen=True)
+class Summary:
+    screen: Screen
+    run: RunRecord
+    command: str | None
+    """None for the user's own pipeline, whose stages go by their names."""
+
+    @property
+    def nodes(self) -> dict[str, StageRecord]:
+        return {stage["id"]: stage for stage in self.run["stages"] if not stage["parent"]}
+
+    @property
+    def output(self) -> Path:
+        return Path(self.run["output"] or "")
+
+    def show(self) -> None:
+        for part in (self.tables, self.warnings, self.results, self.errors, self.cells):
+            self.screen.paragraph()
+            part()
+        self.next_step()
+        self.last_line()
+
+    def show_failure(self) -> None:
+        """For a command that keeps no output folder, and prints its own result if it passes."""
+        if self.run["errors"]:
+            self.errors()
+            self.next_step()
+
+    def next_step(self) -> None:
+        self.screen.paragraph()
+        if advice := next_step.after(self.command, self.run):
+            self.screen.say(advice, "Next: ", "bold")
+
+    def tables(self) -> None:
+        for name, node in self.nodes.items():
+            if rows := tables.of_result(node["result"], self.screen.table_width):
+                self.screen.paragraph()
+                if not self.command:
+                    self.screen.say("", name, "bold")
+                self.screen.show(rows)
+
+    def warnings(self) -> None:
+        found = list(self.run["warnings"])
+        for stage in (stage for stage in self.run["stages"] if not stage["handled"]):
+            cell = steps.cell_of(stage) if self.command else ""
+            found += [f"{cell}: {text}" if cell else text for text in stage["warnings"]]
+        for warning in dict.fromkeys(found):
+            self.screen.say(warning, "Warning: ", "bold yellow")
+
+    def results(self) -> None:
+        published, findings = self.run["published"], self._findings()
+        if not published and not self.run["errors"]:
+            for line in (line for lines in findings.values() for line in lines):
+                self.screen.say(line)
+        lines_of = [self._take_about(item["stage"], findings) for item in published]
+        judged = [lines for lines in lines_of if lines]
+        shared = [t for t in judged[0] if all(t in lines for lines in judged)] if judged[1:] else []
+        for item, lines in zip(published, lines_of, strict=True):
+            self._published(item, [line for line in lines if line not in shared])
+            if shared and lines is judged[-1]:
+                self.screen.say("For both:" if len(judged) == 2 else "For each:")
+                self.screen.detail("\n".join(shared))
+
+    def errors(self) -> None:
+        failed = {f"{name}: {node['error']}": node for name, node in self.nodes.items()}
+        said = set()
+        for error in self.run["errors"]:
+            node = failed.get(error)
+            text = _in_words(node) if node and self.command else error
+            if text not in said:
+                said.add(text)
+                self.screen.say(text, "Error: ", "bold red")
+                if node and (log := self._log_of(node)):
+                    self.screen.detail(f"Log: {log}")
+
+    def cells(self) -> None:
+        if cells := self.run["cells"]:
+            rows = [(cell["name"], cell["status"]) for cell in cells]
+            self.screen.show(table([("Model" if self.command else "Cell", "Status"), *rows], "  "))
+
+    def last_line(self) -> None:
+        run, status = self.run, self.run["exit_status"]
+        lead = f"{STOPPED[status]} after" if status in STOPPED else _ENDINGS[status]
+        if not status and any(item.get("verdict") == "unverified" for item in run["published"]):
+            lead = "Finished, unverified, in"
+        publishes = self.command in (None, "convert", "optimize")
+        nothing = " Nothing was published." if status and publishes and not run["published"] else ""
+        title, file = ("Report", run["report"]) if run["report"] else ("Record", "run.json")
+        text = f" {run['seconds']:.1f} s.{nothing} {title}: {self.output / file}"
+        self.screen.say(text, lead, "bold red" if status else "bold green")
+
+    def _findings(self) -> dict[str, list[str]]:
+        """What a search chose and what each check found. A pipeline's steps have told that."""
+        found = {}
+        for name, node in self.nodes.items() if self.command else ():
+            if node["uses"] == "optimize":
+                found[name] = node["notes"]
+            elif node["result"].get("verdict") == "passed":
+                found[name] = _verdict(node)
+        return found
+
+    def _take_about(self, made: str, findings: dict[str, list[str]]) -> list[str]:
+        """Removes the findings on a step's model, and on the converted models before it."""
+        nodes = self.nodes
+        makers = set(_makers(nodes, made))
+        about = [name for name in findings if makers & {name, *nodes[name]["needs"]}]
+        return list(dict.fromkeys(line for name in about for line in findings.pop(name)))
+
+    def _published(self, item: dict[str, Any], lines: list[str]) -> None:
+        verdict = item.get("verdict", "")
+        colour = "bold yellow" if verdict == "unverified" else "bold green"
+        path = self.output / item["path"]
+        self.screen.say(f"{path}{_TRUST.get(verdict, '')}", "Published ", colour)
+        for line in lines:
+            self.screen.detail(line)
+        for backup in item["moved_aside"]:
+            self.screen.detail(f"A file that was in its way is now {backup}.")
+
+    def _log_of(self, node: StageRecord) -> Path | None:
+        """Only a failure that is not a check's, nor the input's, has more to say in a log."""
+        if node["exit_status"] != StageError.exit_status:
+            return None
+        calls = (stage for stage in self.run["stages"] if steps.node_of(stage) == node["id"])
+        logs = [Path(c["log"]) for c in calls if c["log"] and c["status"] == "failed"]
+        if not logs:
+            return None
+        return self.output / (logs[0].parent if logs[1:] or self.command else logs[0])
+
+
+def _makers(nodes: dict[str, StageRecord], name: str) -> Iterator[str]:
+    """The step that made a model, and those that made the converted models before it."""
+    node = nodes[name]
+    if "signature" in (node["artifact"] or {}) and node["uses"] not in ("load", "package.admit"):
+        yield name
+        for earlier in node["needs"]:
+            yield from _makers(nodes, earlier)
+
+
+def _verdict(check: StageRecord) -> list[str]:
+    lines: list[str] = check["result"]["message"].splitlines()
+    found = results.read(check["result"])
+    if isinstance(found, results.Check) and all(call.made_up for call in found.calls):
+        lines.append(_ALL_MADE_UP)
+    return lines
+
+
+def _in_words(node: StageRecord) -> str:
+    """The error, after the model or the target that it is about, unless it names that itself."""
+    error, subject = str(node["error"]), steps.subject(node)
+    if cell := steps.cell_of(node):
+        return f"{cell}: {error}"
+    return error if Path(subject).name in error.partition("\n")[0] else f"{subject}: {error}"
