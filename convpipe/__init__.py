@@ -92,7 +92,7 @@ else:
         return Accelerated
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Accelerated",
