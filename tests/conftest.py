@@ -36,6 +36,9 @@ def isolated(tmp_path, monkeypatch):
     """Each test has its own cache and working directory."""
     monkeypatch.setenv("CONVPIPE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    # Output is as in a log. readline, which pytest imports, sets this behind `os.environ`'s back.
+    monkeypatch.delenv("COLUMNS", raising=False)
+    os.unsetenv("COLUMNS")
 
 
 @pytest.fixture

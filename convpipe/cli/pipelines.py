@@ -1,6 +1,7 @@
 """`run`, `check` and `graph`."""
 
 import contextlib
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -67,6 +68,7 @@ def check(
     else:
         count = len(pipeline.nodes)
         say(f"{file}: no mistakes in its {count} stage{'s' * (count > 1)}.")
+        complain(f"Next: Run it with `convpipe run {shlex.quote(str(file))}`.")
 
 
 def graph(

@@ -6,13 +6,14 @@ import platform
 import re
 import shlex
 import sys
-import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
 from convpipe import __version__
 from convpipe.cli.flags import argument, flag
 from convpipe.cli.printing import complain, say, say_json, table
+from convpipe.cli.terminal.tables import with_text_last
+from convpipe.cli.terminal.wrapping import screen_width, wrap
 from convpipe.files.json_values import plain
 from convpipe.registry.plugins import Registry
 from convpipe.sdk.parameters import Parameter
@@ -52,10 +53,12 @@ def stages(
     elif name:
         options = [(o["name"], o["type"], o["default"]) for o in facts[0]["options"]]
         say(f"{name} -> {facts[0]['returns']}  (plugin {facts[0]['plugin']})\n")
-        say(textwrap.indent(facts[0]["doc"], "  ") + "\n")
+        for paragraph in facts[0]["doc"].split("\n\n"):
+            say(wrap(" ".join(paragraph.split()), screen_width(sys.stdout), "  ") + "\n")
         say(table([("OPTION", "TYPE", "DEFAULT"), *options], "  "))
     else:
-        say(table([(fact["name"], fact["doc"].partition("\n")[0]) for fact in facts]))
+        summaries = [(fact["name"], fact["doc"].partition("\n")[0]) for fact in facts]
+        say(with_text_last(summaries, _width()))
 
 
 def schema(plugins: Plugins = None) -> None:
@@ -102,10 +105,12 @@ def doctor(json: Json = False) -> None:
     say(table(list(facts.items())))
     say("\nPlugins")
     states = {p: " ".join(p.faults) if p.enabled else "switched off" for p in registry.plugins}
-    say(table([(p.name, p.project, p.version, state) for p, state in states.items()], "  "))
+    rows = [(p.name, p.project, p.version, state) for p, state in states.items()]
+    say(with_text_last(rows, _width(), "  "))
     say("\nLibraries")
     advice = {m: (libraries.advice_if_missing([m]) or "").partition(". ")[2] for m in modules}
-    say(table([(m, v or f"not installed. {advice[m]}") for m, v in versions.items()], "  "))
+    found = [(m, v or f"not installed. {advice[m]}") for m, v in versions.items()]
+    say(with_text_last(found, _width(), "  "))
 
 
 def new_plugin(
@@ -159,6 +164,8 @@ def _in_words(schema: dict[str, Any]) -> str:
         return " | ".join(map(str, schema["enum"]))
     if "anyOf" in schema:
         return " | ".join(_in_words(s) for s in schema["anyOf"] if s.get("type") != "null")
+    if isinstance(types := schema.get("type"), list):
+        return " | ".join(types)
     if schema.get("type") == "array":
         return f"list of {_in_words(schema.get('items', {}))}"
     words = str(schema.get("title") or schema.get("format") or schema.get("type", "any"))
@@ -168,6 +175,11 @@ def _in_words(schema: dict[str, Any]) -> str:
 def installed() -> Registry:
     with contextlib.redirect_stdout(sys.stderr):  # A plugin may print as it is imported.
         return Registry()
+
+
+def _width() -> int:
+    """In a pipe, each row stays on one line."""
+    return screen_width(sys.stdout) or sys.maxsize
 
 
 def _registry(files: list[Path] | None) -> Registry:

@@ -175,7 +175,7 @@ def run_and_exit(
     except ConvpipeError as error:
         if is_command:
             screen.say(str(error), "Error: ", "bold red")
-        else:  # Editors read the FILE:LINE:COLUMN at the start of each line.
+        else:
             complain(str(error))
         if not flags.json and not flags.junit:  # A mistake need not wait for the engine's imports.
             raise typer.Exit(error.exit_status) from None

@@ -100,5 +100,5 @@ def test_a_terminal_shows_a_progress_row_for_each_replica():
     os.close(ours)
     text = re.sub(r"\x1b\[[\d;?]*\w", "", screen.decode())
     assert process.returncode == 0, text
-    rows = re.findall(r"(out/infer\.replica\S*) +[1-9]\d%", text)
-    assert set(rows) == {"out/infer.replica", "out/infer.replica#2"}
+    assert re.search(r"(.*answer a share of the samples +[1-9]\d%.*\n){2}", text), text
+    assert "infer.replica" not in text

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from convpipe.cli.terminal.screen import short_paths
+from convpipe.cli.printing import short_paths
 from convpipe.errors import CheckError, InputError, StageError
 from convpipe.sdk.events import RunRecord
 

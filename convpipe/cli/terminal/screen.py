@@ -1,16 +1,12 @@
 """Write a run's lines: wrapped, with short paths, and in colour on a terminal."""
 
-import contextlib
-import os
-import re
 import time
-from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from convpipe.cli.printing import printable
+from convpipe.cli.printing import printable, short_paths
 from convpipe.cli.terminal.wrapping import LOG_WIDTH, screen_width, wrap
 
 
@@ -43,11 +39,3 @@ class Screen:
         self.console.print(line)
         self._is_in_paragraph, self._is_break_due = True, False
         self.last_written = time.monotonic()
-
-
-def short_paths(text: str) -> str:
-    """Those below the working directory become relative."""
-    with contextlib.suppress(OSError):
-        folder = re.escape(f"{Path.cwd()}{os.sep}")
-        return re.sub(rf"(?<![^\s'\"`(=]){folder}(?=\S)", "", text)
-    return text

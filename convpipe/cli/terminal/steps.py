@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from convpipe.cli.terminal.screen import short_paths
+from convpipe.cli.printing import short_paths
 from convpipe.sdk.events import StageRecord
 
 

@@ -73,7 +73,9 @@ class Summary:
                 self.screen.say(line)
         lines_of = [self._take_about(item["stage"], findings) for item in published]
         judged = [lines for lines in lines_of if lines]
-        shared = [t for t in judged[0] if all(t in lines for lines in judged)] if judged[1:] else []
+        # Each model keeps its first line, which is its verdict.
+        details = judged[0][1:] if judged[1:] else []
+        shared = [line for line in details if all(line in lines for lines in judged)]
         for item, lines in zip(published, lines_of, strict=True):
             self._published(item, [line for line in lines if line not in shared])
             if shared and lines is judged[-1]:

@@ -12,7 +12,7 @@ _WIDEST = 120
 _KEPT_WHOLE = (
     r"`[^`]*`",
     r"\[[\d, ]+\]",
-    r"--[\w-]+ (?=[A-Z]{2}|[\d'])",
+    r"--[\w-]+ (?=[A-Z]{2}|[\d']|\S*[/=])",
     r"pip install ",
 )
 """A command, an index, a flag with its value, and the advice to install something."""

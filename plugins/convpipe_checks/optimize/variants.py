@@ -138,7 +138,7 @@ def converted_again(source: Model, base: Model, signature: Signature, precision:
     def make(ctx: FlowContext) -> Any:
         for stage in ctx.find("convert", type(base)):
             if stage.subject and stage.returns is type(base) and "precision" in stage.arguments:
-                model = replace(base, signature=_with_shapes(base.signature, signature))
+                model = replace(base, signature=with_shapes(base.signature, signature))
                 return ctx.submit(stage, **{stage.subject: model}, precision=precision)
         model = replace(source, signature=signature)
         return ctx.submit("convert", model=model, to=base.kind, precision=precision, validate=False)
@@ -146,7 +146,7 @@ def converted_again(source: Model, base: Model, signature: Signature, precision:
     return make
 
 
-def _with_shapes(converted: Signature, source: Signature) -> Signature:
+def with_shapes(converted: Signature, source: Signature) -> Signature:
     """A conversion keeps its own types, which may be narrower than its source's."""
     shapes = {spec.name: spec.shape for spec in source.inputs}
     inputs = (replace(spec, shape=shapes.get(spec.name, spec.shape)) for spec in converted.inputs)

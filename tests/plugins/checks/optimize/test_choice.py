@@ -8,6 +8,7 @@ import pytest
 from convpipe import results
 from convpipe.testing import Workbench
 from convpipe_checks.bench import model_process, timed_blocks
+from convpipe_checks.verify import replaying
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype("float32")
 
@@ -89,3 +90,13 @@ def test_a_slow_spell_leaves_the_table_and_the_choice_readable(search, bench, mo
     monkeypatch.setattr(timed_blocks, "measure", uneven)
     assert search()[2]["tuned heavy"].speedup_over_default == pytest.approx(0.01 / 0.012)
     assert ") times as fast as tuned at its defaults (half 1), but the machine" in bench.notes[-1]
+
+
+def test_a_search_says_nothing_of_the_defaults_of_models_that_it_only_tried(
+    search, bench, monkeypatch
+):
+    monkeypatch.setattr(replaying, "warn_if_over", lambda ctx, *_: ctx.warn("At its defaults"))
+    search()
+    assert "At its defaults" not in bench.warnings
+    bench.run("convert", model=bench.run("untuned.model"), to="tuned")
+    assert "At its defaults" in bench.warnings

@@ -12,6 +12,7 @@ from onnx import parser
 import convpipe
 from commands import stage_of, toy, warm_record_of
 from convpipe import InputError, Samples, UnsupportedError
+from convpipe_checks.optimize import variants
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype("float32")
 
@@ -223,3 +224,11 @@ def test_the_example_runs_all_three_jobs_on_real_runtimes(root):
     evidence = json.loads(Path("out", record["published"][0]["path"] + ".json").read_text())
     assert evidence["verdict"] == "passed" and evidence["checks"][0]["max_drop"] == 0.02
     assert len(stage_of(record, "speed")["result"]["latency"]) == 2
+
+
+def test_a_variant_keeps_the_narrower_input_type_of_its_conversion(bench):
+    source = bench.run("np.model")
+    wide = tuple(replace(spec, dtype="float64", shape=(1, 3)) for spec in source.signature.inputs)
+    fixed = replace(source.signature, inputs=wide)
+    kept = variants.with_shapes(source.signature, fixed).inputs[0]
+    assert (kept.dtype, kept.shape) == ("float32", (1, 3))
