@@ -124,8 +124,14 @@ class Summary:
         """Removes the findings on a step's model, and on the converted models before it."""
         nodes = self.nodes
         makers = set(_makers(nodes, made))
-        about = [name for name in findings if makers & {name, *nodes[name]["needs"]}]
-        return list(dict.fromkeys(line for name in about for line in findings.pop(name)))
+        lines, before_baking = [], []
+        for name in [name for name in findings if makers & {name, *nodes[name]["needs"]}]:
+            found = findings.pop(name)
+            if nodes[name]["uses"] == "validate" and made not in nodes[name]["needs"]:
+                before_baking.append(f"Before baking: {found[0]}")
+            else:
+                lines += found
+        return list(dict.fromkeys([*lines, *before_baking]))
 
     def _published(self, item: dict[str, Any], lines: list[str]) -> None:
         verdict = item.get("verdict", "")

@@ -47,7 +47,7 @@ def bake(ctx: Context, model: Model, name: str | None, options: Options) -> Mode
             f"The model brings no image settings, so these defaults were baked in: {steps}. If it "
             "was trained with others, give them with --resize, --crop, --scale, --mean and --std."
         )
-    baked.Baked(input=spec, options=options).write(ctx.out)
+    baked.Baked(version=baked.VERSION, input=spec, options=options).write(ctx.out)
     signature = _signature(model.signature, spec, recipe)
     result = replace(
         model, path=ctx.out, signature=signature, companions=(baked.COMPANION,), converted=True

@@ -9,9 +9,11 @@ from convpipe import InputError, Model, TensorSpec
 from convpipe_checks.data.options import Options
 
 COMPANION = "baked_preprocessing.json"
+VERSION = 1
 
 
 class Baked(BaseModel, frozen=True):
+    version: int
     input: TensorSpec
     """What the model took before, and its body still takes."""
     options: Options
@@ -25,9 +27,12 @@ def read(model: Model) -> Baked | None:
     if COMPANION not in model.companions:
         return None
     try:
-        return Baked.model_validate_json((model.path / COMPANION).read_bytes())
+        found = Baked.model_validate_json((model.path / COMPANION).read_bytes())
     except ValidationError as error:
         raise InputError(f"The model's {COMPANION} is damaged. Convert it again.") from error
+    if found.version > VERSION:
+        raise InputError(f"The model's {COMPANION} is from a newer convpipe. Upgrade to use it.")
+    return found
 
 
 def is_baked(model: Model) -> bool:
