@@ -7,7 +7,7 @@ export NNCF_CI := 1
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test quick floors bench lint reference compiled
+.PHONY: demo test quick floors bench lint reference guide compiled
 
 demo: .venv/demo.installed
 	$(BIN)/convpipe run pipelines/demo/digits.yaml -o runs/demo
@@ -41,6 +41,9 @@ lint: .venv/dev.installed
 
 reference: .venv/dev.installed
 	$(BIN)/python docs/write_reference.py > docs/reference.md
+
+guide: compiled
+	PYTHONPATH=docs $(BIN)/python -m transcripts $(ARGS)
 
 # An installed wheel has its bytecode. Without it, each of the many processes would compile again.
 compiled: .venv/dev.installed

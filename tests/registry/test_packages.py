@@ -2,13 +2,10 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import onnx
 import pytest
 
 from commands import convpipe, write
@@ -43,44 +40,6 @@ def shell(programs, script):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def blocks(root):
-    """Each code block of the tutorial: the file to save it as, its language and its text."""
-    pattern = r"(?:as\s+`([^`]+)`:\n\n)?^```(\w+)\n(.*?)^```"
-    return re.findall(pattern, (root / "docs/plugins.md").read_text(), re.S | re.M)
-
-
-@pytest.mark.slow
-def test_the_tutorial_works_as_written(root):
-    header = '<ir_version: 9, opset_import: ["": 17]>'
-    model = onnx.parser.parse_model(
-        header + "g (float[N,3] a) => (float[N,3] b) { b = MatMul(a, w) }"
-    )
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.tri(3, dtype="float32"), "w"))
-    onnx.save(model, "model.onnx")
-    model.graph.node[0].op_type, model.graph.node[0].domain = "TransposeMatMul", "com.microsoft"
-    model.opset_import.add(domain="com.microsoft", version=1)
-    onnx.save(model, "fused.onnx")
-    programs, printed = environment(root), []
-    for file, language, text in blocks(root):
-        printed.append(shell(programs, text) if language == "sh" else write(file, text))
-    assert (
-        json.loads(printed[2])["stages"][-1]["result"]["size"] == Path("model.onnx").stat().st_size
-    )
-    evidence = json.loads(Path("repaired/model.xml.json").read_text())
-    assert "Wrote TransposeMatMul as MatMul (1)." in evidence["notes"]
-    assert (
-        "2 passed" in printed[5]
-        and next(Path("runs").rglob("hello.txt")).read_text() == "hello there"
-    )
-    np.testing.assert_array_equal(np.load("out/model.npy"), np.tri(3))
-    assert re.search(r"acme +convpipe-acme +0\.1\.0", printed[-3])
-    assert "acme.first_route" in printed[-1]
-
-
-def test_the_smallest_useful_plugin_is_at_most_12_lines(root):
-    assert len(blocks(root)[0][2].splitlines()) <= 12
 
 
 @pytest.mark.parametrize("name", ["9lives", "my plugin", "onnx", "taken"])
