@@ -61,6 +61,9 @@ class Dispatcher:
                 self._failures[call.id.partition("/")[0]].append((artifact, call.arguments))
                 message = str(self._explained(call, CheckError(artifact.message)))
                 artifact = replace(artifact, message=message)
+            elif isinstance(artifact, Verdict) and artifact.status == "inconclusive":
+                # A flow ends with that, and the cause of an earlier failure would mislead.
+                self._failures.pop(call.id.partition("/")[0], None)
             self.recorder.finished(record, artifact)
             verdict = artifact if isinstance(artifact, Verdict) else None
         except ConvpipeError as error:

@@ -1,6 +1,7 @@
 """Choose a signature, and cut its graph at the inputs and outputs that the user names."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from convpipe import Context, InputError, suggest
 from convpipe_tflite.flatbuffer import ABSENT, Flatbuffer, Subgraph
@@ -26,12 +27,14 @@ def choose_signature(ctx: Context, file: Flatbuffer, key: str | None) -> dict[st
             ctx.note("What the other signatures do to the model's variables is left out.")
     served = offered[key]
     graph, own_names = file.graphs[served.subgraphIndex], {}
-    inputs = {one.name.decode(): one.tensorIndex for one in served.inputs or []}
+    inputs, outputs = _at_the_edges(graph, served)
+    if not {*inputs.values()} <= {*graph.inputs} or not {*outputs.values()} <= {*graph.outputs}:
+        ctx.note(f"The signature '{key}' does not fit its graph, so tensors keep their own names.")
+        inputs, outputs = {}, {graph.name(index): index for index in graph.outputs}
     for name, index in inputs.items():
         own_names[name], graph.tensors[index].name = graph.name(index), name.encode()
     order, graph.outputs[:] = list(graph.outputs), []
-    for one in sorted(served.outputs, key=lambda one: order.index(one.tensorIndex)):
-        name, index = one.name.decode(), one.tensorIndex
+    for name, index in sorted(outputs.items(), key=lambda output: order.index(output[1])):
         name = f"{name}_out" if name in inputs else name
         if index in (*graph.inputs, *graph.outputs):  # A tensor has one name.
             graph.ops.append(graph.make("CAST", [index], [index := graph.add_like(index)]))
@@ -40,6 +43,21 @@ def choose_signature(ctx: Context, file: Flatbuffer, key: str | None) -> dict[st
     file.keep_only(served.subgraphIndex)
     file.main.name_apart(set())
     return own_names
+
+
+def _at_the_edges(graph: Subgraph, served: Any) -> tuple[dict[str, int], dict[str, int]]:
+    """A signature's inputs and outputs, by name.
+
+    Older converters put quantisers around a graph, and left its signature on the tensors within.
+    """
+    steps = [(op.inputs[0], op.outputs[0]) for op in graph.having("QUANTIZE", "DEQUANTIZE")]
+    before = {b: a for a, b in steps if a in graph.inputs and b not in graph.inputs}
+    behind = {a: b for a, b in steps if b in graph.outputs and a not in graph.outputs}
+
+    def named(tensors: Any, moved: dict[int, int]) -> dict[str, int]:
+        return {t.name.decode(): moved.get(t.tensorIndex, t.tensorIndex) for t in tensors or []}
+
+    return named(served.inputs, before), named(served.outputs, behind)
 
 
 def cut(file: Flatbuffer, inputs: Collection[str], outputs: Sequence[str]) -> None:

@@ -93,6 +93,13 @@ def test_a_refusal_says_why_once_and_then_what_to_do(shown, line):
     assert f"`convpipe {line.split()[0]} --help`" in text[text.index("Next: ") :]
 
 
+@pytest.mark.slow
+def test_an_error_that_both_targets_have_is_said_once(shown):
+    saved("dead.onnx", VECTOR, "y = MatMul(x, w)", w=0 * WEIGHTS)
+    text = shown("convert dead.onnx --to openvino,onnx", expect=1)
+    assert text.count("Error: ") == 1 and "Error: onnx and openvino: The outputs did not" in text
+
+
 def test_of_several_models_each_has_its_own_outcome(shown):
     text = shown("convert right.onnx notes.txt --to onnx -o out", expect=2)
     assert "Published out/right/model.onnx (verified)" in text and "Error: notes: " in text

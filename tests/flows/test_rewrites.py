@@ -111,3 +111,21 @@ def test_the_evidence_names_the_repair_and_leaves_out_the_route_that_was_given_u
     notes = json.loads(Path("out/model.txt.json").read_text())["notes"]
     assert {"Marked for zipped.", "Repaired by acme.mark.", "Zipped as marked."} <= set(notes)
     assert "Zipped as it was." not in notes
+
+
+def test_an_inconclusive_end_is_not_explained_by_an_earlier_route_s_fault():
+    unsure = PLUGIN.replace("else abs(slope))", "else slope + 1)")  # A slope of 0 proves nothing.
+    write("toy_plugin.py", TOY.read_text())
+    stages = {
+        "source": {"uses": "toy.linear", "with": {"slope": 0}},
+        "zipped": {"uses": "convert", "with": {"model": "source", "to": "zipped"}},
+    }
+    pipeline = {"version": 1, "plugins": [str(write("acme.py", unsure))], "stages": stages}
+    with pytest.raises(convpipe.CheckError, match="did not vary") as refusal:
+        convpipe.run(pipeline)
+    calls = refusal.value.record["stages"]
+    assert [c["result"]["verdict"] for c in calls if c["uses"] == "validate"] == [
+        "failed",
+        "inconclusive",
+    ]
+    assert "diagnose" not in [call["uses"] for call in calls]

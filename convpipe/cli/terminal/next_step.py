@@ -12,7 +12,7 @@ _AFTER_PASSING = {
     "evaluate": "To compare their speed, give the same models to `convpipe bench`.",
 }
 _AFTER_A_FAILED_CHECK = {
-    "convert": "Follow the error's advice, or try another target with --to.",
+    "convert": "Follow the error's advice. Where the answers differ, another --to may work.",
     "compare": "Do not use the candidate. `convpipe convert` makes one that is checked.",
     "evaluate": "Look in the report for the scores, and for the samples that changed.",
     "bench": "Run it again on a quiet machine, or look for a faster form with `convpipe optimize`.",

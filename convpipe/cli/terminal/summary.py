@@ -42,7 +42,7 @@ class Summary:
     def show_failure(self) -> None:
         """For a command that keeps no output folder, and prints its own result if it passes."""
         if self.run["errors"]:
-            self.errors()
+            self.errors(with_logs=False)
             self.next_step()
 
     def next_step(self) -> None:
@@ -82,17 +82,20 @@ class Summary:
                 self.screen.say("For both:" if len(judged) == 2 else "For each:")
                 self.screen.detail("\n".join(shared))
 
-    def errors(self) -> None:
+    def errors(self, *, with_logs: bool = True) -> None:
         failed = {f"{name}: {node['error']}": node for name, node in self.nodes.items()}
-        said = set()
+        alike: dict[tuple[str, str], list[StageRecord]] = {}
         for error in self.run["errors"]:
             node = failed.get(error)
-            text = _in_words(node) if node and self.command else error
-            if text not in said:
-                said.add(text)
-                self.screen.say(text, "Error: ", "bold red")
-                if node and (log := self._log_of(node)):
-                    self.screen.detail(f"Log: {log}")
+            if node and self.command:
+                alike.setdefault((steps.cell_of(node), str(node["error"])), []).append(node)
+            else:
+                alike["", error] = [node] if node else []
+        for (_, error), nodes in alike.items():
+            text = _in_words(error, nodes) if nodes and self.command else error
+            self.screen.say(text, "Error: ", "bold red")
+            if nodes and with_logs and (log := self._log_of(nodes[0])):
+                self.screen.detail(f"Log: {log}")
 
     def cells(self) -> None:
         if cells := self.run["cells"]:
@@ -171,9 +174,10 @@ def _verdict(check: StageRecord) -> list[str]:
     return lines
 
 
-def _in_words(node: StageRecord) -> str:
-    """The error, after the model or the target that it is about, unless it names that itself."""
-    error, subject = str(node["error"]), steps.subject(node)
-    if cell := steps.cell_of(node):
+def _in_words(error: str, nodes: list[StageRecord]) -> str:
+    """After the model or the targets that it is about, unless it names them itself."""
+    if cell := steps.cell_of(nodes[0]):
         return f"{cell}: {error}"
-    return error if Path(subject).name in error.partition("\n")[0] else f"{subject}: {error}"
+    subjects = sorted({subject for node in nodes if (subject := steps.subject(node))})
+    is_named = all(Path(subject).name in error.partition("\n")[0] for subject in subjects)
+    return error if is_named else f"{' and '.join(subjects)}: {error}"

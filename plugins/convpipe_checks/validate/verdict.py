@@ -337,6 +337,11 @@ def _doubt(
         return "Every output was empty, on every input that was tried."
     floats = [result for result in compared if result.is_float]
     if not any(result.proven for result in floats or compared):
+        if excused := {index for one in compared if not one.is_logits for index in one.noisy_calls}:
+            return (
+                f"On {len(excused)} of {len(want)} calls, rounding alone moves the answers over the "
+                "limit. The others are too alike to show that a wrong model would fail."
+            )
         return (
             f"The {'float ' if floats and len(floats) < len(compared) else ''}outputs did not vary "
             f"over {len(want)} calls, so a wrong model would have passed too."

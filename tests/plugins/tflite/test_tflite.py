@@ -206,3 +206,20 @@ def test_a_file_that_is_cut_short_is_refused(bench, tmp_path):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="cut short"):
         bench.run("load", path=path)
+
+
+@pytest.mark.parametrize(("is_lost", "names"), [(False, "photo scores"), (True, "x y")])
+def test_a_signature_that_lags_behind_its_graph_does_not_stop_it(bench, tmp_path, is_lost, names):
+    b = Builder((1, 4), "uint8")
+    b.quantised(b.x, 0.1, 128)
+    inner = b.op("DEQUANTIZE", [b.x], (1, 4))
+    half = b.op("RELU", [inner], (1, 4))
+    floats = b.op("TANH", [half], (1, 4))
+    y = b.quantised(b.op("QUANTIZE", [floats], (1, 4), name="y", dtype="uint8"), 1 / 255)
+    served = schema.SignatureDefT(signatureKey=b"serving_default", subgraphIndex=0)
+    served.inputs = [schema.TensorMapT(b"photo", inner)]
+    served.outputs = [schema.TensorMapT(b"scores", half if is_lost else floats)]
+    b.file.content.signatureDefs = [served]
+    source = bench.run("load", path=b.saved(tmp_path, y))
+    assert str(source.signature) == "{}[1,4] uint8 -> {}[1,4] uint8".format(*names.split())
+    verified(bench, source)

@@ -269,6 +269,14 @@ def test_rounding_excuses_a_made_up_input_only_where_the_reference_is_as_touchy(
     assert check(touchy, lambda x: touchy(x, 1 + 1e-7), example="e.npz").status == "failed"
 
 
+def test_where_the_answers_vary_only_on_excused_calls_the_verdict_says_so(check):
+    def touchy(x, nudge=1):
+        return {"y": np.cos(1e5 * np.minimum(np.float64(x), 0) * nudge).astype("float32")}
+
+    verdict = check(touchy, lambda x: touchy(x, 1 + 1e-8))
+    assert verdict.status == "inconclusive" and "rounding alone moves" in verdict.message
+
+
 def test_data_is_fitted_to_a_fixed_batch_and_flat_samples(check):
     np.savez("d.npz", images=np.arange(56, dtype="uint8").reshape(7, 2, 4), labels=np.zeros(7))
     figures = check(linear, inputs=(spec("x", (3, 8)),), data="d.npz").figures
