@@ -135,8 +135,9 @@ def write_alarm(folder: Path, rng: np.random.Generator) -> None:
     pattern = rng.normal(size=256).astype(np.float32)
     text = """
         alarm (float[batch, 256] signal) => (float[batch, 1] alarm) <float least = {0.8}> {
-            unit = LpNormalization (signal)
-            likeness = MatMul (unit, pattern)
+            length = ReduceL2 <axes = [1]> (signal)
+            overlap = MatMul (signal, pattern)
+            likeness = Div (overlap, length)
             excess = Sub (likeness, least)
             alarm = Relu (excess)
         }"""
