@@ -32,9 +32,8 @@ Path("outcomes.json").write_text(json.dumps(outcomes))
 
 
 def shell(programs, script):
-    offline = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
-    variables = {**os.environ, **offline, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-    tools = 'pip() { python -m pip "$@"; }; pytest() { python -m pytest -p no:cacheprovider "$@"; }'
+    variables = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    tools = 'pytest() { python -m pytest -p no:cacheprovider "$@"; }'
     done = subprocess.run(
         ["bash", "-ec", f"{tools}\n{script}"], env=variables, capture_output=True, text=True
     )
