@@ -95,7 +95,7 @@ class Dispatcher:
             output, sources = self.recorder.output, self.recorder.sources()
             if place := failed_checks.save_reproducer(files, output, call.id, sources):
                 record["result"]["reproducer"] = place
-                lines.append(f"A reproducer is in the output folder, under {place}.")
+                lines.append(f"A reproducer is in {output / place}.")
         except Exception:  # The check has failed, with or without a diagnosis.
             return error
         return CheckError("\n".join(lines))

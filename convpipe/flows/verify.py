@@ -45,8 +45,13 @@ def verify(ctx: FlowContext, paths: list[ModelPath]) -> Verdict:
 def judge(ctx: Context, found: Verification) -> Verdict:
     """Part of `verify`: give the verdict, with the failures first."""
     models = sorted(found.models, key=lambda model: model.status != "failed")
-    message = "\n".join(f"{model.path}: {model.message}" for model in models)
+    message = "\n".join(map(_told, models))
     return Verdict(ctx.out, status=models[0].status, message=message, figures=found.to_json())
+
+
+def _told(model: VerifiedModel) -> str:
+    is_named = model.faulty_files[:1] == (model.path,)
+    return model.message if is_named else f"{model.path}: {model.message}"
 
 
 def _verified(ctx: FlowContext, models: list[Path]) -> dict[Path, VerifiedModel]:

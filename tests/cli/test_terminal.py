@@ -98,6 +98,7 @@ def test_an_error_that_both_targets_have_is_said_once(shown):
     saved("dead.onnx", VECTOR, "y = MatMul(x, w)", w=0 * WEIGHTS)
     text = shown("convert dead.onnx --to openvino,onnx", expect=1)
     assert text.count("Error: ") == 1 and "Error: onnx and openvino: The outputs did not" in text
+    assert "\nInconclusive after " in text
 
 
 def test_of_several_models_each_has_its_own_outcome(shown):

@@ -8,7 +8,7 @@ from typing import Any
 from convpipe.cli.printing import table
 from convpipe.cli.terminal import next_step, steps, tables
 from convpipe.cli.terminal.screen import Screen
-from convpipe.errors import STOPPED, StageError
+from convpipe.errors import STOPPED, CheckError, StageError
 from convpipe.sdk import results
 from convpipe.sdk.events import RunRecord, StageRecord
 
@@ -104,14 +104,11 @@ class Summary:
 
     def last_line(self) -> None:
         run, status = self.run, self.run["exit_status"]
-        lead = f"{STOPPED[status]} after" if status in STOPPED else _ENDINGS[status]
-        if not status and any(item.get("verdict") == "unverified" for item in run["published"]):
-            lead = "Finished, unverified, in"
         publishes = self.command in (None, "convert", "optimize")
         nothing = " Nothing was published." if status and publishes and not run["published"] else ""
         title, file = ("Report", run["report"]) if run["report"] else ("Record", "run.json")
         text = f" {run['seconds']:.1f} s.{nothing} {title}: {self.output / file}"
-        self.screen.say(text, lead, "bold red" if status else "bold green")
+        self.screen.say(text, _ending(run), "bold red" if status else "bold green")
 
     def _findings(self) -> dict[str, list[str]]:
         """What a search chose and what each check found. A pipeline's steps have told that."""
@@ -155,6 +152,18 @@ class Summary:
         if not logs:
             return None
         return self.output / (logs[0].parent if logs[1:] or self.command else logs[0])
+
+
+def _ending(run: RunRecord) -> str:
+    status = run["exit_status"]
+    checks = {stage["result"].get("verdict") for stage in run["stages"]}
+    if status in STOPPED:
+        return f"{STOPPED[status]} after"
+    if status == 0 and any(item.get("verdict") == "unverified" for item in run["published"]):
+        return "Finished, unverified, in"
+    if status == CheckError.exit_status and "inconclusive" in checks and "failed" not in checks:
+        return "Inconclusive after"
+    return _ENDINGS[status]
 
 
 def _makers(nodes: dict[str, StageRecord], name: str) -> Iterator[str]:

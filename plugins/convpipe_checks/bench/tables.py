@@ -19,12 +19,12 @@ def table(rows: Sequence[results.Timing]) -> list[list[str]]:
     compared = any(row.speedup for row in rows)
     rates = TOKEN_TITLES if rows[0].new_tokens else ("Samples/s", "First ms")
     titles = ["p50 ms", "p90", "p99", *rates, "Load s", "Peak MB", "File MB"]
-    lines = [["Model", *map(str.title, varied), *titles, *["Speed-up"] * compared]]
+    lines = [["Model", *map(str.title, varied), *["Speed-up"] * compared, *titles]]
     for row in rows:
         speed = [row.p50_ms, row.p90_ms, row.p99_ms]
         speed += token_figures(row) or [row.samples_per_second, row.first_call_ms]
         costs = [row.load_seconds, (row.peak_memory_bytes or 0) / 1e6, row.file_bytes / 1e6]
-        cells = [*map(short, speed + costs), *[speedup(row)] * compared]
+        cells = [*[speedup(row)] * compared, *map(short, speed + costs)]
         lines.append([row.name, *(str(getattr(row, key) or "all") for key in varied), *cells])
     return lines
 

@@ -85,7 +85,7 @@ def time_in_turns(
     batch_size: int,
     seconds: float,
 ) -> Times:
-    """Part of `optimize`: time models as `bench` does, until the order of the `rivals` is known."""
+    """Part of `optimize`: time the variants in turns, until the order of the `rivals` is known."""
     from convpipe_checks.bench import statistics, timed_blocks
 
     timed = {

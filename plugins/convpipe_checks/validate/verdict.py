@@ -31,7 +31,7 @@ _LEAST_WHOLE = 2
 _BEYOND_ROUNDING = 100
 """Nothing is measured if a call that must be held is this many times over the limit."""
 _MEASURED_UNDER_THE_LIMIT = 6
-_ASK_FOR_DATA = "Give real inputs with 'example' or 'data' (--example, --data)."
+_ASK_FOR_DATA = "Give real inputs with --data or --example."
 
 
 @dataclass(frozen=True)
@@ -339,8 +339,8 @@ def _doubt(
     if not any(result.proven for result in floats or compared):
         if excused := {index for one in compared if not one.is_logits for index in one.noisy_calls}:
             return (
-                f"On {len(excused)} of {len(want)} calls, rounding alone moves the answers over the "
-                "limit. The others are too alike to show that a wrong model would fail."
+                f"On {len(excused)} of {len(want)} calls, rounding alone moves the answers over "
+                "the limit. The others are too alike to show that a wrong model would fail."
             )
         return (
             f"The {'float ' if floats and len(floats) < len(compared) else ''}outputs did not vary "

@@ -65,14 +65,14 @@ def at_defaults(
     )
 
 
-def warn_if_over(ctx: Context, model: Model, found: results.AtDefaults | None) -> None:
+def warn_if_over(ctx: Context, found: results.AtDefaults | None) -> None:
     if found and found.error > found.limit:
         chosen = ", ".join(f"{name} {value}" for name, value in found.settings.items())
         effect = f"is off by {found.error:.2g}, over the limit of {found.limit:.2g}"
         effect = "fails" if math.isinf(found.error) else effect
         ctx.warn(
-            f"Left to its defaults, the runtime uses {chosen} on this machine, and the "
-            f"{model.precision} model {effect}. Open it with:\n"
+            f"Left to its defaults, the runtime uses {chosen} on this machine, and then "
+            f"{effect}. To get the answers that were checked, open the model with:\n"
             f"  {found.pinning_line}"
         )
 

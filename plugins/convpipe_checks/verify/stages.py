@@ -143,7 +143,7 @@ def replay(
         message = " ".join([str(worst), *causes])
         return Verdict(ctx.out, status="failed", message=message, figures=found.to_json())
     found = replace(found, at_defaults=replaying.at_defaults(ctx, model, stored.calls))
-    replaying.warn_if_over(ctx, model, found.at_defaults)
+    replaying.warn_if_over(ctx, found.at_defaults)
     whose = "where it was checked" if stored.are_own_answers else "its source"
     message = (
         f"same answers as {whose} on {found.calls} call{'s' * (found.calls > 1)}. "

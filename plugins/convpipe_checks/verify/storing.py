@@ -56,7 +56,7 @@ def attach(ctx: Context, verdict: Verdict, model: Model, found: CandidateCalls) 
         ctx.keep(found.path / FOR_MODEL, verdict.calls_for(model).name)
     else:
         ctx.note("No made-up call could be stored, so `verify` will check only the hashes.")
-    replaying.warn_if_over(ctx, model, found.at_defaults)
+    replaying.warn_if_over(ctx, found.at_defaults)
     if isinstance(check := verdict.read_figures(), results.Check) and found.at_defaults:
         return replace(verdict, figures=replace(check, at_defaults=found.at_defaults).to_json())
     return verdict

@@ -44,7 +44,8 @@ def settled(ctx: Context, model: Model, options: Options) -> Recipe:
         shown = f"by the model's own {recipe.processor.name}{steps}"
     else:
         shown = str(recipe.steps)
-    ctx.note(f"Images: {shown}, layout {recipe.options.layout}. Flags override this.")
+    override = "Override: --resize, --crop, --scale, --mean, --std, --layout"
+    ctx.note(f"Images: {shown}, layout {recipe.options.layout}. {override}")
     if recipe.doubt and not recipe.processor:
         ctx.warn(
             f"The image settings are unproven, and so is each figure from them: {recipe.doubt}. "
