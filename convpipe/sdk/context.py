@@ -153,10 +153,11 @@ class Context(_Shared):
         lines = [f"{converter} cannot convert {what}.", *([f"It says: {cause}"] if cause else [])]
         if not kinds:
             lines = [" ".join(lines)]
+        advice = _WAYS_OUT
         if cuts:
             flags = " ".join(f"--input {shlex.quote(cut)}" for cut in cuts)
-            lines.append(f"Do that step outside the model, and feed its result with {flags}")
-        return UnsupportedError("\n".join([*lines, _WAYS_OUT]))
+            advice = f"Do that step outside the model, and feed its result with {flags}"
+        return UnsupportedError("\n".join([*lines, advice]))
 
 
 @dataclass(kw_only=True)

@@ -27,6 +27,8 @@ def after(command: str | None, run: RunRecord) -> str:
     status = run["exit_status"]
     if status == 0:
         return _after_passing(command, run)
+    if is_inconclusive(run):
+        return "Follow the error's advice. Nothing shows yet whether the model is right."
     if status == CheckError.exit_status:
         return _AFTER_A_FAILED_CHECK.get(command, "")
     if status not in (InputError.exit_status, StageError.exit_status):
@@ -36,6 +38,12 @@ def after(command: str | None, run: RunRecord) -> str:
     if status == InputError.exit_status:
         return f"Change what the error names. `convpipe {command} --help` explains each flag."
     return "Try what the error suggests. With -v, the run shows the libraries' own messages."
+
+
+def is_inconclusive(run: RunRecord) -> bool:
+    checks = {stage["result"].get("verdict") for stage in run["stages"]}
+    is_open = "inconclusive" in checks and "failed" not in checks
+    return is_open and run["exit_status"] == CheckError.exit_status
 
 
 def typed(*words: object) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from convpipe.cli.printing import table
 from convpipe.cli.terminal import next_step, steps, tables
 from convpipe.cli.terminal.screen import Screen
-from convpipe.errors import STOPPED, CheckError, StageError
+from convpipe.errors import STOPPED, StageError
 from convpipe.sdk import results
 from convpipe.sdk.events import RunRecord, StageRecord
 
@@ -156,12 +156,11 @@ class Summary:
 
 def _ending(run: RunRecord) -> str:
     status = run["exit_status"]
-    checks = {stage["result"].get("verdict") for stage in run["stages"]}
     if status in STOPPED:
         return f"{STOPPED[status]} after"
     if status == 0 and any(item.get("verdict") == "unverified" for item in run["published"]):
         return "Finished, unverified, in"
-    if status == CheckError.exit_status and "inconclusive" in checks and "failed" not in checks:
+    if next_step.is_inconclusive(run):
         return "Inconclusive after"
     return _ENDINGS[status]
 
