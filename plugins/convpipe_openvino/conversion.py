@@ -239,7 +239,7 @@ def refusal(ctx: Context, model: Model, error: Exception) -> UnsupportedError:
     if missing := _listed_after("No conversion rule found for operations", text):
         # What else has failed is mostly a constant that only these would have read.
         lacking = ctx.refusal(model, "OpenVINO", missing)
-        return UnsupportedError(f"{lacking} OpenVINO also takes a conversion by --extension.")
+        return UnsupportedError(f"{lacking}\nOr teach OpenVINO the operation with --extension.")
     details = re.search(r"with a message:(.*?)(\n-- |Summary:)", text, re.DOTALL)
     cause = runtime.gist(Exception(details[1]) if details else error)
     return ctx.refusal(model, "OpenVINO", _listed_after("Conversion is failed for", text), cause)
