@@ -35,7 +35,7 @@ class RunFlags:
     ] = None
     json: Annotated[
         bool,
-        flag("--json", None, "Print the record of the run on stdout, as JSON.", "text for people"),
+        flag("--json", None, "Print the record of the run on stdout, as JSON.", "text, on stderr"),
     ] = False
     junit: Annotated[
         Path | None,

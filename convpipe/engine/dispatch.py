@@ -22,7 +22,7 @@ from convpipe.engine.output.record import Recorder
 from convpipe.engine.workers.job import check_returned
 from convpipe.errors import BY_NAME, CheckError, ConvpipeError, StageError, summarise
 from convpipe.files.json_values import plain
-from convpipe.sdk.artifacts import Artifact, Verdict, decode
+from convpipe.sdk.artifacts import Artifact, Model, Verdict, decode
 from convpipe.sdk.events import StageRecord
 from convpipe.sdk.stages import ROUTE_ROLES, Stage, bind
 
@@ -181,6 +181,9 @@ class Dispatcher:
             raise StageError(f"{call.stage.name} must return an artifact that a stage made.")
         if not isinstance(artifact, Verdict) or artifact.status == "passed":
             self.recorder.recovered(record)
+        if isinstance(artifact, Model):
+            made = self.lineage.up_to([artifact.path])
+            self.recorder.only_tried(record, {self.lineage.artifacts[f].kind for f in made})
         return artifact
 
 

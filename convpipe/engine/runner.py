@@ -82,7 +82,8 @@ def execute(
             stop_signals.raise_if_received()
         except (KeyboardInterrupt, SystemExit) as stop:  # A program's own handler may exit.
             status = stop_signals.exit_status()
-            recorder.fail(status, f"{STOPPED[status]}. Run it again to go on from here.")
+            resuming = " Run it again to go on from here." if cache else ""
+            recorder.fail(status, f"{STOPPED[status]}.{resuming}")
             if isinstance(stop, SystemExit):
                 raise
         except BaseException as error:

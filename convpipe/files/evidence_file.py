@@ -44,6 +44,8 @@ class Evidence:
     settings: dict[str, Any]
     """Without those that could make a runtime read or write a file."""
     processor_needs: tuple[str, ...]
+    has_caveats: bool
+    """Whether it has warnings, or an output that its check could not prove."""
     digests: dict[Path, str]
     """Of the model's files and its companions."""
     companions: dict[str, Path]
@@ -80,6 +82,8 @@ class Evidence:
             output_names=tuple(spec["name"] for spec in signature.get("outputs", ())),
             settings={n: v for n, v in data.get("settings", {}).items() if _is_harmless(n, v)},
             processor_needs=tuple(map(str, data.get("processor_needs", ()))),
+            has_caveats=bool(data.get("warnings"))
+            or any(check.get("unproven") for check in data.get("checks", ())),
             digests=digests,
             companions={
                 name: file

@@ -113,6 +113,8 @@ class RouteAttempts:
         # A route that got as far as the check says the most.
         others.sort(key=lambda other: not isinstance(other.error, CheckError))
         for other in (other for other in others if not self._was_repaired(other)):
+            if any(line.startswith(other.way) for line in lines.values()):
+                continue
             lines.setdefault(
                 other.gist, f"{other.way} failed too: {textwrap.shorten(other.gist, 240)}"
             )

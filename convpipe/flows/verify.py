@@ -43,10 +43,14 @@ def verify(ctx: FlowContext, paths: list[ModelPath]) -> Verdict:
 
 @stage("verify.judge", cache=False, internal=True)
 def judge(ctx: Context, found: Verification) -> Verdict:
-    """Part of `verify`: give the verdict, with the failures first."""
-    models = sorted(found.models, key=lambda model: model.status != "failed")
-    message = "\n".join(map(_told, models))
-    return Verdict(ctx.out, status=models[0].status, message=message, figures=found.to_json())
+    """Part of `verify`: give the verdict. If some models fail, it tells only of those."""
+    models = found.models
+    failed = [model for model in models if model.status == "failed"]
+    message = "\n".join(map(_told, failed or models))
+    if failed and len(models) > len(failed):
+        message += f"\n{len(failed)} of {len(models)} models failed. The others passed."
+    status = (failed or models)[0].status
+    return Verdict(ctx.out, status=status, message=message, figures=found.to_json())
 
 
 def _told(model: VerifiedModel) -> str:
@@ -85,10 +89,13 @@ def _advice_if_missing(ctx: FlowContext, model: Path) -> str | None:
 def _by_its_files(model: Path, evidence: Evidence | None) -> VerifiedModel:
     if evidence and evidence.version > EVIDENCE_VERSION and evidence.is_unchanged:
         raise InputError(f"{_shown(model)} is from a newer convpipe. Upgrade it to verify that.")
+    if not (file := beside(model, EVIDENCE_ENDING)).exists():
+        lost = _faulty(model, [file], intact=0)
+        return _with(lost, "If convpipe did not publish this model, check it with `compare`.")
     if evidence is None or not evidence.is_unchanged:
-        return _faulty(model, [beside(model, EVIDENCE_ENDING)], intact=0)
+        return _faulty(model, [file], intact=0)
     files = [*evidence.digests, *evidence.other_digests]
-    if faulty := [file for file in files if not evidence.is_intact(file)]:
+    if faulty := [one for one in files if not evidence.is_intact(one)]:
         return _faulty(model, faulty, intact=len(files) - len(faulty))
     if not any(file.is_relative_to(model) for file in evidence.digests):
         own = ", ".join(file.name for file in evidence.graph_files)
@@ -100,7 +107,8 @@ def _by_its_files(model: Path, evidence: Evidence | None) -> VerifiedModel:
     )
     if evidence.is_verified:
         return intact
-    doubt = "But it was published unverified, so nothing shows that it is right. Convert it again."
+    doubt = "But it was published unverified, so nothing shows that it is right. "
+    doubt += "Convert it again, with its check and all of its weights."
     return replace(_with(intact, doubt), status="failed")
 
 

@@ -132,6 +132,8 @@ class Check(Result):
     """The tolerance that would pass, where rounding alone is why the check failed."""
     at_defaults: AtDefaults | None = None
     """None where the runtime's own settings are the model's, on the machine of the check."""
+    noisy_error: float = 0.0
+    """The largest error of a float output on the `noisy_calls`."""
 
 
 class Replay(Result):

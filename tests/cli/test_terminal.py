@@ -2,7 +2,10 @@
 
 import io
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -59,10 +62,12 @@ def test_a_conversion_ends_with_what_was_made_how_it_was_checked_and_the_next_st
     assert "Next: Time it with `convpipe bench out/model.xml out/model.onnx`." in ending
     assert re.search(r"\nPassed in [\d.]+ s\. Report: out/report\.html\n$", ending)
     assert "made up" not in shown("convert right.onnx --to onnx --data test.npz -o real")
-    assert "Passed: 2 models are proven on cpu.\nNext: " in shown("verify out")
+    assert "Passed: 2 models are verified on cpu.\nNext: " in shown("verify out")
 
     Path("out/model.onnx").write_bytes(b"damaged")
-    assert shown("verify out", expect=1).endswith("Next: Do not serve a model that fails here.\n")
+    text = shown("verify out", expect=1)
+    assert "model.xml" not in text and "1 of 2 models failed" in text
+    assert text.endswith("Next: Do not serve a model that fails here.\n")
 
 
 def test_an_unverified_model_is_never_said_to_have_passed(shown):
@@ -72,7 +77,7 @@ def test_an_unverified_model_is_never_said_to_have_passed(shown):
 
 def test_a_failed_check_names_the_difference_and_the_next_step(shown):
     text = shown("compare right.onnx wrong.onnx -o out", expect=1)
-    assert "\nError: 'y' is off by" in text and "\nNext: Do not use the candidate." in text
+    assert "\nError: 'y' is off by" in text and "\nNext: Do not rely on the candidate" in text
     assert text.splitlines()[-1].startswith("Failed a check after")
 
 
@@ -104,7 +109,7 @@ def test_an_error_that_both_targets_have_is_said_once(shown):
 def test_of_several_models_each_has_its_own_outcome(shown):
     text = shown("convert right.onnx notes.txt --to onnx -o out", expect=2)
     assert "Published out/right/model.onnx (verified)" in text and "Error: notes: " in text
-    assert "Nothing was published" not in text
+    assert "Only a part was published" in text
 
 
 def test_a_job_shows_its_table_within_the_width(shown):
@@ -112,6 +117,27 @@ def test_a_job_shows_its_table_within_the_width(shown):
     assert re.search(r"right\.onnx +top1 +1\.0000", text) and "\nNext: " in text
     text = shown("bench right.onnx wrong.onnx --seconds 0.1 -o times")
     assert "p50 ms" in text and "Speed-up" in text and "`--baseline times/run.json`" in text
+
+
+def test_a_job_with_no_limit_is_not_said_to_have_passed(shown):
+    text = shown("evaluate right.onnx wrong.onnx --data test.npz")
+    assert "add --max-drop" in text and text.splitlines()[-1].startswith("Finished in")
+
+
+def test_a_model_that_an_earlier_run_left_is_pointed_out(shown):
+    assert "earlier" not in shown("convert right.onnx --to onnx -o out")
+    text = shown("convert notes.txt --to onnx -o out", expect=2)
+    assert "Warning: out/model.onnx is from an earlier run" in text
+
+
+def test_a_reader_that_leaves_does_not_end_the_run():
+    write("p.yaml", json.dumps(toy(a=("toy.write", {}), publish={"a": "a"})))
+    reading, writing = os.pipe()
+    os.close(reading)
+    run = [sys.executable, "-m", "convpipe", "run", "p.yaml", "--json"]
+    done = subprocess.run(run, stdout=subprocess.PIPE, stderr=writing, timeout=120)
+    os.close(writing)
+    assert done.returncode == 0 and json.loads(done.stdout)["published"]
 
 
 def test_inspect_ends_with_the_command_that_converts(shown):

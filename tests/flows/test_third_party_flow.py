@@ -1,8 +1,11 @@
 """A flow outside the core can do what `load` and `convert` do."""
 
+import pytest
+
 import convpipe
 from commands import TOY, stage_of, write
 from commands import convpipe as command
+from onnx_models import saved
 
 PLUGIN = """
 from pathlib import Path
@@ -63,3 +66,31 @@ def test_internal_stages_are_not_listed():
     listing = command("stages", "--plugin", plugin()).stdout
     assert "acme.pack" in listing
     assert "acme.count" not in listing
+
+
+SEARCH = """
+import convpipe as cp
+
+@cp.flow("acme.search")
+def search(ctx: cp.FlowContext, model: cp.Model, keep: str) -> cp.Model:
+    made = {to: ctx.submit("convert", model=model, to=to).result() for to in ("openvino", "onnx")}
+    return made[keep]
+
+@cp.hookimpl
+def convpipe_stages():
+    return [search]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keep", ["openvino", "onnx"])
+def test_a_flow_warns_only_about_the_type_that_it_keeps(keep):
+    saved("m.onnx", "(double[n,8] x) => (double[n,8] y)", "y = Abs(x)")
+    stages = {
+        "source": {"uses": "load", "with": {"path": "m.onnx"}},
+        "best": {"uses": "acme.search", "with": {"model": "source", "keep": keep}},
+    }
+    plugins = [str(write("search.py", SEARCH))]
+    record = convpipe.run({"version": 1, "plugins": plugins, "stages": stages})
+    said = " ".join(text for stage in record["stages"] for text in stage["warnings"])
+    assert ("The openvino model runs float64 as float32" in said) == (keep == "openvino")

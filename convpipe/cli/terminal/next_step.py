@@ -7,16 +7,14 @@ from convpipe.cli.printing import short_paths
 from convpipe.errors import CheckError, InputError, StageError
 from convpipe.sdk.events import RunRecord
 
-_AFTER_PASSING = {
-    "compare": "To compare their speed, give both models to `convpipe bench`.",
-    "evaluate": "To compare their speed, give the same models to `convpipe bench`.",
-}
+_LIMITS = {"evaluate": ("max_drop", "min", "max"), "bench": ("baseline", "max_latency")}
+"""The options that make a job a check. Without them, it only measures."""
 _AFTER_A_FAILED_CHECK = {
-    "convert": "Follow the error's advice. Where the answers differ, another --to may work.",
-    "compare": "Do not use the candidate. `convpipe convert` makes one that is checked.",
+    "convert": "Look in the report for what differs. Another target (--to) may fare better.",
+    "compare": "Do not rely on the candidate until that is explained. The report has the details.",
     "evaluate": "Look in the report for the scores, and for the samples that changed.",
     "bench": "Run it again on a quiet machine, or look for a faster form with `convpipe optimize`.",
-    "optimize": "Follow the error's advice. The report shows why each variant lost.",
+    "optimize": "Look in the report for why each variant lost.",
     "verify": "Do not serve a model that fails here.",
     None: "Look in the report for what differs, and where.",
 }
@@ -36,14 +34,21 @@ def after(command: str | None, run: RunRecord) -> str:
     if not command:
         return "Mend that, and run it again. The stages that passed are cached."
     if status == InputError.exit_status:
-        return f"Change what the error names. `convpipe {command} --help` explains each flag."
-    return "Try what the error suggests. With -v, the run shows the libraries' own messages."
+        return f"Mend that, and run it again. `convpipe {command} --help` explains the flags."
+    return "If the error names no way out, add -v to see the libraries' own messages."
 
 
 def is_inconclusive(run: RunRecord) -> bool:
     checks = {stage["result"].get("verdict") for stage in run["stages"]}
     is_open = "inconclusive" in checks and "failed" not in checks
     return is_open and run["exit_status"] == CheckError.exit_status
+
+
+def only_measures(command: str | None, run: RunRecord) -> bool:
+    if command not in _LIMITS:
+        return False
+    jobs = (stage["arguments"] for stage in run["stages"] if stage["id"] == command)
+    return all(job.get(name) is None for job in jobs for name in _LIMITS[command])
 
 
 def typed(*words: object) -> str:
@@ -67,4 +72,8 @@ def _after_passing(command: str | None, run: RunRecord) -> str:
     if command == "bench":
         record = shlex.quote(short_paths(str(output / "run.json")))
         return f"To hold a later run to these times, give it `--baseline {record}`."
-    return _AFTER_PASSING.get(command or "", "")
+    if only_measures(command, run):
+        return "No limit was set. To fail on a loss of accuracy, add --max-drop or --min."
+    if command in ("compare", "evaluate"):
+        return "To compare their speed, give the same models to `convpipe bench`."
+    return ""

@@ -1,5 +1,6 @@
 """Write a run's lines: wrapped, with short paths, and in colour on a terminal."""
 
+import os
 import time
 from typing import TextIO
 
@@ -10,9 +11,16 @@ from convpipe.cli.printing import printable, short_paths
 from convpipe.cli.terminal.wrapping import LOG_WIDTH, screen_width, wrap
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has left, as `head` does, must not end the run. rich would exit."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 class Screen:
     def __init__(self, stream: TextIO) -> None:
-        self.console = Console(file=stream, soft_wrap=True, highlight=False)
+        self.console = _Console(file=stream, soft_wrap=True, highlight=False)
         self._width = screen_width(stream)
         self.table_width = self._width or LOG_WIDTH
         self.last_written = time.monotonic()

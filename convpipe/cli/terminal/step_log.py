@@ -82,12 +82,17 @@ def _own_notes(call: StageRecord) -> list[str]:
 def _inner_notes(node: StageRecord, run: RunRecord) -> list[str]:
     """Those of a step's calls, except on routes that failed."""
     notes: list[str] = []
-    given_up: set[tuple[str | None, str]] = set()
-    for call in (stage for stage in run["stages"] if steps.node_of(stage) == node["id"]):
-        if call["uses"] == "convert" and (routes := call["result"].get("routes")):
-            tried = {name for route in routes for name in route["stages"]}
-            given_up |= {(call["id"], name) for name in tried - {*routes[-1]["stages"]}}
-        is_given_up = call["handled"] or (call["parent"], call["uses"]) in given_up
-        if call["parent"] and not is_given_up:
+    calls = {stage["id"]: stage for stage in run["stages"] if steps.node_of(stage) == node["id"]}
+    for call in calls.values():
+        if call["parent"] and not call["handled"] and not _is_detour(call, calls[call["parent"]]):
             notes += _own_notes(call)
     return notes
+
+
+def _is_detour(call: StageRecord, parent: StageRecord) -> bool:
+    """Whether `convert` made a model with it, and then took another route."""
+    routes = parent["result"].get("routes") if parent["uses"] == "convert" else None
+    if not routes or not (made := call["artifact"]) or "signature" not in made:
+        return False
+    is_result = made["digest"] == (parent["artifact"] or {}).get("digest")
+    return not is_result and call["uses"] not in routes[-1]["stages"]

@@ -9,11 +9,13 @@ from convpipe.cli.printing import table
 from convpipe.cli.terminal import next_step, steps, tables
 from convpipe.cli.terminal.screen import Screen
 from convpipe.errors import STOPPED, StageError
+from convpipe.files.evidence_file import Evidence
 from convpipe.sdk import results
 from convpipe.sdk.events import RunRecord, StageRecord
 
 _TRUST = {"passed": " (verified)", "unverified": " (unverified)"}
 _ENDINGS = {0: "Passed in", 1: "Failed a check after", 2: "Refused after", 3: "Failed after"}
+_PUBLISHING = ("convert", "optimize")
 _ALL_MADE_UP = "The inputs were made up. Add --data to check real ones too."
 
 
@@ -63,6 +65,8 @@ class Summary:
         for stage in (stage for stage in self.run["stages"] if not stage["handled"]):
             cell = steps.cell_of(stage) if self.command else ""
             found += [f"{cell}: {text}" if cell else text for text in stage["warnings"]]
+        if self.command in _PUBLISHING:
+            found += (f"{path} is from an earlier run, and stays." for path in self._leftovers())
         for warning in dict.fromkeys(found):
             self.screen.say(warning, "Warning: ", "bold yellow")
 
@@ -104,11 +108,18 @@ class Summary:
 
     def last_line(self) -> None:
         run, status = self.run, self.run["exit_status"]
-        publishes = self.command in (None, "convert", "optimize")
-        nothing = " Nothing was published." if status and publishes and not run["published"] else ""
+        lack = ""
+        if status and self.command in _PUBLISHING:
+            lack = " Only a part was published." if run["published"] else " Nothing was published."
         title, file = ("Report", run["report"]) if run["report"] else ("Record", "run.json")
-        text = f" {run['seconds']:.1f} s.{nothing} {title}: {self.output / file}"
-        self.screen.say(text, _ending(run), "bold red" if status else "bold green")
+        text = f" {run['seconds']:.1f} s.{lack} {title}: {self.output / file}"
+        self.screen.say(text, _ending(self.command, run), "bold red" if status else "bold green")
+
+    def _leftovers(self) -> list[Path]:
+        """The models in the output folder that this run did not publish, of whatever source."""
+        fresh = {self.output / item["path"] for item in self.run["published"]}
+        others = sorted(set(self.output.glob("model*")) - fresh)
+        return [path for path in others if Evidence.of(path)]
 
     def _findings(self) -> dict[str, list[str]]:
         """What a search chose and what each check found. A pipeline's steps have told that."""
@@ -138,6 +149,8 @@ class Summary:
         colour = "bold yellow" if verdict == "unverified" else "bold green"
         path = self.output / item["path"]
         self.screen.say(f"{path}{_TRUST.get(verdict, '')}", "Published ", colour)
+        if verdict == "unverified" and lines:
+            lines = ["Its source was built from only a part of its weights.", *lines]
         for line in lines:
             self.screen.detail(line)
         for backup in item["moved_aside"]:
@@ -154,12 +167,14 @@ class Summary:
         return self.output / (logs[0].parent if logs[1:] or self.command else logs[0])
 
 
-def _ending(run: RunRecord) -> str:
+def _ending(command: str | None, run: RunRecord) -> str:
     status = run["exit_status"]
     if status in STOPPED:
         return f"{STOPPED[status]} after"
     if status == 0 and any(item.get("verdict") == "unverified" for item in run["published"]):
         return "Finished, unverified, in"
+    if status == 0 and next_step.only_measures(command, run):
+        return "Finished in"
     if next_step.is_inconclusive(run):
         return "Inconclusive after"
     return _ENDINGS[status]

@@ -6,7 +6,7 @@ import platform
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -173,6 +173,18 @@ class Recorder:
         for record in self.of_nodes([flow["id"].partition("/")[0]]):
             if record["status"] == "failed" and record["id"].startswith(flow["id"] + "/"):
                 record["handled"] = True
+
+    def only_tried(self, flow: StageRecord, used_types: Collection[str]) -> None:
+        """Withdraw the warnings about a flow's conversions to types that its model never had."""
+        calls = self.of_nodes([flow["id"].partition("/")[0]])
+        unused = tuple(
+            f"{call['id']}/"
+            for call in calls
+            if call["parent"] == flow["id"] and call["uses"] == "convert"
+            if call["artifact"] and call["artifact"]["type"] not in used_types
+        )
+        for call in (call for call in calls if f"{call['id']}/".startswith(unused)):
+            call["warnings"] = []
 
     def skipped(self, call: StageCall, reason: str) -> None:
         record = self.add(call)

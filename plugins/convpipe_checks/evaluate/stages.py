@@ -17,6 +17,7 @@ from convpipe import (
     Generator,
     InputError,
     Model,
+    StageError,
     Verdict,
     flow,
     results,
@@ -74,10 +75,13 @@ def evaluate(
     else:
         if held_out:
             samples = ctx.submit(data_stages.split, dataset=samples, held_out=True).result()
-        shares = [
-            infer_stages.answers(ctx, one, samples, infer_stages.devices_for(ctx, one), batch_size)
-            for one in models
-        ]
+        shares = []
+        for title, one in zip(titles, models, strict=True):
+            devices = infer_stages.devices_for(ctx, one)
+            try:
+                shares.append(infer_stages.answers(ctx, one, samples, devices, batch_size))
+            except StageError as error:
+                raise (type(error)(f"{title}: {error}") if names else error) from None
     verdict: Verdict = ctx.submit(
         judge,
         models=models,

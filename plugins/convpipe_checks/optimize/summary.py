@@ -34,6 +34,11 @@ def report(search: VariantSearch, best: Variant) -> None:
     if search.max_latency:
         ctx.note(f"{takes(best.time.row, search.max_latency)}.")
     ctx.note(_choice(best, plain, default, is_default_timed=default is search.default))
+    if untried := sum(variant.lost == NO_TIME for variant in search.found):
+        ctx.warn(
+            f"The time budget ran out with {untried} of {len(search.found)} variants untried, and "
+            "one of them may be faster. Raise --time-budget: what was built is cached."
+        )
     most = limits.drops(best.accuracy.metrics[search.metric], ctx.metric(search.metric))[2]
     # An f32 winner has passed `validate`, which says more than the samples' labels can.
     if most > found.max_drop and best.model.precision != "f32":
@@ -67,7 +72,7 @@ def _choice(best: Variant, plain: Variant, default: Variant, is_default_timed: b
     doubt = ", but the machine was too noisy to tell" if ratio.endswith(tables.DOUBT) else ""
     against = f"{ratio.removesuffix(tables.DOUBT)} times as fast as {peer}{doubt}"
     if best is plain:
-        text = f"Nothing within the budget clearly beats {usual}."
+        text = f"Nothing within the accuracy budget clearly beats {usual}."
         return text if default is plain else f"{text} It is {against}."
     assert best.model
     needs = " and ".join(best.model.processor_needs)

@@ -33,7 +33,12 @@ def in_one_line(check: results.Check) -> str:
 
 
 def narrower_types(
-    check: results.Check, reference: Signature, narrowed: Mapping[str, str], *, is_stated: bool
+    check: results.Check,
+    reference: Signature,
+    target: str,
+    narrowed: Mapping[str, str],
+    *,
+    is_stated: bool,
 ) -> list[str]:
     """A warning for each type that the candidate runs in fewer bits.
 
@@ -53,7 +58,7 @@ def narrower_types(
             else ". Beyond that, it can be wrong with no error."
         )
         warnings.append(
-            f"The converted model runs {wide} as {narrow}. "
+            f"The {target} model runs {wide} as {narrow}. "
             f"That was shown to be harmless for {ranges}{end}"
         )
     return warnings

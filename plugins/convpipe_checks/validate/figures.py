@@ -1,5 +1,6 @@
 """What a comparison found, as a result and in words."""
 
+import math
 from collections.abc import Sequence
 
 from convpipe import results
@@ -8,6 +9,9 @@ from convpipe_checks.validate import domain
 from convpipe_checks.validate.output_comparison import OutputComparison
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
+
+_OTHER_ANSWERS = 0.1
+"""An error from which on two answers are plainly not the same."""
 
 
 def as_check(
@@ -20,6 +24,8 @@ def as_check(
 ) -> results.Check:
     noisy = sorted({index for one in compared if not one.is_logits for index in one.noisy_calls})
     held = [call for index, call in enumerate(want) if index not in (*noisy, *clipped)]
+    floats = (one for one in compared if one.is_float and not one.is_logits)
+    excused = [one.errors[i] for one in floats for i in one.noisy_calls if i not in clipped]
     return results.Check(
         error=max(one.error for one in compared),
         limit=limit,
@@ -43,6 +49,7 @@ def as_check(
             for call in want
         ],
         noisy_calls=[index for index in noisy if index not in clipped],
+        noisy_error=max(filter(math.isfinite, excused), default=0.0),
         clipped_calls=clipped,
         one_size=expected.one_size,
         narrowed=pairs.narrowed,
@@ -74,3 +81,14 @@ def summary(check: results.Check) -> str:
     if check.one_size:
         lines.append(f"The reference took just one size of {', '.join(check.one_size)}.")
     return "\n".join(lines)
+
+
+def far_off_warning(check: results.Check) -> str | None:
+    """Rounding that large could hide any fault, and is no use to the model's callers either."""
+    if check.noisy_error <= max(_OTHER_ANSWERS, check.limit):
+        return None
+    return (
+        f"On {len(check.noisy_calls)} of {len(check.calls)} calls, the answers differ by up to "
+        f"{check.noisy_error:.2g}. Rounding explains that, so they were left out of the verdict. "
+        "If your inputs may lie outside those that it lists, check with --data."
+    )

@@ -176,7 +176,8 @@ def judge(
 
     With `draws`, the reference is known to be random, and there is nothing to compare.
     """
-    from convpipe_checks.validate import domain, verdict
+    from convpipe_checks.arrays import is_float
+    from convpipe_checks.validate import domain, figures, verdict
     from convpipe_checks.validate.output_comparison import Limits
     from convpipe_checks.verify import storing
 
@@ -195,8 +196,15 @@ def judge(
     # Values within a stated range are the user's word, and the candidate must take them.
     # A reference that is quantised itself clips where the candidate does.
     may_clip = candidate.precision in INTEGERS and reference.arithmetic != "int8" and not ranges
+    # Nor does a lower precision's rounding excuse it there: the source has no such rounding.
+    is_lowered = precision_of(reference, candidate) != precision_of(reference, reference)
+    floats = {spec.name for spec in reference.signature.inputs if is_float(spec.dtype)}
     closer = verdict.CloserLook(
-        noise=noise, expected_logits=expected_logits, actual_logits=actual_logits, may_clip=may_clip
+        noise=noise,
+        expected_logits=expected_logits,
+        actual_logits=actual_logits,
+        may_clip=may_clip,
+        holds_every_call=is_lowered and bool(floats) and floats <= set(ranges or ()),
     )
     if draws:
         unrepeatable = results.UnrepeatableReference(repeatable=False)
@@ -209,9 +217,9 @@ def judge(
         narrows = ctx.backend(candidate).narrows
         narrowed = input_plan.narrowed_types(reference, candidate, narrows, pairs.inputs)
         warnings = domain.narrower_types(
-            check, reference.signature, narrowed, is_stated=bool(ranges)
+            check, reference.signature, candidate.kind, narrowed, is_stated=bool(ranges)
         )
-        for warning in filter(None, [*warnings, pairs.reordered]):
+        for warning in filter(None, [*warnings, pairs.reordered, figures.far_off_warning(check)]):
             ctx.warn(warning)
     judged = Verdict(
         ctx.out,

@@ -50,6 +50,8 @@ class CloserLook:
     actual_logits: Recording | None = None
     may_clip: bool = False
     """Whether the candidate is quantised, and so need not take every made-up value."""
+    holds_every_call: bool = False
+    """Whether the made-up calls count as the user's own, which rounding never excuses."""
 
 
 def judge(
@@ -77,6 +79,8 @@ def judge(
         return Judgement("failed", actual.problem)
 
     want, got = recorded_calls.load(expected.path), recorded_calls.load(actual.path)
+    if closer.holds_every_call:
+        want = [replace(call, lifelike=True) for call in want]
     _read_as_real(reference.quantized, pairs, want, got)
     signature = reference.signature
     series = [*_series(signature, pairs, want, got), *_logit_series(pairs, closer)]
@@ -118,6 +122,10 @@ def judge(
                 if tolerance
                 else "No tolerance passes that. Judge the candidate by a metric, with `evaluate`."
             )
+            if tolerance and tolerance < check.error:
+                advice += (
+                    " The made-up calls that are further off are then left out of the verdict."
+                )
             lines.append(f"Rounding alone moves the reference as far. {advice}")
         return Judgement("failed", "\n".join(lines), check)
     if doubt := _doubt(signature, compared, want, expected.has_scores and actual.has_scores):

@@ -78,7 +78,8 @@ def complete(
         flags = " ".join(_flag("const", f"{name}=VALUE") for name in knobs)
         _stop(
             ctx,
-            f"No value of {', '.join(knobs)} turns off {left[0]}. Set them yourself: {flags}",
+            f"No value of {', '.join(knobs)} turns off {left[0]}. Set them yourself: {flags}\n"
+            "If it has no switch, end the model ahead of it with --output NAME.",
             lenient,
         )
     elif left:

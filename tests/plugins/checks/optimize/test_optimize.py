@@ -96,9 +96,8 @@ def test_a_time_budget_bounds_the_search_and_the_next_run_goes_on(plugin, monkey
     assert (
         result["chosen"] == "fast" and result["variants"][2]["outcome"] == "the time budget ran out"
     )
-    assert (
-        "Nothing within the budget clearly beats plain f32" in stage_of(record, "best")["notes"][0]
-    )
+    assert "clearly beats plain f32" in stage_of(record, "best")["notes"][0]
+    assert "Raise --time-budget" in stage_of(record, "best")["warnings"][0]
     assert record["published"][0]["verdict"] == "passed"
     record = run()
     assert stage_of(record, "best/convert")["status"] == "cached"
