@@ -23,7 +23,8 @@ def saving(folder="model", *, version=2, v1_flow=True, saver=None):
                     writer = saver() if saver else tf.train.Saver(write_version=version)
                     writer.save(session, str(Path(folder, "net").absolute()))
             tf.train.write_graph(graph, folder, "graph.pb", as_text=False)
-            tf.train.write_graph(graph, folder, "graph.pbtxt")
+            # TensorFlow 2.20's own writer of text fails with protobuf 7.
+            Path(folder, "graph.pbtxt").write_text(str(graph.as_graph_def()))
     finally:
         tf.enable_control_flow_v2()
 

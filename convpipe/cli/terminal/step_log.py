@@ -1,11 +1,12 @@
 """A line for each step that ends, with the decisions that it made."""
 
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 
 from convpipe.cli.terminal import steps
 from convpipe.cli.terminal.screen import Screen
-from convpipe.sdk.events import Event, RunRecord, StageRecord
+from convpipe.sdk.events import Event, StageRecord
 
 _COLOURS = {"ran": "green", "cached": "cyan", "failed": "red", "skipped": "yellow"}
 
@@ -14,6 +15,8 @@ class StepLog:
     def __init__(self, screen: Screen, *, in_words: bool, verbose: bool) -> None:
         self.screen, self.in_words, self.verbose = screen, in_words, verbose
         self.said: set[tuple[str, str]] = set()
+        self.ended: dict[str, list[StageRecord]] = defaultdict(list)
+        """The calls that each running step has finished."""
 
     def __call__(self, event: Event) -> None:
         stage = event.stage
@@ -24,8 +27,10 @@ class StepLog:
         elif stage and event.kind == "stage_finished":
             if self.verbose:
                 self._in_full(stage, Path(event.run["output"] or ""))
-            elif not stage["parent"]:
-                self._in_brief(stage, event.run)
+            elif stage["parent"]:
+                self.ended[steps.node_of(stage)].append(stage)
+            else:
+                self._in_brief(stage, self.ended.pop(stage["id"], []))
 
     def _in_full(self, stage: StageRecord, output: Path) -> None:
         self._by_name(stage)
@@ -34,9 +39,9 @@ class StepLog:
             log = (output / stage["log"]).read_text(encoding="utf-8", errors="replace")
             self.screen.show(textwrap.indent(log.rstrip(), "  | "))
 
-    def _in_brief(self, stage: StageRecord, run: RunRecord) -> None:
+    def _in_brief(self, stage: StageRecord, calls: list[StageRecord]) -> None:
         own = _own_notes(stage)
-        inner = [] if stage["status"] == "failed" else _inner_notes(stage, run)
+        inner = [] if stage["status"] == "failed" else _inner_notes(stage, calls)
         if not self.in_words:
             self._by_name(stage)
             self._details(stage["id"], [*own, *inner, *self._verdict(stage)])
@@ -79,12 +84,12 @@ def _own_notes(call: StageRecord) -> list[str]:
     return [f"It took {attempts} attempts. The report says why."] if is_told else []
 
 
-def _inner_notes(node: StageRecord, run: RunRecord) -> list[str]:
+def _inner_notes(node: StageRecord, calls: list[StageRecord]) -> list[str]:
     """Those of a step's calls, except on routes that failed."""
+    by_id = {call["id"]: call for call in (node, *calls)}
     notes: list[str] = []
-    calls = {stage["id"]: stage for stage in run["stages"] if steps.node_of(stage) == node["id"]}
-    for call in calls.values():
-        if call["parent"] and not call["handled"] and not _is_detour(call, calls[call["parent"]]):
+    for call in calls:
+        if not call["handled"] and not _is_detour(call, by_id.get(str(call["parent"]), node)):
             notes += _own_notes(call)
     return notes
 
