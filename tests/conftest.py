@@ -39,6 +39,7 @@ def isolated(tmp_path, monkeypatch):
     # Output is as in a log. readline, which pytest imports, sets this behind `os.environ`'s back.
     monkeypatch.delenv("COLUMNS", raising=False)
     os.unsetenv("COLUMNS")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
 @pytest.fixture

@@ -24,8 +24,10 @@ _OFFLINE_PIP = {
     "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards.
     "PIP_NO_INDEX": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-    "PIP_ROOT_USER_ACTION": "ignore",
+    "PIP_QUIET": "2",  # Its warnings are about the machine.
 }
+_RESTYLING = ("PYTEST_", "FORCE_COLOR", "PY_COLORS")
+"""The variables with which a test job changes what programs print."""
 
 
 class Terminal:
@@ -64,9 +66,10 @@ def _in_this_process(words: list[str]) -> tuple[int, str]:
 
 
 def _in_bash(command: str, programs: Path) -> tuple[int, str]:
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(_RESTYLING)}
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-c", _PROGRAMS + command],
-        env={**os.environ, **_OFFLINE_PIP, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
+        env={**plain, **_OFFLINE_PIP, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -15,7 +15,7 @@ def test_a_refusal_names_the_operation_its_nodes_and_the_target(bench, tmp_path)
     onnx.save(proto, tmp_path / "m.onnx")
     with pytest.raises(UnsupportedError) as refusal:
         bench.run("convert", model=bench.run("load", path=tmp_path / "m.onnx"))
-    what, next_step = str(refusal.value).splitlines()
+    what, next_step = str(refusal.value).split("\n", 1)
     assert what == (
         "No route to openvino worked. OpenVINO cannot convert these operations: "
         "com.microsoft.Inverse (in the node head, and 1 more)."
