@@ -14,9 +14,9 @@ _OF_THE_MACHINE = re.compile(
     r"""
     ^Still\ (?s:.*?)\(\d+\s+s\)(?s:.*?)\.$(\s+\d+\s+more\s+under\s+way\.)?  # a slow step's progress
     | ^Warning:\ Left\ to\ its\ defaults.*(\n\ .*)*  # on a processor with bf16
-    | ^Warning:\ On\ \d+\ of.*(\n\ .*)*
-    | Its\ conversion\ had\ caveats,\s+which\s+are\s+in\s+\S+  # such as that one
-    | On\ \d+\ more,\ with\ made-up\ inputs,[^.]*\.  # where a processor rounds otherwise
+    | Its\ conversion\ had\ caveats,\s+which\s+are\s+in\s+\S+  # of which that warning is one
+    | ^Warning:\ On\ \d+\ of.*(\n\ .*)*  # where a processor rounds otherwise
+    | On\ \d+\ more,\ with\ made-up\ inputs,[^.]*\.  # the same
     | (?<=\])\s+\([^)]*\)  # the kind of input on which a wrong model was furthest off
     | \b[0-9a-f]{40}\b  # a hub model's latest commit
     | (?<!\w)\d[\d.,]*(e[-+]?\d+)?  # a number

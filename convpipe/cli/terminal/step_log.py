@@ -76,7 +76,7 @@ class StepLog:
 
 
 def _own_notes(call: StageRecord) -> list[str]:
-    """Those of `convert` list the routes that failed, by their stages. The report has them."""
+    """The notes of `convert` list the routes that failed, by their stages. The report has them."""
     if call["uses"] != "convert":
         return call["notes"]
     attempts = len(call["result"].get("routes", ()))
@@ -85,7 +85,7 @@ def _own_notes(call: StageRecord) -> list[str]:
 
 
 def _inner_notes(node: StageRecord, calls: list[StageRecord]) -> list[str]:
-    """Those of a step's calls, except on routes that failed."""
+    """The notes of a step's calls, except on routes that failed."""
     by_id = {call["id"]: call for call in (node, *calls)}
     notes: list[str] = []
     for call in calls:
