@@ -181,7 +181,7 @@ class Dispatcher:
             raise StageError(f"{call.stage.name} must return an artifact that a stage made.")
         if not isinstance(artifact, Verdict) or artifact.status == "passed":
             self.recorder.recovered(record)
-        if isinstance(artifact, Model):
+        if isinstance(artifact, Model) and counts["convert"]:
             made = self.lineage.up_to([artifact.path])
             self.recorder.only_tried(record, {self.lineage.artifacts[f].kind for f in made})
         return artifact

@@ -59,7 +59,8 @@ class Lineage:
 
     def up_to(self, folders: Iterable[Path]) -> set[Path]:
         """These artifacts, and all that they were made from."""
-        return {found for own in folders for found in (own, *nx.ancestors(self._graph, own))}
+        with self._lock:  # A flow asks while other calls still add theirs.
+            return {found for own in folders for found in (own, *nx.ancestors(self._graph, own))}
 
     def sides(self, check: CheckCall) -> tuple[set[Path], set[Path]]:
         """What a check judges, and what it compares that with."""
