@@ -1,21 +1,19 @@
 """How `--help` is laid out: as plain text, which reads the same on a terminal and in a pipe."""
 
 import inspect
-import re
-import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from typer.core import TyperCommand, TyperGroup
 
 from convpipe.cli.help_pages import PAGES, Page
+from convpipe.cli.terminal.wrapping import wrap
 
 # Contexts, formatters and parameters are `Any`: typer takes these classes from click in some
 # releases, and has private copies of them in others.
 _Row = tuple[str, str]
 _FLAG_COLUMN = 22
 _GAP = 2
-_NO_BREAK = "\N{NO-BREAK SPACE}"
 _KEEP_LINES = "\b\n"
 """The formatter does not wrap a paragraph that starts with this."""
 
@@ -138,7 +136,4 @@ def _write_rows(formatter: Any, heading: str, rows: list[_Row], width: int = _FL
 
 def _wrapped(text: str, width: int) -> str:
     """The formatter would break flags at their hyphens, and `commands` at their spaces."""
-    joined = re.sub("`.*?`", lambda quoted: quoted[0].replace(" ", _NO_BREAK), text)
-    wrapper = textwrap.TextWrapper(width, break_on_hyphens=False, break_long_words=False)
-    lines = "\n".join(map(wrapper.fill, joined.splitlines())).replace(_NO_BREAK, " ")
-    return _KEEP_LINES + lines
+    return _KEEP_LINES + wrap(text, width)

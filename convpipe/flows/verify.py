@@ -49,8 +49,9 @@ def judge(ctx: Context, found: Verification) -> Verdict:
     message = "\n".join(map(_told, failed or models))
     if failed and len(models) > len(failed):
         message += f"\n{len(failed)} of {len(models)} models failed. The others passed."
-    status = (failed or models)[0].status
-    return Verdict(ctx.out, status=status, message=message, figures=found.to_json())
+    return Verdict(
+        ctx.out, status="failed" if failed else "passed", message=message, figures=found.to_json()
+    )
 
 
 def _told(model: VerifiedModel) -> str:

@@ -1,8 +1,6 @@
 """What to call a run's steps. A command's are told in words, and a pipeline's by their names."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from convpipe.cli.printing import short_paths
 from convpipe.sdk.events import StageRecord
@@ -61,8 +59,7 @@ def done(stage: StageRecord) -> str:
 
 def subject(stage: StageRecord) -> str:
     """The file or the target that a step works on, if it has one."""
-    arguments: Mapping[str, Any] = stage["arguments"]
-    return short_paths(str(arguments.get(_words(stage).about, "")))
+    return short_paths(str(stage["arguments"].get(_words(stage).about, "")))
 
 
 def model_format(stage: StageRecord) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from convpipe import results
 from convpipe_checks.pairing import Pairs
 from convpipe_checks.validate import domain
-from convpipe_checks.validate.output_comparison import OutputComparison
+from convpipe_checks.validate.output_comparison import OutputComparison, excused_calls
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
 
@@ -22,7 +22,7 @@ def as_check(
     pairs: Pairs,
     clipped: tuple[int, ...],
 ) -> results.Check:
-    noisy = sorted({index for one in compared if not one.is_logits for index in one.noisy_calls})
+    noisy = sorted(excused_calls(compared))
     held = [call for index, call in enumerate(want) if index not in (*noisy, *clipped)]
     floats = (one for one in compared if one.is_float and not one.is_logits)
     excused = [one.errors[i] for one in floats for i in one.noisy_calls if i not in clipped]

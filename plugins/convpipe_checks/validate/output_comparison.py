@@ -126,6 +126,11 @@ def compare(
     return result
 
 
+def excused_calls(compared: Sequence[OutputComparison]) -> set[int]:
+    """Those on which rounding excused an output. Logits are none."""
+    return {index for one in compared if not one.is_logits for index in one.noisy_calls}
+
+
 def describe(call: RecordedCall) -> str:
     shapes = ", ".join(f"{name}{list(x.shape)}" for name, x in call.inputs.items())
     return f"{shapes.replace(', ', ',').replace('],', '], ')} ({call.label})"

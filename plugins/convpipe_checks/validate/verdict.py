@@ -19,7 +19,13 @@ from convpipe_checks.validate import (
     noise,
     recorded_calls,
 )
-from convpipe_checks.validate.output_comparison import Limits, OutputComparison, Series, compare
+from convpipe_checks.validate.output_comparison import (
+    Limits,
+    OutputComparison,
+    Series,
+    compare,
+    excused_calls,
+)
 from convpipe_checks.validate.recorded_calls import RecordedCall
 from convpipe_checks.validate.recording import Recording
 
@@ -264,7 +270,7 @@ def _least_held(want: Sequence[RecordedCall]) -> int:
 
 def _enough_held(compared: Sequence[OutputComparison], want: Sequence[RecordedCall]) -> bool:
     outputs = [one for one in compared if not one.is_logits]
-    excused = {index for one in outputs for index in one.noisy_calls}
+    excused = excused_calls(compared)
     by_samples = all(one.held >= _least_held(want) for one in outputs)
     return not excused or (by_samples and len(want) - len(excused) >= _LEAST_WHOLE)
 
@@ -345,7 +351,7 @@ def _doubt(
         return "Every output was empty, on every input that was tried."
     floats = [result for result in compared if result.is_float]
     if not any(result.proven for result in floats or compared):
-        if excused := {index for one in compared if not one.is_logits for index in one.noisy_calls}:
+        if excused := excused_calls(compared):
             return (
                 f"On {len(excused)} of {len(want)} calls, rounding alone moves the answers over "
                 "the limit. The others are too alike to show that a wrong model would fail."
